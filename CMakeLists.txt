@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.25)
+# LLVM's package file needs C.
+project(weft VERSION 0.1.0 DESCRIPTION "Lazy tensors, fused and JIT-compiled" LANGUAGES C CXX)
+
+option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+include(GNUInstallDirs)
+include(cmake/ccache.cmake)
+
+# Without contraction, the interpreter and constant folding round as generated kernels do.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+
+find_package(Threads REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(absl REQUIRED)
+find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+if(LLVM_VERSION_MAJOR LESS 19)
+  message(FATAL_ERROR "weft needs LLVM 19 or newer but found ${LLVM_PACKAGE_VERSION}. "
+                      "Install llvm-19-dev, or set LLVM_DIR.")
+endif()
+
+file(GLOB_RECURSE weft_sources CONFIGURE_DEPENDS
+     ir/*.cpp passes/*.cpp codegen/*.cpp runtime/*.cpp frontend/*.cpp)
+add_library(weft SHARED ${weft_sources})
+add_library(weft::weft ALIAS weft)
+target_compile_features(weft PUBLIC cxx_std_20)
+target_compile_options(weft PRIVATE -fno-semantic-interposition)
+target_link_options(weft PRIVATE LINKER:-Bsymbolic-functions)
+target_include_directories(weft
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(weft SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(weft PRIVATE LLVM fmt::fmt absl::inlined_vector absl::function_ref Threads::Threads)
+set_target_properties(weft PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+include(cmake/install.cmake)
+
+if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_TESTS)
+  add_subdirectory(examples)
+endif()
+if(WEFT_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(WEFT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,43 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/cpu_target.h"
+#include "ir/kernel.h"
+
+namespace weft {
+
+/// A vector or tile loop is only ever cut at multiples of this, so just its true end has a tail.
+inline constexpr int64_t kVectorGrain = 64;
+
+/// How a kernel's loops run on a CPU. It is chosen for the hints and correct for any sizes.
+struct CpuSchedule {
+  /// Each kind of loop, outermost first.
+  std::vector<int> parallel_order;
+  std::vector<int> serial_order;
+  /// The loop whose iterations are a vector's lanes; the innermost of its kind.
+  std::optional<int> vector_loop;
+  int lanes = 1;
+  /// Vectors per iteration. Their instructions interleave, which hides latency.
+  int unroll = 1;
+  /// The loop along which a transposed operand is contiguous. It advances `lanes` at a time just
+  /// outside the vector loop, and the square of elements is transposed in registers.
+  std::optional<int> tile_loop;
+  /// The loop whose range is dealt out to threads, in multiples of `grain`.
+  std::optional<int> thread_loop;
+  int64_t grain = 1;
+};
+
+CpuSchedule choose_schedule(const Kernel& kernel, const CpuTarget& target);
+
+std::string to_string(const CpuSchedule& schedule);
+
+/// The stride with which `index` moves as the loop advances, if that is the same at every step.
+std::optional<Size> stride_along(const Index& index, int loop,
+                                 const std::vector<Placement>& placements);
+
+/// A rough count of the vector instructions in one pass over the body.
+int body_cost(const Kernel& kernel);
+
+}  // namespace weft

@@ -1,0 +1,15 @@
+#pragma once
+#include <cstdint>
+
+namespace weft {
+
+/// What code generation needs to know about a processor.
+struct CpuTarget {
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  int64_t l2_bytes = int64_t{256} * 1024;
+};
+
+const CpuTarget& host_target();
+
+}  // namespace weft

@@ -1,0 +1,82 @@
+#include "codegen/llvm/accumulator.h"
+
+#include <cmath>
+
+#include "codegen/llvm/elementwise.h"
+
+namespace weft {
+
+Accumulator::Accumulator(FunctionWriter& writer, Op op, ScalarType dtype, int lanes, size_t parts,
+                         bool folds_lanes)
+    : writer_(writer),
+      op_(op),
+      dtype_(dtype),
+      folds_lanes_(folds_lanes),
+      identity_(constant_lanes(writer, lanes, dtype, identity_of(op, dtype))) {
+  if (folds_lanes) parts = 1;
+  total_ = start(widen(identity_), parts);
+  if (op == Op::kSum && dtype == kFloat64) lost_ = start(identity_, parts);
+}
+
+Accumulator::Variables Accumulator::start(const Lanes& initial, size_t parts) {
+  Variables variables(parts);
+  for (auto& variable : variables) variable = writer_.variable(initial.type());
+  set(variables, initial);
+  return variables;
+}
+
+Lanes Accumulator::get(const Variables& variables) {
+  Lanes value{&writer_, {}};
+  for (llvm::AllocaInst* variable : variables) value.parts.push_back(writer_.get(variable));
+  return value;
+}
+
+void Accumulator::set(const Variables& variables, const Lanes& value) {
+  for (size_t k = 0; k < variables.size(); ++k) writer_.CreateStore(value[k], variables[k]);
+}
+
+Lanes Accumulator::combine(const Lanes& a, const Lanes& b) const {
+  return emit_elementwise(combiner_of(op_), dtype_, dtype_, {a, b});
+}
+
+Lanes Accumulator::widen(const Lanes& value) const {
+  if (op_ != Op::kSum || dtype_ != kFloat32) return value;
+  return value.cast(llvm::Instruction::FPExt, writer_.getDoubleTy());
+}
+
+void Accumulator::add(Lanes value) {
+  // Parts are first combined in pairs, so that the slower, careful step runs once for all of them.
+  while (folds_lanes_ && value.parts.size() > 1) {
+    const Lanes pair = combine({&writer_, {value[0]}}, {&writer_, {value[1]}});
+    value.parts.erase(value.parts.begin(), value.parts.begin() + 2);
+    value.parts.push_back(pair[0]);
+  }
+  const Lanes before = get(total_);
+  const Lanes after = combine(widen(value), before);
+  set(total_, after);
+  if (lost_.empty()) return;
+  // Knuth's two-sum: what rounding dropped from each addend.
+  const Lanes taken = after - before;
+  set(lost_, get(lost_) + ((before - (after - taken)) + (value - taken)));
+}
+
+// Each round combines every lane with a partner, which leaves the whole result in lane 0.
+Lanes Accumulator::fold_lanes(Lanes value) const {
+  const int lanes = static_cast<int>(value.type()->getNumElements());
+  std::vector<int> partners(lanes);
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    for (int lane = 0; lane < lanes; ++lane) partners[lane] = lane < distance ? lane + distance : lane;
+    value = combine(value, {&writer_, {writer_.CreateShuffleVector(value[0], partners)}});
+  }
+  return {&writer_, {writer_.CreateShuffleVector(value[0], std::vector<int>(lanes, 0))}};
+}
+
+Lanes Accumulator::result() {
+  Lanes total = get(total_);
+  if (!lost_.empty()) total = select(magnitude(total) < INFINITY, total + get(lost_), total);
+  if (folds_lanes_) total = fold_lanes(total);
+  if (total.type() == identity_.type()) return total;
+  return total.cast(llvm::Instruction::FPTrunc, identity_.element_type());
+}
+
+}  // namespace weft

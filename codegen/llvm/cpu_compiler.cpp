@@ -1,0 +1,65 @@
+#include "codegen/cpu_compiler.h"
+
+#include <llvm/ADT/StringMap.h>
+#include <llvm/TargetParser/Host.h>
+#include <unistd.h>
+
+#include "codegen/llvm/jit.h"
+#include "codegen/llvm/kernel_emitter.h"
+#include "codegen/llvm/matmul_emitter.h"
+
+namespace weft {
+namespace {
+
+CpuTarget detect_host() {
+  const llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  CpuTarget target;
+  if (features.lookup("avx")) target.vector_bytes = 32;
+  if (features.lookup("avx512f")) target.vector_bytes = 64;
+  if (features.lookup("avx512f") || features.lookup("neon")) target.vector_registers = 32;
+  if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.l2_bytes = bytes;
+  return target;
+}
+
+ModuleWriter kernel_writer(const Kernel& kernel, const CpuSchedule& schedule) {
+  return [&](llvm::Module& module) { emit_kernel(module, kernel, schedule); };
+}
+
+ModuleWriter matmul_writer(ScalarType dtype) {
+  return [dtype](llvm::Module& module) {
+    emit_matmul(module, dtype, matmul_tile(dtype, host_target()));
+  };
+}
+
+}  // namespace
+
+const CpuTarget& host_target() {
+  static const CpuTarget target = detect_host();
+  return target;
+}
+
+CompiledKernel compile_kernel(const Kernel& kernel, const CpuSchedule& schedule) {
+  const LoadedModule loaded = load_module(kernel_writer(kernel, schedule), {&kKernelFunction, 1});
+  return {reinterpret_cast<decltype(CompiledKernel::run)>(loaded.functions[0]), loaded.code};
+}
+
+CompiledMatmul compile_matmul(ScalarType dtype) {
+  const LoadedModule loaded = load_module(matmul_writer(dtype), kMatmulFunctions);
+  const auto pack = [&](int k) { return reinterpret_cast<CompiledMatmul::Pack>(loaded.functions[k]); };
+  return {reinterpret_cast<decltype(CompiledMatmul::multiply)>(loaded.functions[0]),
+          pack(1),
+          pack(2),
+          pack(3),
+          matmul_tile(dtype, host_target()),
+          loaded.code};
+}
+
+std::string kernel_listing(const Kernel& kernel, const CpuSchedule& schedule, Listing listing) {
+  return module_listing(kernel_writer(kernel, schedule), listing);
+}
+
+std::string matmul_listing(ScalarType dtype, Listing listing) {
+  return module_listing(matmul_writer(dtype), listing);
+}
+
+}  // namespace weft

@@ -1,0 +1,48 @@
+#pragma once
+#include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/IR/IRBuilder.h>
+
+#include "ir/dtype.h"
+
+namespace weft {
+
+/// An `IRBuilder` that owns one function and adds structured control flow. State that outlives a
+/// loop iteration goes in variables, which `finish` turns into SSA form.
+class FunctionWriter : public llvm::IRBuilder<> {
+ public:
+  /// `parameters` has a letter for each: `p` for a pointer, `i` for an int64.
+  FunctionWriter(llvm::Module& module, llvm::StringRef name, llvm::StringRef parameters);
+
+  llvm::Value* parameter(unsigned position) const { return function_->getArg(position); }
+  llvm::Module& module() const { return *function_->getParent(); }
+
+  /// The type of an element in registers; in memory a bool is a byte.
+  llvm::Type* register_type(ScalarType dtype);
+  llvm::Type* memory_type(ScalarType dtype);
+
+  llvm::AllocaInst* variable(llvm::Type* type);
+  llvm::Value* get(llvm::AllocaInst* variable) {
+    return CreateLoad(variable->getAllocatedType(), variable);
+  }
+  /// Emits `compute` at the function's entry, so that its result can be used anywhere.
+  llvm::Value* at_entry(llvm::function_ref<llvm::Value*()> compute);
+
+  /// `for (i = begin; i < end; i += step) body(i)`
+  void loop(llvm::Value* begin, llvm::Value* end, int64_t step,
+            llvm::function_ref<void(llvm::Value*)> body);
+  void when(llvm::Value* condition, llvm::function_ref<void()> body);
+  llvm::Value* min(llvm::Value* a, llvm::Value* b);
+  /// `count` rounded down to a multiple of `step`.
+  llvm::Value* round_down(llvm::Value* count, int64_t step);
+
+  void finish();
+
+ private:
+  llvm::BasicBlock* block(llvm::StringRef name);
+
+  llvm::Function* function_;
+  llvm::BasicBlock* entry_;
+  std::vector<llvm::AllocaInst*> variables_;
+};
+
+}  // namespace weft

@@ -1,0 +1,329 @@
+#include "codegen/llvm/kernel_emitter.h"
+
+#include <map>
+#include <span>
+
+#include "codegen/llvm/accumulator.h"
+#include "codegen/llvm/addressing.h"
+#include "codegen/llvm/elementwise.h"
+
+namespace weft {
+namespace {
+
+// The parameters of `CompiledKernel::run` that bound the thread loop.
+constexpr unsigned kBegin = 3;
+constexpr unsigned kEnd = 4;
+// Tiles are visited in squares of this side, whose cache lines are all used before they are evicted.
+constexpr int64_t kTileBlock = kVectorGrain;
+// Stack that a kernel may use to carry costly values from one sweep over a row to the next.
+constexpr int64_t kMaxScratchBytes = int64_t{32} * 1024;
+
+using Body = llvm::function_ref<void()>;
+
+class KernelEmitter {
+ public:
+  KernelEmitter(llvm::Module& module, const Kernel& kernel, const CpuSchedule& schedule)
+      : kernel_(kernel),
+        schedule_(schedule),
+        placements_(place_instructions(kernel)),
+        writer_(module, kKernelFunction, "pppii"),
+        cursor_{.counters = std::vector<llvm::Value*>(kernel.loops.size()),
+                .values = std::vector<Lanes>(kernel.body.size())},
+        addressing_(writer_, kernel, schedule, placements_, cursor_),
+        wanted_(kernel.body.size(), true) {}
+
+  void emit() {
+    for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
+      ranges_.push_back(loop == schedule_.thread_loop
+                            ? Range{writer_.parameter(kBegin), writer_.parameter(kEnd)}
+                            : Range{writer_.getInt64(0), addressing_.size(extent(loop))});
+    }
+    emit_nest(schedule_.parallel_order, [&] { emit_row(); });
+    writer_.finish();
+  }
+
+ private:
+  struct Range {
+    llvm::Value* begin;
+    llvm::Value* end;
+  };
+
+  const Size& extent(int loop) const { return kernel_.loops[loop].extent; }
+  bool is_swept(int id) const { return (placements_[id].loops & serial_loops(kernel_)) != 0; }
+  bool reduces(int id) const { return kind_of(kernel_.body[id].op) == OpKind::kReduce; }
+  bool vectors_are_serial() const {
+    return schedule_.vector_loop && kernel_.loops[*schedule_.vector_loop].serial;
+  }
+
+  // Loops
+
+  void emit_nest(std::span<const int> loops, Body innermost) {
+    compute_what_is_ready();
+    if (loops.empty()) {
+      innermost();
+      return;
+    }
+    const int loop = loops[0];
+    const auto rest = [&] { emit_nest(loops.subspan(1), innermost); };
+    if (loop == schedule_.vector_loop) {
+      emit_vector_loop(loop, rest);
+    } else if (loop == schedule_.tile_loop) {
+      in_blocks(loop, [&] { in_blocks(loops[1], [&] { emit_tile_loop(loop, rest); }); });
+    } else {
+      iterate(loop, ranges_[loop], 1, cursor_.parts, rest);
+    }
+  }
+
+  // What is computed inside a loop is forgotten after it.
+  void enter(int loop, llvm::Value* counter, std::vector<Part> parts, Body body) {
+    Cursor outside = cursor_;
+    cursor_.counters[loop] = counter;
+    cursor_.parts = std::move(parts);
+    body();
+    cursor_ = std::move(outside);
+  }
+
+  void iterate(int loop, Range range, int64_t step, std::vector<Part> parts, Body body) {
+    writer_.loop(range.begin, range.end, step,
+                 [&](llvm::Value* counter) { enter(loop, counter, std::move(parts), body); });
+  }
+
+  void in_blocks(int loop, Body body) {
+    const Range whole = ranges_[loop];
+    writer_.loop(whole.begin, whole.end, kTileBlock, [&](llvm::Value* begin) {
+      llvm::Value* end = writer_.CreateNSWAdd(begin, writer_.getInt64(kTileBlock));
+      ranges_[loop] = {begin, writer_.min(end, whole.end)};
+      body();
+    });
+    ranges_[loop] = whole;
+  }
+
+  // Runs the steps that fit whole, and returns the rest of the range, unless there can be none.
+  std::optional<Range> iterate_whole_steps(int loop, int64_t step, std::vector<Part> parts,
+                                           Body body) {
+    const auto [begin, end] = ranges_[loop];
+    const Size& size = extent(loop);
+    if (size.is_constant() && size.hint() < step) return Range{begin, end};
+    llvm::Value* middle =
+        writer_.CreateNSWAdd(begin, writer_.round_down(writer_.CreateNSWSub(end, begin), step));
+    iterate(loop, {begin, middle}, step, std::move(parts), body);
+    if (size.is_constant() && size.hint() % step == 0) return std::nullopt;
+    return Range{middle, end};
+  }
+
+  void emit_tile_loop(int loop, Body body) {
+    std::vector<Part> square(schedule_.lanes);
+    for (int row = 0; row < schedule_.lanes; ++row) square[row].across = row;
+    if (const auto rest = iterate_whole_steps(loop, schedule_.lanes, std::move(square), body)) {
+      iterate(loop, *rest, 1, {Part{}}, body);
+    }
+  }
+
+  // The current parts, each extended over `length` steps of the vector loop.
+  std::vector<Part> parts_over(int64_t length) {
+    std::vector<Part> parts;
+    for (const Part& row : cursor_.parts) {
+      for (int along = 0; along < length; along += schedule_.lanes) {
+        const int64_t left = length - along;
+        parts.push_back({along, row.across, left < schedule_.lanes ? writer_.getInt64(left) : nullptr});
+      }
+    }
+    return parts;
+  }
+
+  void emit_vector_loop(int loop, Body body) {
+    const int64_t step = int64_t{schedule_.lanes} * schedule_.unroll;
+    const std::optional<Range> tail = iterate_whole_steps(loop, step, parts_over(step), body);
+    if (!tail) return;
+    if (extent(loop).is_constant()) {
+      writer_.when(writer_.CreateICmpSLT(tail->begin, tail->end),
+                   [&] { enter(loop, tail->begin, parts_over(extent(loop).hint() % step), body); });
+      return;
+    }
+    writer_.loop(tail->begin, tail->end, schedule_.lanes, [&](llvm::Value* counter) {
+      std::vector<Part> parts = cursor_.parts;
+      for (Part& part : parts) part.count = writer_.CreateNSWSub(tail->end, counter);
+      enter(loop, counter, std::move(parts), body);
+    });
+  }
+
+  // Rows
+
+  void emit_row() {
+    if (kernel_.shared_loop) narrow_to_piece(*kernel_.shared_loop);
+    scratch_.clear();
+    int sweep = 0;
+    while (emit_sweep(sweep)) ++sweep;
+    wanted_.assign(wanted_.size(), true);
+    compute_what_is_ready();
+    for (int id = 0; id < kernel_.size(); ++id) {
+      if (kernel_.body[id].writes() && !is_swept(id)) write(id);
+    }
+  }
+
+  void narrow_to_piece(int loop) {
+    const int64_t grain = loop == schedule_.vector_loop ? kVectorGrain : 1;
+    llvm::Value* whole = addressing_.size(extent(loop));
+    llvm::Value* padded = addressing_.size(extent(loop) + extent(0) * grain - 1);
+    llvm::Value* length =
+        writer_.round_down(writer_.CreateUDiv(padded, addressing_.size(extent(0))), grain);
+    llvm::Value* begin = writer_.min(writer_.CreateNSWMul(cursor_.counters[0], length), whole);
+    ranges_[loop] = {begin, writer_.min(writer_.CreateNSWAdd(begin, length), whole)};
+  }
+
+  // The reductions and writes that happen during a sweep; or, with `later`, in any after it.
+  std::vector<int> work_of(int sweep, bool later) const {
+    std::vector<int> work;
+    for (int id = 0; id < kernel_.size(); ++id) {
+      if (!reduces(id) && !(kernel_.body[id].writes() && is_swept(id))) continue;
+      const int own = placements_[id].sweep - (reduces(id) ? 1 : 0);
+      if (later ? own > sweep : own == sweep) work.push_back(id);
+    }
+    return work;
+  }
+
+  std::vector<bool> needed_by(const std::vector<int>& work, int sweep) const {
+    return needed_for(kernel_, work, [&](int id) {
+      return scratch_.contains(id) || (reduces(id) && placements_[id].sweep <= sweep);
+    });
+  }
+
+  // One pass over the serial loops. Returns false if there was nothing left to do in one.
+  bool emit_sweep(int sweep) {
+    const std::vector<int> work = work_of(sweep, false);
+    if (work.empty()) return false;
+    wanted_ = needed_by(work, sweep);
+    const std::map<int, llvm::Value*> to_keep = reserve_scratch(sweep);
+    std::map<int, Accumulator> accumulators;
+    for (const int id : work) {
+      if (!reduces(id)) continue;
+      accumulators.try_emplace(id, writer_, kernel_.body[id].op, kernel_.body[id].dtype,
+                               schedule_.lanes, cursor_.parts.size(), vectors_are_serial());
+    }
+    emit_nest(schedule_.serial_order, [&] {
+      for (auto& [id, accumulator] : accumulators) {
+        const Lanes& value = cursor_.values[kernel_.body[id].operands[0]];
+        accumulator.add(vectors_are_serial()
+                            ? select(addressing_.in_range(), value, accumulator.identity())
+                            : value);
+      }
+      for (const auto& [id, memory] : to_keep) keep(id, memory);
+      for (const int id : work) {
+        if (!reduces(id)) write(id);
+      }
+    });
+    for (auto& [id, accumulator] : accumulators) cursor_.values[id] = accumulator.result();
+    scratch_.insert(to_keep.begin(), to_keep.end());
+    return true;
+  }
+
+  // Scratch rows: softmax computes `exp` for its sum, and reads it back for the division.
+
+  std::map<int, llvm::Value*> reserve_scratch(int sweep) {
+    std::map<int, llvm::Value*> reserved;
+    if (!vectors_are_serial() || schedule_.serial_order.size() != 1) return reserved;
+    const Size& length = extent(schedule_.serial_order[0]);
+    const std::vector<bool> needed_later = needed_by(work_of(sweep, true), sweep + 1);
+    for (int id = 0; id < kernel_.size() && length.is_constant(); ++id) {
+      const Instruction& instruction = kernel_.body[id];
+      const int64_t padded = length.hint() + schedule_.lanes;
+      const int64_t bytes = padded * byte_width(instruction.dtype);
+      if (!wanted_[id] || !needed_later[id] || !is_swept(id) || scratch_.contains(id) ||
+          op_def(instruction.op).cost < kPolynomialCost || scratch_bytes_ + bytes > kMaxScratchBytes) {
+        continue;
+      }
+      scratch_bytes_ += bytes;
+      llvm::AllocaInst* row =
+          writer_.variable(llvm::ArrayType::get(writer_.register_type(instruction.dtype), padded));
+      row->setAlignment(llvm::Align(schedule_.lanes * elementSize(instruction.dtype)));
+      reserved[id] = row;
+    }
+    return reserved;
+  }
+
+  llvm::Value* scratch_address(int id, llvm::Value* row, const Part& part) {
+    llvm::Value* counter = cursor_.counters[schedule_.serial_order[0]];
+    return writer_.CreateGEP(writer_.register_type(kernel_.body[id].dtype), row,
+                             writer_.CreateNSWAdd(counter, writer_.getInt64(part.along)));
+  }
+
+  void keep(int id, llvm::Value* row) {
+    for (size_t k = 0; k < cursor_.parts.size(); ++k) {
+      writer_.CreateStore(cursor_.values[id][k], scratch_address(id, row, cursor_.parts[k]));
+    }
+  }
+
+  Lanes recall(int id, llvm::Value* row) {
+    llvm::Type* type =
+        llvm::FixedVectorType::get(writer_.register_type(kernel_.body[id].dtype), schedule_.lanes);
+    Lanes value{&writer_, {}};
+    for (const Part& part : cursor_.parts) {
+      value.parts.push_back(writer_.CreateLoad(type, scratch_address(id, row, part)));
+    }
+    return value;
+  }
+
+  // Instructions
+
+  void compute_what_is_ready() {
+    LoopSet entered = 0;
+    for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
+      if (cursor_.counters[loop] != nullptr) entered |= loop_bit(loop);
+    }
+    const auto is_known = [&](int id) { return static_cast<bool>(cursor_.values[id]); };
+    for (int id = 0; id < kernel_.size(); ++id) {
+      const Instruction& instruction = kernel_.body[id];
+      if (!wanted_[id] || is_known(id) || reduces(id) || instruction.writes() ||
+          (placements_[id].loops & ~entered) != 0) {
+        continue;
+      }
+      if (const auto kept = scratch_.find(id); kept != scratch_.end()) {
+        cursor_.values[id] = recall(id, kept->second);
+      } else if (std::ranges::all_of(instruction.dependencies(), is_known)) {
+        cursor_.values[id] = compute(instruction);
+      }
+    }
+  }
+
+  Lanes compute(const Instruction& instruction) {
+    switch (instruction.op) {
+      case Op::kConstant:
+        return constant_lanes(writer_, schedule_.lanes, instruction.dtype, instruction.literal);
+      case Op::kScalar: return addressing_.scalar(instruction);
+      case Op::kIota: return addressing_.positions(instruction.index);
+      case Op::kLoad: return addressing_.load(instruction);
+      default: break;
+    }
+    std::vector<Lanes> operands;
+    operands.reserve(instruction.operands.size());
+    for (const int operand : instruction.operands) operands.push_back(cursor_.values[operand]);
+    return emit_elementwise(instruction.op, instruction.dtype,
+                            kernel_.body[instruction.operands.back()].dtype, operands);
+  }
+
+  void write(int id) {
+    const Instruction& instruction = kernel_.body[id];
+    const Lanes& value = cursor_.values[instruction.operands[0]];
+    addressing_.store(instruction,
+                      instruction.op == Op::kStore ? value : addressing_.load(instruction) + value);
+  }
+
+  const Kernel& kernel_;
+  const CpuSchedule& schedule_;
+  std::vector<Placement> placements_;
+  FunctionWriter writer_;
+  Cursor cursor_;
+  Addressing addressing_;
+  std::vector<Range> ranges_;
+  std::vector<bool> wanted_;  // The instructions that the code being emitted has a use for.
+  std::map<int, llvm::Value*> scratch_;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace
+
+void emit_kernel(llvm::Module& module, const Kernel& kernel, const CpuSchedule& schedule) {
+  KernelEmitter(module, kernel, schedule).emit();
+}
+
+}  // namespace weft

@@ -1,0 +1,21 @@
+// The host functions that kernels call, one lane at a time, for rare ops and rare arguments.
+#pragma once
+#include <string>
+#include <vector>
+
+#include "codegen/llvm/lanes.h"
+#include "ir/op_table.h"
+
+namespace weft {
+
+struct LibraryFunction {
+  std::string name;
+  void* address;
+};
+/// What the JIT must link kernels against.
+std::vector<LibraryFunction> library_functions();
+
+/// Calls the function for `op` on each lane. Operands are float32, float64 or int64.
+Lanes call_library(Op op, const std::vector<Lanes>& operands);
+
+}  // namespace weft

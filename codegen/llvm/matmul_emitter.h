@@ -1,0 +1,18 @@
+#pragma once
+#include <array>
+
+#include "codegen/cpu_compiler.h"
+
+namespace llvm {
+class Module;
+}
+
+namespace weft {
+
+/// In the order of `CompiledMatmul`'s members.
+inline constexpr std::array kMatmulFunctions{"multiply", "pack_a", "pack_b", "pack_b_transposed"};
+
+/// Adds the functions of `CompiledMatmul` to the module.
+void emit_matmul(llvm::Module& module, ScalarType dtype, const MatmulTile& tile);
+
+}  // namespace weft

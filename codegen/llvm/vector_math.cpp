@@ -1,0 +1,206 @@
+#include "codegen/llvm/vector_math.h"
+
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <span>
+
+#include "codegen/llvm/library_calls.h"
+#include "codegen/llvm/polynomials.h"
+
+namespace weft {
+namespace {
+
+using Coefficients = std::span<const double>;
+
+struct Format {
+  int mantissa_bits;
+  int64_t exponent_bias;
+  // Constants as sums of values that the format holds exactly, largest first.
+  std::array<double, 2> ln2;
+  std::array<double, 3> half_pi;
+  double exp_low, exp_high;  // Past these, exp is 0 or infinite.
+  double tanh_limit;         // Past this, tanh rounds to 1...
+  double erf_limit;          // ...and erf likewise.
+  double trig_limit;         // Past this, three terms of pi / 2 reduce too coarsely.
+  Coefficients exp, log, sin, cos, erf_near, erf_far;
+
+  // Adding this rounds a small number to an integer and leaves that integer in the low bits.
+  double rounder() const { return std::ldexp(1.5, mantissa_bits); }
+};
+
+namespace p = polynomials;
+constexpr Format kSingleFormat{.mantissa_bits = 23,
+.exponent_bias = 127,
+.ln2 = {0x1.62e43p-1, -0x1.05c61p-29},
+.half_pi = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
+.exp_low = -104,
+.exp_high = 89,
+.tanh_limit = 10,
+.erf_limit = 4,
+.trig_limit = 0x1p17,
+.exp = p::kExp32,
+.log = p::kLog32,
+.sin = p::kSin32,
+.cos = p::kCos32,
+.erf_near = p::kErfNear32,
+.erf_far = p::kErfFar32};
+constexpr Format kDoubleFormat{.mantissa_bits = 52,
+.exponent_bias = 1023,
+.ln2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56},
+.half_pi = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110},
+.exp_low = -746,
+.exp_high = 710,
+.tanh_limit = 20,
+.erf_limit = 6,
+.trig_limit = 0x1p30,
+.exp = p::kExp64,
+.log = p::kLog64,
+.sin = p::kSin64,
+.cos = p::kCos64,
+.erf_near = p::kErfNear64,
+.erf_far = p::kErfFar64};
+
+const Format& format_of(const Lanes& x) {
+  return x.element_type()->isFloatTy() ? kSingleFormat : kDoubleFormat;
+}
+
+Lanes bits_of(const Lanes& x) {
+  return x.cast(llvm::Instruction::BitCast, x.writer->getIntNTy(x.type()->getScalarSizeInBits()));
+}
+
+Lanes from_bits(const Lanes& bits, const Lanes& like) {
+  return bits.cast(llvm::Instruction::BitCast, like.element_type());
+}
+
+Lanes sign_bit(const Lanes& x) { return bits_of(x) & bits_of(x.filled(-0.0)); }
+
+Lanes flip_sign(const Lanes& x, const Lanes& sign) { return from_bits(bits_of(x) ^ sign, x); }
+
+// These two pass NaN through.
+Lanes at_most(const Lanes& x, double limit) { return select(x > limit, x.filled(limit), x); }
+Lanes at_least(const Lanes& x, double limit) { return select(x < limit, x.filled(limit), x); }
+
+Lanes horner(const Lanes& x, Coefficients coefficients) {
+  Lanes sum = x.filled(coefficients.back());
+  for (size_t k = coefficients.size() - 1; k-- > 0;) sum = fma(sum, x, x.filled(coefficients[k]));
+  return sum;
+}
+
+// x - n * (the sum of `terms`)
+Lanes subtract_multiple(Lanes x, const Lanes& n, Coefficients terms) {
+  for (const double term : terms) x = fma(n, x.filled(-term), x);
+  return x;
+}
+
+// exp(x) = 2^n * (1 + excess)
+struct ExpParts {
+  Lanes rounded;  // n + rounder
+  Lanes excess;
+};
+
+ExpParts split_exp(const Lanes& x) {
+  const Format& format = format_of(x);
+  const Lanes rounded = fma(x, x.filled(std::numbers::log2e), x.filled(format.rounder()));
+  const Lanes r = subtract_multiple(x, rounded - format.rounder(), format.ln2);
+  return {rounded, fma(r * r, horner(r, format.exp), r)};
+}
+
+// 2^n, for an n that the exponent field can hold. The shift drops the rounder's own bits.
+Lanes power_of_two(const Lanes& rounded) {
+  const Format& format = format_of(rounded);
+  return from_bits((bits_of(rounded) + format.exponent_bias) << format.mantissa_bits, rounded);
+}
+
+// sin(|x| + quarter_turns * pi / 2), from the polynomial that the quadrant calls for.
+Lanes shifted_sine(const Lanes& x, int quarter_turns) {
+  const Format& format = format_of(x);
+  const Lanes a = magnitude(x);
+  const Lanes rounded = fma(a, a.filled(2 * std::numbers::inv_pi), a.filled(format.rounder()));
+  const Lanes r = subtract_multiple(a, rounded - format.rounder(), format.half_pi);
+  const Lanes z = r * r;
+  const Lanes sine = fma(r * z, horner(z, format.sin), r);
+  const Lanes cosine = fma(z, fma(z, horner(z, format.cos), z.filled(-0.5)), z.filled(1.0));
+  const Lanes quadrant = bits_of(rounded) + quarter_turns;
+  const unsigned top = x.type()->getScalarSizeInBits() - 1;
+  return flip_sign(select((quadrant << top) < 0, cosine, sine), (quadrant >> 1) << top);
+}
+
+// Replaces the lanes whose argument is too large with libm's results, on a branch rarely taken.
+Lanes mend_large_angles(Op op, const Lanes& x, const Lanes& estimate) {
+  FunctionWriter& writer = *x.writer;
+  const auto mend = [&](llvm::Value* angle, llvm::Value* fast, llvm::Value* is_large) {
+    llvm::AllocaInst* result = writer.variable(x.type());
+    writer.CreateStore(fast, result);
+    writer.when(writer.CreateOrReduce(is_large), [&] {
+      llvm::Value* exact = call_library(op, {Lanes{&writer, {angle}}})[0];
+      writer.CreateStore(writer.CreateSelect(is_large, exact, fast), result);
+    });
+    return writer.get(result);
+  };
+  return each_part(mend, x, estimate, magnitude(x) > format_of(x).trig_limit);
+}
+
+}  // namespace
+
+// 2^n is applied as two halves, so that overflow and gradual underflow come out by themselves.
+Lanes emit_exp(const Lanes& x) {
+  const Format& format = format_of(x);
+  const auto [rounded, excess] = split_exp(at_least(at_most(x, format.exp_high), format.exp_low));
+  const Lanes both_exponents =
+      bits_of(rounded) - (bits_of(x.filled(format.rounder())) - 2 * format.exponent_bias);
+  const Lanes half = both_exponents >> 1;
+  const Lanes first = from_bits(half << format.mantissa_bits, x);
+  const Lanes second = from_bits((both_exponents - half) << format.mantissa_bits, x);
+  return fma(excess, first, first) * second;
+}
+
+// x = 2^e * (1 + f) with 1 + f within a factor sqrt(2) of 1. With s = f / (2 + f),
+// log(1 + f) = 2 s + s^3 P(s^2), and 2 s = f - s f keeps the leading term exact.
+Lanes emit_log(const Lanes& x) {
+  const Format& format = format_of(x);
+  const Lanes is_subnormal = x < std::ldexp(1.0, static_cast<int>(1 - format.exponent_bias));
+  const Lanes bits = bits_of(select(is_subnormal, x * std::ldexp(1.0, format.mantissa_bits), x));
+  const Lanes exponent =
+      binary(llvm::Instruction::AShr, bits - bits_of(x.filled(std::numbers::sqrt2 / 2)),
+             bits.filled(int64_t{format.mantissa_bits}));
+  const Lanes f = from_bits(bits - (exponent << format.mantissa_bits), x) - 1;
+  const Lanes e = from_bits(exponent + bits_of(x.filled(format.rounder())), x) -
+                  select(is_subnormal, x.filled(format.rounder() + format.mantissa_bits),
+                         x.filled(format.rounder()));
+  const Lanes s = f / (f + 2);
+  const Lanes z = s * s;
+  const Lanes fraction = fma(s, z * horner(z, format.log) - f, f);
+  const Lanes result = fma(e, x.filled(format.ln2[0]), fma(e, x.filled(format.ln2[1]), fraction));
+  const double infinity = INFINITY;
+  const Lanes special = select(equal(x, x.filled(0.0)), x.filled(-infinity),
+                               select(x < 0, x.filled(double{NAN}), x));
+  return select((x > 0) & (x < infinity), result, special);
+}
+
+// tanh(a) = m / (m + 2) with m = expm1(2 a), which does not cancel near 0.
+Lanes emit_tanh(const Lanes& x) {
+  const Lanes a = at_most(magnitude(x), format_of(x).tanh_limit);
+  const auto [rounded, excess] = split_exp(a + a);
+  const Lanes scale = power_of_two(rounded);
+  const Lanes m = fma(excess, scale, scale - 1);
+  return flip_sign(m / (m + 2), sign_bit(x));
+}
+
+Lanes emit_erf(const Lanes& x) {
+  const Format& format = format_of(x);
+  const Lanes a = at_most(magnitude(x), format.erf_limit);
+  const Lanes near = fma(a, horner(a * a, format.erf_near), a);
+  const auto [rounded, excess] = split_exp(horner(a - 1, format.erf_far));
+  const Lanes scale = power_of_two(rounded);
+  const Lanes far = a.filled(1.0) - fma(excess, scale, scale);
+  return flip_sign(select(a > 1, far, near), sign_bit(x));
+}
+
+Lanes emit_sin(const Lanes& x) {
+  return mend_large_angles(Op::kSin, x, flip_sign(shifted_sine(x, 0), sign_bit(x)));
+}
+
+Lanes emit_cos(const Lanes& x) { return mend_large_angles(Op::kCos, x, shifted_sine(x, 1)); }
+
+}  // namespace weft

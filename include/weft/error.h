@@ -1,0 +1,18 @@
+#pragma once
+#include <stdexcept>
+
+namespace weft {
+
+/// Everything that weft refuses. The message names the op, the values and the way out.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A broken invariant: a fault in weft, not in the calling program.
+class InternalError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace weft

@@ -1,0 +1,80 @@
+#pragma once
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "ir/op_table.h"
+#include "ir/window.h"
+
+namespace weft {
+
+/// A node's position in its graph.
+using NodeId = int;
+
+/// Tensors have at most this many dims, so a set of dims fits in a word.
+inline constexpr int kMaxRank = 64;
+using Axes = uint64_t;
+constexpr Axes axis_bit(int64_t dim) { return Axes{1} << dim; }
+constexpr bool has_axis(Axes axes, size_t dim) { return (axes >> dim & 1) != 0; }
+
+/// Values have no strides: each is its elements in row-major order.
+struct Type {
+  ScalarType dtype = kFloat32;
+  Shape shape;
+};
+std::string to_string(const Type& type);
+
+/// One op applied to earlier nodes. Which attributes count depends on the op:
+///
+///     input                    the next buffer given to the graph; `donated` if it may be overwritten
+///     scalar                   the next run-time number, at every position. Its `literal` is an
+///                              example for people and tools; passes never read it
+///     constant                 `literal` at every position
+///     iota                     each element's row-major position
+///     empty                    elements that nothing reads before they are written
+///     random seed, draw, i     see ir/philox.h
+///     view x                   what `window` shows of x
+///     contiguous x             x, in memory of its own
+///     update x, v              x with what `window` shows replaced by v; it shows no element twice
+///     gather x, i              x with its coordinate along `axes` (one dim) taken from i
+///     scatter_add x, i, v      x with v added where `gather x, i` would read
+///     matmul a, b              [..., m, k] by [..., k, n], with equal leading dims
+///     checked x, witness       x; the runtime fails its readers if the witness found a bad element
+struct Node {
+  Op op = Op::kInput;
+  std::vector<NodeId> operands;
+  Type type;
+  Window window;
+  Axes axes = 0;
+  Literal literal;
+  bool donated = false;
+
+  /// The one dim in `axes`.
+  int dim() const { return __builtin_ctzll(axes); }
+  Size element_count() const { return weft::element_count(type.shape); }
+};
+
+/// A pure computation in SSA form, in an order where operands come first. It holds no buffers:
+/// inputs and scalars are each numbered by their order of appearance. Passes make new graphs.
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<NodeId> outputs;
+  std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>();
+
+  const Node& operator[](NodeId id) const { return nodes[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+};
+
+/// Whether the node is part of the graph's signature, which no pass changes.
+inline bool is_parameter(const Node& node) {
+  return node.op == Op::kInput || node.op == Op::kScalar;
+}
+
+/// The type that `node` has, given its operands' types. A source's own type is returned as it is.
+/// Throws `Error` if the operands or attributes do not suit the op. Adds no guard.
+Type infer_type(const Node& node, const std::vector<const Type*>& operands);
+
+/// Throws `InternalError`, showing the graph, unless it is well formed.
+void verify(const Graph& graph);
+
+}  // namespace weft

@@ -1,0 +1,78 @@
+#include "ir/program.h"
+
+#include <algorithm>
+
+#include "ir/check.h"
+#include "ir/text_reader.h"
+
+namespace weft {
+namespace {
+
+std::string buffer_text(const BufferDef& buffer, int id) {
+  std::string text = fmt::format("buffer m{}: {}[{}]", id, ir_name(buffer.dtype), buffer.elements);
+  if (buffer.input) text += fmt::format(" input {}", *buffer.input);
+  if (buffer.donated) text += " donated";
+  if (buffer.initial) text += fmt::format(" from m{}", *buffer.initial);
+  if (buffer.home && buffer.home != id) text += fmt::format(" in m{}", *buffer.home);
+  return text + "\n";
+}
+
+std::string step_text(const Step& step) {
+  std::string text = "run " + comma_separated(step.pointers, [](const Pointer& pointer) {
+                       return pointer.offset.is(0)
+                                  ? fmt::format("m{}", pointer.buffer)
+                                  : fmt::format("m{} + {}", pointer.buffer, pointer.offset);
+                     });
+  if (!step.scalars.empty()) text += fmt::format(" with scalars {}", fmt::join(step.scalars, ", "));
+  if (const auto* kernel = std::get_if<Kernel>(&step.work)) return text + "\n" + to_string(*kernel);
+  const auto& matmul = std::get<MatmulDef>(step.work);
+  return text + fmt::format("\nmatmul batch {}, m {}, n {}, k {}, strides {} and {}\n", matmul.batch,
+                            matmul.m, matmul.n, matmul.k, matmul.a_strides, matmul.b_strides);
+}
+
+}  // namespace
+
+int Program::add_buffer(BufferDef buffer) {
+  buffers.push_back(std::move(buffer));
+  return static_cast<int>(buffers.size()) - 1;
+}
+
+std::string to_string(const Program& program) {
+  std::string text = symbol_declarations_text(*program.symbols);
+  for (const Guard& guard : program.symbols->guards) text += fmt::format("guard {}\n", guard);
+  for (int id = 0; id < std::ssize(program.buffers); ++id) {
+    text += buffer_text(program.buffers[id], id);
+  }
+  for (const Step& step : program.steps) text += "\n" + step_text(step);
+  const auto name = [](int buffer) { return fmt::format("m{}", buffer); };
+  return text + "\nreturn " + comma_separated(program.outputs, name) + "\n";
+}
+
+void verify(const Program& program) {
+  // Which buffer each piece of memory holds as the steps run.
+  std::vector<int> held(program.buffers.size(), -1);
+  const auto home = [&](int buffer) { return program.buffers[buffer].home.value_or(buffer); };
+  const auto expect_present = [&](int buffer) {
+    WEFT_ASSERT(held[home(buffer)] == buffer || program.buffers[buffer].elements.hint() == 0,
+                "m{} is read when memory does not hold it:\n{}", buffer, program);
+  };
+  for (int id = 0; id < std::ssize(program.buffers); ++id) {
+    if (program.buffers[id].input) held[id] = id;
+  }
+  for (const Step& step : program.steps) {
+    if (const auto* kernel = std::get_if<Kernel>(&step.work)) verify(*kernel);
+    for (const Pointer& pointer : step.pointers) {
+      if (!pointer.written) expect_present(pointer.buffer);
+    }
+    for (const Pointer& pointer : step.pointers) {
+      if (!pointer.written) continue;
+      const BufferDef& owner = program.buffers[home(pointer.buffer)];
+      WEFT_ASSERT(!owner.input || owner.donated, "an input is overwritten:\n{}", program);
+      if (const auto initial = program.buffers[pointer.buffer].initial) expect_present(*initial);
+      held[home(pointer.buffer)] = pointer.buffer;
+    }
+  }
+  std::ranges::for_each(program.outputs, expect_present);
+}
+
+}  // namespace weft

@@ -1,0 +1,66 @@
+// What a graph becomes: kernels and matrix products in order, over numbered buffers.
+#pragma once
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/kernel.h"
+
+namespace weft {
+
+/// Memory for one value. Only `initial` lets a buffer's contents predate the step that writes it.
+struct BufferDef {
+  ScalarType dtype = kFloat32;
+  Size elements;
+  /// The graph input that it is, if any, and whether that may be overwritten.
+  std::optional<int> input;
+  bool donated = false;
+  /// The buffer that this one starts out equal to, if its step writes only part of it.
+  std::optional<int> initial;
+  /// Set by memory planning: the buffer that owns the memory which this one uses (often itself).
+  std::optional<int> home;
+
+  Size bytes() const { return elements * byte_width(dtype); }
+};
+
+/// A place in a buffer. Offsets are bound at launch, so one kernel serves every slice.
+struct Pointer {
+  int buffer = 0;
+  Size offset;
+  bool written = false;
+};
+
+/// `c = a @ b` for each batch entry; `c` is dense.
+struct MatmulDef {
+  Shape batch;
+  Size m, n, k;
+  /// A stride for each batch dim, then for rows and for columns.
+  Shape a_strides, b_strides;
+};
+
+struct Step {
+  std::variant<Kernel, MatmulDef> work;
+  /// One for each of the kernel's buffers; or a, b and c.
+  std::vector<Pointer> pointers;
+  /// The graph's scalar that each of the kernel's scalars is.
+  std::vector<int> scalars;
+};
+
+struct Program {
+  std::vector<BufferDef> buffers;
+  std::vector<Step> steps;
+  std::vector<int> outputs;
+  std::shared_ptr<Symbols> symbols;
+
+  int add_buffer(BufferDef buffer);
+};
+
+std::string to_string(const Program& program);
+
+/// Throws `InternalError` unless each kernel is well formed and each step finds the buffers that it
+/// reads written and, once memory is planned, not yet overwritten.
+void verify(const Program& program);
+
+}  // namespace weft

@@ -1,0 +1,102 @@
+#include "ir/window.h"
+
+namespace weft {
+namespace {
+
+// Drops dims of size 1 and merges neighbours that step evenly, so `locate` divides least.
+Window collapse(const Window& window) {
+  Window result{{}, {}, window.offset};
+  for (size_t dim = 0; dim < window.sizes.size(); ++dim) {
+    const Size& size = window.sizes[dim];
+    const Size& stride = window.strides[dim];
+    if (size.is(1)) continue;
+    if (!result.sizes.empty() && identical(result.strides.back(), size * stride)) {
+      result.sizes.back() = result.sizes.back() * size;
+      result.strides.back() = stride;
+    } else {
+      result.sizes.push_back(size);
+      result.strides.push_back(stride);
+    }
+  }
+  return result;
+}
+
+Index locate_coordinates(const Window& window, const std::vector<Index>& coordinates) {
+  Index place(window.offset);
+  for (size_t dim = 0; dim < coordinates.size(); ++dim) {
+    place = place + coordinates[dim] * window.strides[dim];
+  }
+  return place;
+}
+
+}  // namespace
+
+Window Window::dense(const Shape& sizes) {
+  Shape strides(sizes.size(), 1);
+  for (size_t dim = sizes.size(); dim > 1; --dim) {
+    strides[dim - 2] = strides[dim - 1] * sizes[dim - 1];
+  }
+  return {sizes, std::move(strides), 0};
+}
+
+Window Window::permuted(const Shape& source, const std::vector<int>& order) {
+  const Window whole = dense(source);
+  Window result;
+  for (const int dim : order) {
+    result.sizes.push_back(source[dim]);
+    result.strides.push_back(whole.strides[dim]);
+  }
+  return result;
+}
+
+Window Window::expanded(const Shape& source, const Shape& sizes) {
+  const Window whole = dense(source);
+  Window result{sizes, Shape(sizes.size(), 0), 0};
+  const size_t added = sizes.size() - source.size();
+  for (size_t dim = 0; dim < source.size(); ++dim) {
+    if (!source[dim].is(1)) result.strides[added + dim] = whole.strides[dim];
+  }
+  return result;
+}
+
+Window Window::narrowed(const Shape& source, int dim, const Size& start, const Size& length) {
+  Window result = dense(source);
+  result.sizes[dim] = length;
+  result.offset = start * result.strides[dim];
+  return result;
+}
+
+Index Window::locate(const Index& position) const {
+  const Window simplest = collapse(*this);
+  return locate_coordinates(simplest, unflatten(position, simplest.sizes));
+}
+
+std::optional<Window> Window::through(const Window& inner) const {
+  const int rank = static_cast<int>(sizes.size());
+  std::vector<Index> coordinates;
+  coordinates.reserve(rank);
+  for (int dim = 0; dim < rank; ++dim) coordinates.push_back(Index::loop(dim, sizes[dim]));
+  const Index place = inner.locate(locate_coordinates(*this, coordinates));
+  for (const Index::Term& term : place.terms()) {
+    if (term.atom.kind != Atom::Kind::kLoop) return std::nullopt;
+  }
+  Window result{sizes, {}, place.offset()};
+  for (int dim = 0; dim < rank; ++dim) result.strides.push_back(place.stride_of(dim));
+  return result;
+}
+
+bool Window::is_reshape_of(const Shape& source) const {
+  const Window simplest = collapse(*this);
+  const bool in_order = simplest.strides.empty() || identical(simplest.strides, Shape{1});
+  return in_order && offset.is(0) && identical(element_count(sizes), element_count(source));
+}
+
+bool identical(const Window& a, const Window& b) {
+  if (!identical(a.sizes, b.sizes) || !identical(a.offset, b.offset)) return false;
+  for (size_t dim = 0; dim < a.sizes.size(); ++dim) {
+    if (!a.sizes[dim].is(1) && !identical(a.strides[dim], b.strides[dim])) return false;
+  }
+  return true;
+}
+
+}  // namespace weft

@@ -1,0 +1,39 @@
+#pragma once
+#include <optional>
+#include <vector>
+
+#include "ir/index.h"
+#include "ir/size.h"
+
+namespace weft {
+
+/// The index map behind every view: element `(i, j, ...)` of the window is the element at
+/// `offset + i * strides[0] + j * strides[1] + ...` of its source, counted in row-major order.
+struct Window {
+  Shape sizes;
+  Shape strides;
+  Size offset;
+
+  /// All of a source's elements in order, regrouped as `sizes`.
+  static Window dense(const Shape& sizes);
+  /// A source of shape `source` with its dims in another order.
+  static Window permuted(const Shape& source, const std::vector<int>& order);
+  /// A source of shape `source` with its dims of size 1 repeated to reach `sizes`.
+  static Window expanded(const Shape& source, const Shape& sizes);
+  /// The part of a source that has `length` entries from `start` along `dim`.
+  static Window narrowed(const Shape& source, int dim, const Size& start, const Size& length);
+
+  /// Where in the source the window's element at row-major `position` lies.
+  Index locate(const Index& position) const;
+
+  /// The one window that shows what this one shows of `inner`, if the result is still affine.
+  std::optional<Window> through(const Window& inner) const;
+
+  /// Whether it shows all of a source of shape `source`, in order. Adds no guard.
+  bool is_reshape_of(const Shape& source) const;
+};
+
+/// Whether the two select the same elements in the same shape. Adds no guard.
+bool identical(const Window& a, const Window& b);
+
+}  // namespace weft

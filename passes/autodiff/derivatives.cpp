@@ -1,0 +1,164 @@
+#include "passes/autodiff/derivatives.h"
+
+#include <algorithm>
+#include <numbers>
+
+#include "passes/autodiff/layout_rules.h"
+
+namespace weft {
+namespace {
+
+Value zero(const Backward& b) { return constant_like(b.grad, 0); }
+Value indicator(const Backward& b, Value condition) { return cast(condition, b.grad.dtype()); }
+Value square(Value x) { return x * x; }
+Value spread_grad(const Backward& b) { return expand(b.grad, b.operand_type(0).shape); }
+Value sum_across(const Backward& b, Value x) { return reduce_across(Op::kSum, x, b.node().axes); }
+
+Value identity_rule(const Backward& b) { return b.grad; }
+Value cast_rule(const Backward& b) { return cast(b.grad, b.operand_type(0).dtype); }
+Value neg_rule(const Backward& b) { return -b.grad; }
+Value sqrt_rule(const Backward& b) { return b.grad / (2 * b.result()); }
+Value exp_rule(const Backward& b) { return b.grad * b.result(); }
+Value expm1_rule(const Backward& b) { return b.grad * (b.result() + 1); }
+Value log_rule(const Backward& b) { return b.grad / b.operand(0); }
+Value log1p_rule(const Backward& b) { return b.grad / (b.operand(0) + 1); }
+Value sin_rule(const Backward& b) { return b.grad * apply(Op::kCos, {b.operand(0)}); }
+Value cos_rule(const Backward& b) { return b.grad * -apply(Op::kSin, {b.operand(0)}); }
+Value sub_rule(const Backward& b) { return b.position == 0 ? b.grad : -b.grad; }
+Value mul_rule(const Backward& b) { return b.grad * b.operand(1 - b.position); }
+
+// These are phrased in the result, so the backward graph does not keep the operand alive.
+Value tan_rule(const Backward& b) { return b.grad * (1 + square(b.result())); }
+Value tanh_rule(const Backward& b) { return b.grad * (1 - square(b.result())); }
+Value sigmoid_rule(const Backward& b) { return b.grad * (1 - b.result()) * b.result(); }
+
+Value abs_rule(const Backward& b) {
+  const Value x = b.operand(0);
+  return b.grad * (indicator(b, 0 < x) - indicator(b, x < 0));
+}
+
+Value erf_rule(const Backward& b) {
+  return 2 * std::numbers::inv_sqrtpi * apply(Op::kExp, {-square(b.operand(0))}) * b.grad;
+}
+
+// Dividing twice avoids the overflow of the divisor's square.
+Value div_rule(const Backward& b) {
+  const Value divisor = b.operand(1);
+  return b.position == 0 ? b.grad / divisor : -b.grad * (b.operand(0) / divisor / divisor);
+}
+
+Value fmod_rule(const Backward& b) {
+  return b.position == 0 ? b.grad : -b.grad * apply(Op::kTrunc, {b.operand(0) / b.operand(1)});
+}
+
+// At the points where the formula gives 0 * inf, the function is flat.
+Value pow_rule(const Backward& b) {
+  const Value base = b.operand(0);
+  const Value exponent = b.operand(1);
+  if (b.position == 0) {
+    return where(equals(exponent, 0), zero(b),
+                 b.grad * (exponent * apply(Op::kPow, {base, exponent - 1})));
+  }
+  return b.grad *
+         where(equals(base, 0) & (0 <= exponent), zero(b), b.result() * apply(Op::kLog, {base}));
+}
+
+// A tie shares the gradient.
+Value extremum_rule(const Backward& b) {
+  const Value own = b.operand(b.position);
+  const Value other = b.operand(1 - b.position);
+  const Value loses = b.node().op == Op::kMaximum ? own < other : other < own;
+  return where(loses, zero(b), where(equals(own, other), b.grad * 0.5, b.grad));
+}
+
+Value where_rule(const Backward& b) {
+  return b.position == 1 ? where(b.operand(0), b.grad, zero(b))
+                         : where(b.operand(0), zero(b), b.grad);
+}
+
+Value reduced_extremum_rule(const Backward& b) {
+  const Shape& shape = b.operand_type(0).shape;
+  const Value wins = indicator(b, equals(b.operand(0), expand(b.result(), shape)));
+  return expand(b.grad / apply(Op::kSum, {wins}, b.node().axes), shape) * wins;
+}
+
+// The product of the others is result / x only where nothing is 0. So zeros are set aside: the
+// others' product is that of their non-zero part, times their one zero (which keeps the second
+// derivative right), or 0 if they hold several.
+Value prod_rule(const Backward& b) {
+  const Value x = b.operand(0);
+  const Value is_zero = equals(x, 0);
+  const Value non_zeros = where(is_zero, constant_like(x, 1), x);
+  const Value zeros = where(is_zero, x, constant_like(x, 0));
+  const Value other_zeros = sum_across(b, indicator(b, is_zero)) - indicator(b, is_zero);
+  const Value zero_factor =
+      where(equals(other_zeros, 1), sum_across(b, zeros) - zeros, indicator(b, other_zeros < 1));
+  return spread_grad(b) * (reduce_across(Op::kProd, non_zeros, b.node().axes) / non_zeros) *
+         zero_factor;
+}
+
+Value matmul_rule(const Backward& b) {
+  return b.position == 0 ? apply(Op::kMatmul, {b.grad, transpose(b.operand(1))})
+                         : apply(Op::kMatmul, {transpose(b.operand(0)), b.grad});
+}
+
+Value softmax_rule(const Backward& b) {
+  return b.result() * (b.grad - sum_across(b, b.grad * b.result()));
+}
+
+Value log_softmax_rule(const Backward& b) {
+  return b.grad - apply(Op::kExp, {b.result()}) * sum_across(b, b.grad);
+}
+
+constexpr auto kDerivatives = std::to_array<Derivative>({
+    {Op::kCast, cast_rule},
+    {Op::kNeg, neg_rule},
+    {Op::kAbs, abs_rule, {kSavesFirst}},
+    {Op::kFloor, zero},
+    {Op::kCeil, zero},
+    {Op::kRound, zero},
+    {Op::kTrunc, zero},
+    {Op::kSqrt, sqrt_rule, {kSavesResult}},
+    {Op::kExp, exp_rule, {kSavesResult}},
+    {Op::kLog, log_rule, {kSavesFirst}},
+    {Op::kTanh, tanh_rule, {kSavesResult}},
+    {Op::kErf, erf_rule, {kSavesFirst}},
+    {Op::kSin, sin_rule, {kSavesFirst}},
+    {Op::kCos, cos_rule, {kSavesFirst}},
+    {Op::kTan, tan_rule, {kSavesResult}},
+    {Op::kExpm1, expm1_rule, {kSavesResult}},
+    {Op::kLog1p, log1p_rule, {kSavesFirst}},
+    {Op::kAdd, identity_rule},
+    {Op::kSub, sub_rule},
+    {Op::kMul, mul_rule, {kSavesSecond, kSavesFirst}},
+    {Op::kDiv, div_rule, {kSavesSecond, kSavesBoth}},
+    {Op::kFmod, fmod_rule, {0, kSavesBoth}},
+    {Op::kPow, pow_rule, {kSavesBoth, kSavesBoth | kSavesResult}},
+    {Op::kMaximum, extremum_rule, {kSavesBoth, kSavesBoth}},
+    {Op::kMinimum, extremum_rule, {kSavesBoth, kSavesBoth}},
+    {Op::kWhere, where_rule, {0, kSavesFirst, kSavesFirst}},
+    {Op::kView, view_rule},
+    {Op::kContiguous, identity_rule},
+    {Op::kSum, spread_grad},
+    {Op::kProd, prod_rule, {kSavesFirst}},
+    {Op::kAmax, reduced_extremum_rule, {kSavesFirst | kSavesResult}},
+    {Op::kAmin, reduced_extremum_rule, {kSavesFirst | kSavesResult}},
+    {Op::kUpdate, update_rule},
+    {Op::kScatterAdd, scatter_add_rule, {0, 0, kSavesSecond}},
+    {Op::kGather, gather_rule, {kSavesSecond}},
+    {Op::kMatmul, matmul_rule, {kSavesSecond, kSavesFirst}},
+    {Op::kCat, cat_rule},
+    {Op::kSigmoid, sigmoid_rule, {kSavesResult}},
+    {Op::kSoftmax, softmax_rule, {kSavesResult}},
+    {Op::kLogSoftmax, log_softmax_rule, {kSavesResult}},
+    {Op::kChecked, identity_rule},
+});
+
+}  // namespace
+
+const Derivative* find_derivative(Op op) {
+  const auto* found = std::ranges::find(kDerivatives, op, &Derivative::op);
+  return found == kDerivatives.end() ? nullptr : found;
+}
+
+}  // namespace weft

@@ -1,0 +1,49 @@
+// The derivative table. A rule builds ordinary IR, so gradients fuse and differentiate again.
+#pragma once
+#include <array>
+#include <span>
+
+#include "ir/builder.h"
+
+namespace weft {
+
+/// The values that the forward computation saw, as values of the IR being built.
+class Primals {
+ public:
+  virtual ~Primals() = default;
+  virtual Value operand(NodeId node, int position) = 0;
+  virtual Value result(NodeId node) = 0;
+};
+
+/// What a rule is given.
+struct Backward {
+  std::span<const Node> forward;
+  NodeId id;
+  Primals* primals;
+  Value grad;    ///< The gradient of the node's result.
+  int position;  ///< The operand whose gradient is asked for.
+
+  const Node& node() const { return forward[id]; }
+  const Type& operand_type(int k) const { return forward[node().operands[k]].type; }
+  Value operand(int k) const { return primals->operand(id, k); }
+  Value result() const { return primals->result(id); }
+};
+
+/// A set of forward values: operand `k` is bit `k`.
+using Saved = uint8_t;
+inline constexpr Saved kSavesFirst = 1;
+inline constexpr Saved kSavesSecond = 2;
+inline constexpr Saved kSavesBoth = kSavesFirst | kSavesSecond;
+inline constexpr Saved kSavesResult = 8;
+
+struct Derivative {
+  Op op;
+  Value (*rule)(const Backward&);
+  /// What the rule reads when asked for each operand's gradient. Only that is kept alive for it.
+  std::array<Saved, 3> saves{};
+};
+
+/// Null for an op that passes no gradient on: sources, comparisons, integer ops.
+const Derivative* find_derivative(Op op);
+
+}  // namespace weft

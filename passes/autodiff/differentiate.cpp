@@ -1,0 +1,73 @@
+#include "passes/autodiff/differentiate.h"
+
+#include <algorithm>
+
+#include "ir/check.h"
+
+namespace weft {
+namespace {
+
+// The forward graph is a prefix of the graph being built, so its nodes keep their numbers.
+class GraphPrimals final : public Primals {
+ public:
+  explicit GraphPrimals(GraphBuilder& builder) : builder_(builder) {}
+  Value operand(NodeId node, int position) override {
+    return builder_.value(builder_[node].operands[position]);
+  }
+  Value result(NodeId node) override { return builder_.value(node); }
+
+ private:
+  GraphBuilder& builder_;
+};
+
+}  // namespace
+
+std::vector<Value> backpropagate(std::span<const Node> forward, Primals& primals,
+                                 std::vector<Value> gradients, std::vector<bool> wanted,
+                                 const GradientVisitor& visit) {
+  const auto count = static_cast<NodeId>(forward.size());
+  for (NodeId id = 0; id < count; ++id) {
+    const Node& node = forward[id];
+    if (isFloatingType(node.type.dtype) && find_derivative(node.op) != nullptr &&
+        std::ranges::any_of(node.operands, [&](NodeId operand) { return wanted[operand]; })) {
+      wanted[id] = true;
+    }
+  }
+  for (NodeId id = count - 1; id >= 0; --id) {
+    if (!gradients[id] || !wanted[id]) continue;
+    gradients[id] = visit(id, gradients[id]);
+    const Node& node = forward[id];
+    for (int position = 0; position < std::ssize(node.operands); ++position) {
+      const NodeId operand = node.operands[position];
+      if (!wanted[operand]) continue;
+      const Value part =
+          find_derivative(node.op)->rule({forward, id, &primals, gradients[id], position});
+      gradients[operand] = gradients[operand] ? gradients[operand] + part : part;
+    }
+  }
+  return gradients;
+}
+
+Graph differentiate(const Graph& graph) {
+  WEFT_CHECK(!graph.outputs.empty() && isFloatingType(graph[graph.outputs[0]].type.dtype),
+             "differentiate: the graph's first output must be floating-point");
+  GraphBuilder builder(graph.symbols);
+  std::vector<bool> wanted;
+  for (const Node& node : graph.nodes) {
+    builder.add(node);
+    wanted.push_back(node.op == Op::kInput && isFloatingType(node.type.dtype));
+  }
+  std::vector<Value> seeds(graph.nodes.size());
+  seeds[graph.outputs[0]] = builder.constant(graph[graph.outputs[0]].type, 1);
+  GraphPrimals primals(builder);
+  const std::vector<Value> gradients = backpropagate(graph.nodes, primals, std::move(seeds), wanted,
+                                                     [](NodeId, Value grad) { return grad; });
+  std::vector<NodeId> outputs = graph.outputs;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!wanted[id]) continue;
+    outputs.push_back((gradients[id] ? gradients[id] : builder.constant(graph[id].type, 0)).id);
+  }
+  return builder.finish(std::move(outputs));
+}
+
+}  // namespace weft

@@ -1,0 +1,84 @@
+#include "passes/autodiff/layout_rules.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace weft {
+namespace {
+
+// The window's dims from the widest stride to the narrowest: the order that they have in memory.
+std::vector<int> memory_order(const Window& window) {
+  std::vector<int> order(window.sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int dim) { return window.strides[dim].hint(); });
+  return order;
+}
+
+// True if each dim steps past all that the narrower ones reach, so no element is shown twice.
+bool is_disjoint(const Window& window, const std::vector<int>& order) {
+  Size reach = 0;
+  for (auto dim = order.rbegin(); dim != order.rend(); ++dim) {
+    if (window.sizes[*dim].is(1)) continue;
+    if (window.strides[*dim] <= reach) return false;
+    reach = reach + (window.sizes[*dim] - 1) * window.strides[*dim];
+  }
+  return true;
+}
+
+}  // namespace
+
+// Each source element gets the sum of the gradients of the places that show it. The cheapest form
+// that fits is used: a sum for repeats, then a view, an update or, for overlaps, a scatter.
+Value view_rule(const Backward& b) {
+  Builder& builder = *b.grad.builder;
+  const Type& source = b.operand_type(0);
+  Window window = b.node().window;
+  if (element_count(window.sizes) == 0) return builder.constant(source, 0);
+
+  Axes repeated = 0;
+  for (int dim = 0; dim < std::ssize(window.sizes); ++dim) {
+    if (!window.sizes[dim].is(1) && window.strides[dim] == 0) {
+      repeated |= axis_bit(dim);
+      window.sizes[dim] = 1;
+    }
+  }
+  const Value grad = repeated == 0 ? b.grad : apply(Op::kSum, {b.grad}, repeated);
+
+  const Shape shown{element_count(window.sizes)};
+  const Shape whole{element_count(source.shape)};
+  const std::vector<int> order = memory_order(window);
+  if (!is_disjoint(window, order)) {
+    const Value places = reshape(view(builder.source(Op::kIota, {kInt64, whole}), window), shown);
+    const Value zeros = builder.constant({source.dtype, whole}, 0);
+    return reshape(apply(Op::kScatterAdd, {zeros, places, reshape(grad, shown)}, axis_bit(0)),
+                   source.shape);
+  }
+  if (!identical(shown, whole)) return update(builder.constant(source, 0), grad, window);
+  return reshape(view(grad, Window::permuted(window.sizes, order)), source.shape);
+}
+
+Value update_rule(const Backward& b) {
+  const Window& window = b.node().window;
+  if (b.position == 1) return view(b.grad, window);
+  return update(b.grad, b.grad.builder->constant(b.operand_type(1), 0), window);
+}
+
+Value cat_rule(const Backward& b) {
+  const int dim = b.node().dim();
+  Size start = 0;
+  for (int k = 0; k < b.position; ++k) start = start + b.operand_type(k).shape[dim];
+  return view(b.grad, Window::narrowed(b.node().type.shape, dim, start,
+                                       b.operand_type(b.position).shape[dim]));
+}
+
+Value gather_rule(const Backward& b) {
+  const Value zeros = b.grad.builder->constant(b.operand_type(0), 0);
+  return apply(Op::kScatterAdd, {zeros, b.operand(1), b.grad}, b.node().axes);
+}
+
+Value scatter_add_rule(const Backward& b) {
+  return b.position == 0 ? b.grad : apply(Op::kGather, {b.grad, b.operand(1)}, b.node().axes);
+}
+
+}  // namespace weft

@@ -1,0 +1,121 @@
+#include "passes/fusion/choose_stored.h"
+
+#include <algorithm>
+
+#include "passes/fusion/group_kernel.h"
+#include "passes/overwrite.h"
+
+namespace weft {
+namespace {
+
+// Work that several readers share is repeated only while it costs less than a round trip through
+// memory, which is about one polynomial or a third stream of loads.
+constexpr int kMaxRepeatedCost = kPolynomialCost - 1;
+constexpr int kMaxRepeatedLoads = 2;
+// Work under a broadcast or a gather may be repeated for every element.
+constexpr int kMaxBroadcastCost = 4;
+// Keeps compile time and register pressure in bounds.
+constexpr int kMaxInlinedNodes = 200;
+
+struct Readers {
+  int count = 0;
+  bool repeat_elements = false;
+};
+
+// What inlining a node would add to a reader's kernel.
+struct Expense {
+  int cost = 0;
+  int nodes = 0;
+  int loads = 0;  ///< Of buffers about as large as the node itself.
+};
+
+bool is_broadcast(const Graph& graph, const Node& node) {
+  return node.op == Op::kView &&
+         node.element_count().hint() > graph[node.operands[0]].element_count().hint();
+}
+
+std::vector<NodeId> distinct(std::vector<NodeId> ids) {
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  return ids;
+}
+
+std::vector<bool> must_be_stored(const Graph& graph) {
+  std::vector<bool> stored(graph.nodes.size());
+  for (const NodeId output : graph.outputs) stored[output] = true;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    const OpKind kind = kind_of(node.op);
+    if (node.op == Op::kInput || kind == OpKind::kReduce) stored[id] = true;
+    if (kind == OpKind::kMatmul) {
+      stored[id] = true;
+      for (const NodeId operand : node.operands) stored[matmul_source(graph, operand)] = true;
+    }
+    if (kind == OpKind::kWrite) {
+      stored[id] = true;
+      if (graph[node.operands[0]].op != Op::kEmpty) stored[node.operands[0]] = true;
+    }
+  }
+  return stored;
+}
+
+// A view does no work of its own, so its readers count as its source's.
+std::vector<Readers> find_readers(const Graph& graph, const std::vector<bool>& stored) {
+  std::vector<Readers> readers(graph.nodes.size());
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    const Node& node = graph[id];
+    const bool forwards = node.op == Op::kView && !stored[id];
+    for (const NodeId operand : distinct(node.operands)) {
+      readers[operand].count += forwards ? readers[id].count : 1;
+      readers[operand].repeat_elements |= (forwards && readers[id].repeat_elements) ||
+                                          is_broadcast(graph, node) ||
+                                          (node.op == Op::kGather && operand == node.operands[0]);
+    }
+  }
+  return readers;
+}
+
+bool is_worth_storing(const Node& node, const Readers& readers, const Expense& expense) {
+  if (expense.nodes > kMaxInlinedNodes) return true;
+  if (node.op == Op::kView) return false;
+  // A single element is computed outside every loop, so broadcasting it repeats nothing.
+  if (readers.repeat_elements && expense.cost > kMaxBroadcastCost && !node.element_count().is(1)) {
+    return true;
+  }
+  return readers.count > 1 &&
+         (expense.cost > kMaxRepeatedCost || expense.loads > kMaxRepeatedLoads);
+}
+
+// `u[1:] = u[:-1] * 2` cannot be written straight into u. Storing the new part first costs that
+// part, where writing to a copy of u would cost all of u.
+bool reads_what_it_overwrites(const Graph& graph, const std::vector<bool>& stored, NodeId id) {
+  const std::optional<Step> step =
+      build_group_kernel(graph, stored, {Space::of(graph, id), {id}, {id}});
+  return step && !can_overwrite(*step, graph[id].operands[0], id);
+}
+
+}  // namespace
+
+std::vector<bool> choose_stored(const Graph& graph) {
+  std::vector<bool> stored = must_be_stored(graph);
+  const std::vector<Readers> readers = find_readers(graph, stored);
+  std::vector<Expense> expenses(graph.nodes.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.op == Op::kUpdate && reads_what_it_overwrites(graph, stored, id)) {
+      stored[node.operands[1]] = true;
+    }
+    Expense& expense = expenses[id];
+    expense = {.cost = op_def(node.op).cost, .nodes = 1};
+    for (const NodeId operand : distinct(node.operands)) {
+      expense.cost += expenses[operand].cost;
+      expense.nodes += expenses[operand].nodes;
+      expense.loads += is_broadcast(graph, node) ? 0 : expenses[operand].loads;
+    }
+    if (is_worth_storing(node, readers[id], expense)) stored[id] = true;
+    if (stored[id]) expense = {.nodes = 1, .loads = 1};
+  }
+  return stored;
+}
+
+}  // namespace weft

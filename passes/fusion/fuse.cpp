@@ -1,0 +1,180 @@
+#include "passes/fusion/fuse.h"
+
+#include <algorithm>
+#include <iterator>
+#include <ranges>
+
+#include "ir/check.h"
+#include "ir/graph_text.h"
+#include "ir/text_reader.h"
+#include "passes/fusion/choose_stored.h"
+#include "passes/fusion/order_groups.h"
+#include "passes/share_reduction.h"
+
+namespace weft {
+namespace {
+
+// Keeps compile time and register pressure in bounds.
+constexpr int kMaxKernelInstructions = 400;
+// How many earlier readers of a value are tried as siblings. It keeps the pass near linear.
+constexpr int kSiblingsTried = 4;
+constexpr int kNoGroup = -1;
+
+class Grouper {
+ public:
+  Grouper(const Graph& graph, const std::vector<bool>& stored)
+      : graph_(graph),
+        stored_(stored),
+        group_of_(graph.nodes.size(), kNoGroup),
+        readers_(graph.nodes.size()) {}
+
+  // Takes stored nodes in graph order.
+  void add(NodeId id) {
+    group_of_[id] = static_cast<int>(groups_.size());
+    Group alone{Space::of(graph_, id), {id}, {id}};
+    const std::set<NodeId> reads = reads_of(alone);
+    groups_.push_back({std::move(alone), reads});
+    if (!can_share_kernel(id)) return;
+    for (const NodeId producer : reads | std::views::reverse) try_merge(id, producer);
+    for (const NodeId read : reads) {
+      if (!identical(graph_[read].element_count(), Space::of(graph_, id).count())) continue;
+      std::vector<NodeId>& siblings = readers_[read];
+      for (const NodeId sibling : siblings) try_merge(id, sibling);
+      siblings.insert(siblings.begin(), id);
+      if (siblings.size() > kSiblingsTried) siblings.pop_back();
+    }
+  }
+
+  std::vector<GroupWithReads> finish() && {
+    std::erase_if(groups_, [](const auto& entry) { return entry.group.members.empty(); });
+    std::set<NodeId> needed(graph_.outputs.begin(), graph_.outputs.end());
+    for (const auto& entry : groups_) needed.insert(entry.reads.begin(), entry.reads.end());
+    for (auto& entry : groups_) {
+      std::erase_if(entry.group.writes, [&](NodeId id) { return !needed.contains(id); });
+    }
+    return std::move(groups_);
+  }
+
+ private:
+  bool can_share_kernel(NodeId id) const {
+    const OpKind kind = kind_of(graph_[id].op);
+    return group_of_[id] != kNoGroup && kind != OpKind::kMatmul && kind != OpKind::kWrite;
+  }
+
+  std::set<NodeId> reads_of(const Group& alone) const {
+    const Node& node = graph_[alone.members[0]];
+    if (node.op == Op::kMatmul) {
+      return {matmul_source(graph_, node.operands[0]), matmul_source(graph_, node.operands[1])};
+    }
+    const std::optional<Step> step = build_group_kernel(graph_, stored_, alone);
+    WEFT_ASSERT(step.has_value(), "%{} cannot be computed alone:\n{}", alone.members[0], graph_);
+    std::set<NodeId> reads;
+    for (const Pointer& pointer : step->pointers) {
+      if (!pointer.written) reads.insert(pointer.buffer);
+    }
+    if (kind_of(node.op) == OpKind::kWrite && graph_[node.operands[0]].op != Op::kEmpty) {
+      reads.insert(node.operands[0]);
+    }
+    return reads;
+  }
+
+  // Whether `reader` needs `source` by way of a third group, which merging them would make a cycle.
+  bool needs_indirectly(int reader, int source) const {
+    std::vector<bool> seen(groups_.size());
+    std::vector<int> worklist{reader};
+    while (!worklist.empty()) {
+      const int group = worklist.back();
+      worklist.pop_back();
+      for (const NodeId read : groups_[group].reads) {
+        const int next = group_of_[read];
+        if (next == source && group != reader) return true;
+        if (next == kNoGroup || next == source || seen[next]) continue;
+        seen[next] = true;
+        worklist.push_back(next);
+      }
+    }
+    return false;
+  }
+
+  bool makes_a_good_kernel(const Group& group) const {
+    const std::optional<Step> step = build_group_kernel(graph_, stored_, group);
+    if (!step) return false;
+    const auto& kernel = std::get<Kernel>(step->work);
+    return kernel.size() <= kMaxKernelInstructions &&
+           (can_share_reduction(kernel) || group.space.pieces() == 1);
+  }
+
+  void try_merge(NodeId id, NodeId other) {
+    const int into = group_of_[id];
+    const int from = group_of_[other];
+    if (from == into || !can_share_kernel(other)) return;
+    const std::optional<Space> space = groups_[into].group.space.join(groups_[from].group.space);
+    if (!space) return;
+    Group merged{.space = *space};
+    std::ranges::merge(groups_[into].group.members, groups_[from].group.members,
+                       std::back_inserter(merged.members));
+    merged.writes = merged.members;
+    if (!makes_a_good_kernel(merged) || needs_indirectly(into, from) ||
+        needs_indirectly(from, into)) {
+      return;
+    }
+    groups_[into].reads.merge(groups_[from].reads);
+    for (const NodeId member : merged.members) {
+      group_of_[member] = into;
+      groups_[into].reads.erase(member);
+    }
+    groups_[into].group = std::move(merged);
+    groups_[from] = {};
+  }
+
+  const Graph& graph_;
+  const std::vector<bool>& stored_;
+  std::vector<GroupWithReads> groups_;
+  std::vector<int> group_of_;
+  std::vector<std::vector<NodeId>> readers_;  // The latest few of each node, newest first.
+};
+
+// The group's members and all that is inlined into them, parameters aside.
+std::set<NodeId> computed_in(const FusedGraph& fused, const Group& group) {
+  std::set<NodeId> nodes(group.members.begin(), group.members.end());
+  std::vector<NodeId> worklist = group.members;
+  while (!worklist.empty()) {
+    const Node& node = fused.graph[worklist.back()];
+    worklist.pop_back();
+    for (const NodeId operand : node.operands) {
+      if (fused.stored[operand] || is_parameter(fused.graph[operand])) continue;
+      if (nodes.insert(operand).second) worklist.push_back(operand);
+    }
+  }
+  return nodes;
+}
+
+}  // namespace
+
+FusedGraph fuse(Graph graph) {
+  std::vector<bool> stored = choose_stored(graph);
+  Grouper grouper(graph, stored);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (stored[id] && graph[id].op != Op::kInput && graph[id].element_count() != 0) grouper.add(id);
+  }
+  std::vector<Group> groups = order_groups(graph, std::move(grouper).finish());
+  return {std::move(graph), std::move(stored), std::move(groups)};
+}
+
+std::string to_string(const FusedGraph& fused) {
+  const Graph& graph = fused.graph;
+  std::string text = symbol_declarations_text(*graph.symbols);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (is_parameter(graph[id])) text += node_text(graph, id) + "\n";
+  }
+  for (size_t k = 0; k < fused.groups.size(); ++k) {
+    text += fmt::format("kernel {} -> {} {{\n", k, names_text(fused.groups[k].writes));
+    for (const NodeId id : computed_in(fused, fused.groups[k])) {
+      text += "  " + node_text(graph, id) + "\n";
+    }
+    text += "}\n";
+  }
+  return text + "return " + names_text(graph.outputs) + "\n";
+}
+
+}  // namespace weft

@@ -1,0 +1,59 @@
+#include "passes/fusion/order_groups.h"
+
+#include <algorithm>
+
+#include "ir/check.h"
+
+namespace weft {
+namespace {
+
+// The values whose memory the group may take over once nothing else reads them.
+std::vector<NodeId> overwrite_candidates(const Graph& graph, const GroupWithReads& entry) {
+  const Node& last = graph[entry.group.members.back()];
+  if (last.op == Op::kMatmul) return {};
+  if (kind_of(last.op) == OpKind::kWrite) return {last.operands[0]};
+  std::vector<NodeId> candidates;
+  for (const NodeId read : entry.reads) {
+    if (graph[read].donated && identical(graph[read].element_count(), last.element_count())) {
+      candidates.push_back(read);
+    }
+  }
+  return candidates;
+}
+
+}  // namespace
+
+std::vector<Group> order_groups(const Graph& graph, std::vector<GroupWithReads> groups) {
+  std::ranges::sort(groups, {}, [](const auto& entry) { return entry.group.members.back(); });
+  std::vector<std::set<size_t>> readers_left(graph.nodes.size());
+  std::vector<int> missing(groups.size());
+  std::set<size_t> ready;
+  for (size_t k = 0; k < groups.size(); ++k) {
+    for (const NodeId read : groups[k].reads) {
+      readers_left[read].insert(k);
+      if (graph[read].op != Op::kInput) ++missing[k];
+    }
+    if (missing[k] == 0) ready.insert(k);
+  }
+
+  const auto loses_nothing = [&](size_t k) {
+    return std::ranges::all_of(overwrite_candidates(graph, groups[k]),
+                               [&](NodeId value) { return readers_left[value].size() <= 1; });
+  };
+  std::vector<Group> ordered;
+  while (!ready.empty()) {
+    const auto best = std::ranges::find_if(ready, loses_nothing);
+    const size_t next = ready.extract(best == ready.end() ? ready.begin() : best).value();
+    for (const NodeId read : groups[next].reads) readers_left[read].erase(next);
+    for (const NodeId member : groups[next].group.members) {
+      for (const size_t reader : readers_left[member]) {
+        if (--missing[reader] == 0) ready.insert(reader);
+      }
+    }
+    ordered.push_back(std::move(groups[next].group));
+  }
+  WEFT_ASSERT(ordered.size() == groups.size(), "fusion made a cycle of kernels");
+  return ordered;
+}
+
+}  // namespace weft

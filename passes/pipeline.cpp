@@ -1,0 +1,57 @@
+#include "passes/pipeline.h"
+
+#include <array>
+#include <atomic>
+
+#include "ir/check.h"
+#include "passes/decompose.h"
+#include "passes/lower.h"
+#include "passes/merge_duplicates.h"
+#include "passes/plan_memory.h"
+#include "passes/remove_copies.h"
+#include "passes/separate_outputs.h"
+#include "passes/simplify.h"
+
+namespace weft {
+namespace {
+
+constexpr std::array kGraphPasses{
+    GraphPass{"decompose", decompose},
+    GraphPass{"remove_copies", remove_copies},
+    GraphPass{"simplify", simplify},
+    GraphPass{"merge_duplicates", merge_duplicates},
+    GraphPass{"separate_outputs", separate_outputs},
+};
+
+std::atomic<bool> verifying{false};
+
+template <typename Ir>
+Ir verified(std::string_view pass, Ir ir) {
+  try {
+    if (verifying) verify(ir);
+  } catch (const InternalError& error) {
+    throw InternalError(fmt::format("after {}: {}", pass, error.what()));
+  }
+  return ir;
+}
+
+}  // namespace
+
+std::span<const GraphPass> graph_passes() { return kGraphPasses; }
+
+Graph optimize(Graph graph) {
+  graph = verified("recording", std::move(graph));
+  for (const GraphPass& pass : kGraphPasses) graph = verified(pass.name, pass.run(graph));
+  return graph;
+}
+
+Program build_program(Graph graph) {
+  Program program = verified("lower", lower(fuse(optimize(std::move(graph)))));
+  return verified("plan_memory", plan_memory(std::move(program)));
+}
+
+void set_verify_passes(bool enabled) { verifying = enabled; }
+
+bool verify_passes() { return verifying; }
+
+}  // namespace weft

@@ -1,0 +1,29 @@
+// The passes in order.
+#pragma once
+#include <span>
+#include <string_view>
+
+#include "ir/program.h"
+#include "passes/fusion/fuse.h"
+
+namespace weft {
+
+struct GraphPass {
+  std::string_view name;
+  Graph (*run)(const Graph&);
+};
+
+/// The passes that `optimize` runs.
+std::span<const GraphPass> graph_passes();
+
+/// Graph to graph: everything before fusion.
+[[nodiscard]] Graph optimize(Graph graph);
+
+/// Graph to loops with their memory planned: all that happens before code generation.
+[[nodiscard]] Program build_program(Graph graph);
+
+/// Whether the verifier runs after every pass. Tests switch it on.
+void set_verify_passes(bool enabled);
+bool verify_passes();
+
+}  // namespace weft

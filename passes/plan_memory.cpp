@@ -1,0 +1,130 @@
+#include "passes/plan_memory.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "passes/overwrite.h"
+
+namespace weft {
+namespace {
+
+constexpr int kForever = std::numeric_limits<int>::max();
+
+// The last step after which each buffer's memory is free.
+std::vector<int> find_last_uses(const Program& program) {
+  std::vector<int> last(program.buffers.size(), -1);
+  for (int k = 0; k < std::ssize(program.steps); ++k) {
+    for (const Pointer& pointer : program.steps[k].pointers) {
+      last[pointer.buffer] = k;
+      const std::optional<int> initial = program.buffers[pointer.buffer].initial;
+      if (initial && pointer.written) last[*initial] = k;
+    }
+  }
+  for (size_t id = 0; id < last.size(); ++id) {
+    if (program.buffers[id].input && !program.buffers[id].donated) last[id] = kForever;
+  }
+  for (const int output : program.outputs) last[output] = kForever;
+  return last;
+}
+
+Step copy_step(const BufferDef& like, int from, int to) {
+  Kernel kernel{.buffers = {like.dtype, like.dtype}, .loops = {{like.elements}}};
+  const Index position = Index::loop(0, like.elements);
+  kernel.body = {
+      {.op = Op::kLoad, .dtype = like.dtype, .index = position, .argument = 0},
+      {.op = Op::kStore, .dtype = like.dtype, .operands = {0}, .index = position, .argument = 1}};
+  return {.work = std::move(kernel), .pointers = {{from, 0, false}, {to, 0, true}}};
+}
+
+// Afterwards every partial write can happen in the memory of its initial value.
+void copy_needed_initial_values(Program& program) {
+  const std::vector<int> last = find_last_uses(program);
+  std::vector<Step> steps;
+  for (int k = 0; k < std::ssize(program.steps); ++k) {
+    Step& step = program.steps[k];
+    for (const Pointer& pointer : step.pointers) {
+      const BufferDef buffer = program.buffers[pointer.buffer];
+      if (!pointer.written || !buffer.initial) continue;
+      if (last[*buffer.initial] == k && can_overwrite(step, *buffer.initial, pointer.buffer)) {
+        continue;
+      }
+      const int copy = program.add_buffer({buffer.dtype, buffer.elements});
+      steps.push_back(copy_step(buffer, *buffer.initial, copy));
+      program.buffers[pointer.buffer].initial = copy;
+    }
+    steps.push_back(std::move(step));
+  }
+  program.steps = std::move(steps);
+}
+
+// Memory up to twice the size needed is reused; more would waste too much if a result kept it.
+bool suits(const Size& available, const Size& needed) {
+  if (!available.is_constant() || !needed.is_constant()) return identical(available, needed);
+  return available >= needed && available <= needed * 2;
+}
+
+class HomeFinder {
+ public:
+  explicit HomeFinder(Program& program)
+      : program_(program), buffers_(program.buffers), last_(find_last_uses(program)) {
+    for (int id = 0; id < std::ssize(buffers_); ++id) homes_.push_back(id);
+  }
+
+  void run() {
+    for (int k = 0; k < std::ssize(program_.steps); ++k) place_results(k);
+    for (size_t id = 0; id < buffers_.size(); ++id) buffers_[id].home = homes_[id];
+  }
+
+ private:
+  void place_results(int k) {
+    const Step& step = program_.steps[k];
+    std::vector<int> dying;
+    for (const Pointer& pointer : step.pointers) {
+      if (!pointer.written && last_[pointer.buffer] == k &&
+          std::ranges::count(dying, pointer.buffer) == 0) {
+        dying.push_back(pointer.buffer);
+      }
+    }
+    for (const Pointer& pointer : step.pointers) {
+      if (pointer.written) homes_[pointer.buffer] = choose_home(step, pointer.buffer, dying);
+    }
+    for (const int buffer : dying) free_.push_back(homes_[buffer]);
+  }
+
+  int choose_home(const Step& step, int id, std::vector<int>& dying) {
+    const BufferDef& result = buffers_[id];
+    const auto overwritable = std::ranges::find_if(dying, [&](int read) {
+      return byte_width(buffers_[read].dtype) == byte_width(result.dtype) &&
+             identical(buffers_[read].elements, result.elements) && can_overwrite(step, read, id);
+    });
+    if (result.initial || overwritable != dying.end()) {
+      const int replaced = result.initial ? *result.initial : *overwritable;
+      std::erase(dying, replaced);
+      return homes_[replaced];
+    }
+    // The memory freed last is the likeliest to be in cache.
+    const auto spare = std::find_if(free_.rbegin(), free_.rend(), [&](int home) {
+      return suits(buffers_[home].bytes(), result.bytes());
+    });
+    if (spare == free_.rend()) return id;
+    const int home = *spare;
+    free_.erase(std::next(spare).base());
+    return home;
+  }
+
+  Program& program_;
+  std::vector<BufferDef>& buffers_;
+  std::vector<int> last_;
+  std::vector<int> homes_;
+  std::vector<int> free_;
+};
+
+}  // namespace
+
+Program plan_memory(Program program) {
+  copy_needed_initial_values(program);
+  HomeFinder(program).run();
+  return program;
+}
+
+}  // namespace weft

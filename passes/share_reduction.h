@@ -1,0 +1,13 @@
+#pragma once
+#include "ir/program.h"
+
+namespace weft {
+
+/// Whether the kernel passes over its serial loops just once, so that their range can be cut up.
+bool can_share_reduction(const Kernel& kernel);
+
+/// Appends a reducing step to the program as two: the first reduces each of `pieces` parts of every
+/// row, in parallel, and the second combines the parts and does what follows the reduction.
+void append_shared_reduction(Program& program, const Step& step, int pieces);
+
+}  // namespace weft

@@ -1,0 +1,18 @@
+#pragma once
+#include <atomic>
+#include <cstdint>
+
+namespace weft {
+
+/// What `stats()` reports.
+struct Counters {
+  std::atomic<int64_t> kernels_launched;
+  std::atomic<int64_t> kernels_compiled;
+  std::atomic<int64_t> plans_built;
+  std::atomic<int64_t> bytes_in_use;
+  std::atomic<int64_t> peak_bytes;
+};
+
+Counters& counters();
+
+}  // namespace weft

@@ -1,0 +1,185 @@
+#include "runtime/evaluate.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdio>
+#include <mutex>
+
+#include "ir/check.h"
+#include "runtime/choose_outputs.h"
+#include "runtime/interpreter.h"
+#include "runtime/plan_cache.h"
+#include "runtime/settings.h"
+#include "runtime/stage_text.h"
+
+namespace weft {
+namespace {
+
+using State = TraceNode::State;
+
+std::mutex evaluation_lock;
+
+std::condition_variable& claims_released() {
+  static auto& condition = *new std::condition_variable;
+  return condition;
+}
+
+// One evaluation, from its claim to its results. It holds what it needs outside the lock, since
+// another thread may meanwhile evaluate, and so let go of, any node that it has not claimed.
+class Evaluation {
+ public:
+  // Call under the lock.
+  explicit Evaluation(Walk walk) : walk_(std::move(walk)), signature_(walk_) {
+    for (int k = 0; k < std::ssize(walk_.visits); ++k) {
+      const Walk::Visit& visit = walk_.visits[k];
+      TraceNode& node = *visit.node;
+      if (visit.is_input) {
+        inputs_.push_back(node.buffer);
+        if (node.failure) failure_of(k) = node.failure;
+        continue;
+      }
+      if (node.operation.op == Op::kChecked) note_check(k);
+      if (visit.stored) outputs_.emplace_back(&node);
+      if (node.times_computed < UINT8_MAX) ++node.times_computed;
+      refresh_depth(visit);
+    }
+    for (const NodeRef& output : outputs_) output->state.store(State::kClaimed, std::memory_order_relaxed);
+  }
+
+  Evaluation(const Evaluation&) = delete;
+  Evaluation& operator=(const Evaluation&) = delete;
+
+  // If running failed, the claimed nodes are pending again.
+  ~Evaluation() {
+    // Operands are dropped after the lock, since that may call a user's deleter.
+    absl::InlinedVector<NodeRefs, 4> dropped(outputs_.size());
+    {
+      const std::lock_guard lock(evaluation_lock);
+      for (size_t k = 0; k < outputs_.size(); ++k) {
+        TraceNode& node = *outputs_[k];
+        if (node.buffer) dropped[k].swap(node.operands);
+        node.state.store(node.buffer ? State::kEvaluated : State::kPending, std::memory_order_release);
+      }
+    }
+    claims_released().notify_all();
+  }
+
+  void run() {
+    for (const Stage stage : stages_to_print()) {
+      fmt::print(stderr, "# weft {}\n{}", stage_name(stage), stage_text(graph_for(signature_), stage));
+    }
+    std::vector<BufferRef> results;
+    if (current_mode() == Mode::kReference) {
+      results = interpret(signature_.to_graph(), inputs_);
+    } else {
+      const BoundPlan bound = find_plan(signature_);
+      results = bound.plan->run({inputs_, signature_.scalars, bound.symbols});
+    }
+    inputs_.clear();
+    for (size_t k = 0; k < outputs_.size(); ++k) outputs_[k]->buffer = std::move(results[k]);
+    for (const Check& check : checks_) inspect(check);
+    if (!failures_.empty()) spread_failures();
+  }
+
+ private:
+  struct Check {
+    int visit;
+    const char* complaint;
+    int64_t limit;
+    NodeRef witness;
+    std::optional<int64_t> found;  // Read ahead if the witness is an input, which may be donated.
+  };
+
+  static int64_t finding_of(const TraceNode& witness) {
+    return *static_cast<const int64_t*>(witness.buffer->data());
+  }
+
+  void note_check(int visit) {
+    const TraceNode& node = *walk_.visits[visit].node;
+    const NodeRef& witness = node.operands[1];
+    checks_.push_back({visit, node.operation.complaint, node.operation.literal.as<int64_t>(), witness});
+    if (witness->is_evaluated()) checks_.back().found = finding_of(*witness);
+  }
+
+  void inspect(const Check& check) {
+    const int64_t found = check.found ? *check.found : finding_of(*check.witness);
+    if (found == kNothingFound) return;
+    failure_of(check.visit) = std::make_shared<const std::string>(
+        fmt::format(fmt::runtime(check.complaint), found, check.limit));
+  }
+
+  Failure& failure_of(int visit) {
+    failures_.resize(walk_.visits.size());
+    return failures_[visit];
+  }
+
+  // An operand's failure came first, so it wins over the node's own.
+  void spread_failures() {
+    auto output = outputs_.begin();
+    for (size_t k = 0; k < walk_.visits.size(); ++k) {
+      for (const int operand : walk_.operands_of(walk_.visits[k])) {
+        if (!failures_[operand]) continue;
+        failures_[k] = failures_[operand];
+        break;
+      }
+      if (walk_.visits[k].stored) (*output++)->failure = failures_[k];
+    }
+  }
+
+  // A node that stays pending now waits on a shorter chain.
+  void refresh_depth(const Walk::Visit& visit) const {
+    int32_t depth = 0;
+    for (const int operand : walk_.operands_of(visit)) {
+      const Walk::Visit& source = walk_.visits[operand];
+      if (source.is_input || source.stored) continue;
+      depth = std::max(depth, source.node->depth.load(std::memory_order_relaxed));
+    }
+    visit.node->depth.store(depth + 1, std::memory_order_relaxed);
+  }
+
+  Walk walk_;
+  Signature signature_;
+  absl::InlinedVector<BufferRef, 8> inputs_;
+  absl::InlinedVector<NodeRef, 4> outputs_;
+  std::vector<Check> checks_;
+  std::vector<Failure> failures_;  // For each visit; empty while nothing has failed.
+};
+
+}  // namespace
+
+void evaluate_nodes(std::span<const NodeRef> roots) {
+  std::unique_lock lock(evaluation_lock);
+  Walk walk(roots);
+  while (walk.meets_claimed_node) {
+    claims_released().wait(lock);
+    walk = Walk(roots);
+  }
+  if (walk.visits.empty()) return;
+  choose_outputs(walk);
+  Evaluation evaluation(std::move(walk));
+  lock.unlock();
+  evaluation.run();
+}
+
+std::string describe_nodes(std::span<const NodeRef> roots, Stage stage) {
+  std::unique_lock lock(evaluation_lock);
+  Walk walk(roots);
+  choose_outputs(walk);
+  const Signature signature(walk);
+  lock.unlock();
+  return stage_text(graph_for(signature), stage);
+}
+
+PinnedMemory find_pinned_memory(const NodeRef& root) {
+  const std::lock_guard lock(evaluation_lock);
+  PinnedMemory pinned;
+  const Walk walk({&root, 1});
+  for (const Walk::Visit& visit : walk.visits) {
+    if (!visit.is_input || visit.node->holders > 0) continue;
+    pinned.total += visit.node->bytes();
+    pinned.largest = std::max(pinned.largest, visit.node->bytes());
+  }
+  return pinned;
+}
+
+}  // namespace weft

@@ -1,0 +1,26 @@
+// Turning pending nodes into evaluated ones. Nodes are claimed, and donation is decided, under one
+// lock; compiling and running happen outside it.
+#pragma once
+#include <span>
+#include <string>
+
+#include "runtime/trace.h"
+#include "weft/runtime.h"
+
+namespace weft {
+
+/// Evaluates the roots together. An error that depends on data does not throw here: it becomes the
+/// `failure` of each value that depends on it.
+void evaluate_nodes(std::span<const NodeRef> roots);
+
+/// The text of what `evaluate_nodes` would run.
+std::string describe_nodes(std::span<const NodeRef> roots, Stage stage);
+
+/// The buffers that a pending node keeps alive although no tensor shows them.
+struct PinnedMemory {
+  int64_t total = 0;
+  int64_t largest = 0;
+};
+PinnedMemory find_pinned_memory(const NodeRef& root);
+
+}  // namespace weft

@@ -1,0 +1,226 @@
+#include "runtime/interpreter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "ir/scalar_semantics.h"
+#include "runtime/layout.h"
+
+namespace weft {
+namespace {
+
+Dims hints(const Shape& shape) {
+  Dims dims;
+  for (const Size& size : shape) dims.push_back(size.hint());
+  return dims;
+}
+
+Layout hints(const Window& window) {
+  return {hints(window.sizes), hints(window.strides), window.offset.hint()};
+}
+
+struct Array {
+  ScalarType dtype = kFloat32;
+  Dims sizes;
+  BufferRef buffer;
+
+  int64_t count() const { return product(sizes); }
+  Layout layout() const { return Layout::contiguous(sizes); }
+  Literal operator[](int64_t k) const { return load_element(buffer->data(), dtype, k); }
+  double real(int64_t k) const { return convert((*this)[k], dtype, kFloat64).as<double>(); }
+  void set(int64_t k, Literal value) const { store_element(buffer->data(), dtype, k, value); }
+  void copy_from(const Array& other) const {
+    std::memcpy(buffer->data(), other.buffer->data(), count() * byte_width(dtype));
+  }
+};
+
+using Operands = std::vector<const Array*>;
+
+// Where a layout puts the element at row-major `position`.
+int64_t locate(const Layout& layout, int64_t position) {
+  int64_t place = layout.offset;
+  for (int64_t dim = layout.rank(); dim-- > 0; position /= layout.sizes[dim]) {
+    place += position % layout.sizes[dim] * layout.strides[dim];
+  }
+  return place;
+}
+
+// Calls `visit` with the places of each set of elements that a reduction over `axes` combines.
+template <typename Visit>
+void for_each_row(const Array& x, Axes axes, Visit visit) {
+  Layout rows = x.layout();
+  Layout within = x.layout();
+  for (size_t dim = 0; dim < x.sizes.size(); ++dim) (has_axis(axes, dim) ? rows : within).sizes[dim] = 1;
+  std::vector<int64_t> places(within.numel());
+  for (int64_t row = 0; row < rows.numel(); ++row) {
+    within.offset = locate(rows, row);
+    for (int64_t k = 0; k < std::ssize(places); ++k) places[k] = locate(within, k);
+    visit(row, places);
+  }
+}
+
+Literal combine(Op op, ScalarType dtype, Literal a, Literal b) {
+  return evaluate_scalar(op, dtype, dtype, {a, b});
+}
+
+void elementwise(const Node& node, const Operands& operands, const Array& result) {
+  std::vector<Literal> values(operands.size());
+  for (int64_t k = 0; k < result.count(); ++k) {
+    for (size_t j = 0; j < operands.size(); ++j) values[j] = (*operands[j])[k];
+    result.set(k, evaluate_scalar(node.op, result.dtype, operands.back()->dtype, values));
+  }
+}
+
+// Float sums run in the widest type there is, so that they are the more accurate side of a test.
+void reduce(const Node& node, const Array& x, const Array& result) {
+  for_each_row(x, node.axes, [&](int64_t row, const std::vector<int64_t>& places) {
+    Literal total = identity_of(node.op, x.dtype);
+    if (node.op == Op::kSum && isFloatingType(x.dtype)) {
+      long double sum = 0;
+      for (const int64_t place : places) sum += x.real(place);
+      total = make_literal(static_cast<double>(sum), x.dtype);
+    } else {
+      for (const int64_t place : places) total = combine(combiner_of(node.op), x.dtype, total, x[place]);
+    }
+    result.set(row, total);
+  });
+}
+
+void softmax(const Node& node, const Array& x, const Array& result) {
+  for_each_row(x, node.axes, [&](int64_t, const std::vector<int64_t>& places) {
+    double largest = -INFINITY;
+    for (const int64_t place : places) largest = std::max(largest, x.real(place));
+    double total = 0;
+    for (const int64_t place : places) total += std::exp(x.real(place) - largest);
+    for (const int64_t place : places) {
+      const double shifted = x.real(place) - largest;
+      result.set(place, make_literal(node.op == Op::kSoftmax ? std::exp(shifted) / total
+                                                             : shifted - std::log(total),
+                                     x.dtype));
+    }
+  });
+}
+
+void matmul(const Array& a, const Array& b, const Array& result) {
+  const int64_t m = a.sizes[a.sizes.size() - 2];
+  const int64_t depth = a.sizes.back();
+  const int64_t n = b.sizes.back();
+  visit_dtype(result.dtype, [&]<typename T>(T) {
+    using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+    const T* left = static_cast<const T*>(a.buffer->data());
+    const T* right = static_cast<const T*>(b.buffer->data());
+    for (int64_t position = 0; position < result.count(); ++position) {
+      const int64_t row = position / n;
+      const int64_t column = row / m * depth * n + position % n;
+      Sum sum = 0;
+      for (int64_t k = 0; k < depth; ++k) {
+        sum += static_cast<Sum>(left[row * depth + k]) * static_cast<Sum>(right[column + k * n]);
+      }
+      result.set(position, Literal::of(static_cast<T>(sum)));
+    }
+  });
+}
+
+// Calls `visit` with each position of `index` and the place in `source` that it picks. An index out
+// of range picks the last entry, as in a kernel.
+template <typename Visit>
+void for_each_pick(const Array& source, const Array& index, int dim, Visit visit) {
+  Layout others{index.sizes, source.layout().strides};
+  const int64_t stride = std::exchange(others.strides[dim], 0);
+  for (int64_t k = 0; k < index.count(); ++k) {
+    const auto pick = std::min<uint64_t>(index[k].bits, source.sizes[dim] - 1);
+    visit(k, locate(others, k) + static_cast<int64_t>(pick) * stride);
+  }
+}
+
+void concatenate(int dim, const Operands& pieces, const Array& result) {
+  Layout place = result.layout();
+  for (const Array* piece : pieces) {
+    place.sizes = piece->sizes;
+    copy_elements(result.dtype, piece->buffer->data(), piece->layout(), result.buffer->data(), place);
+    place.offset += piece->sizes[dim] * place.strides[dim];
+  }
+}
+
+void compute(const Node& node, const Operands& operands, const Array& result) {
+  const OpKind kind = kind_of(node.op);
+  if (kind == OpKind::kSource) {
+    for (int64_t k = 0; k < result.count(); ++k) {
+      result.set(k, node.op == Op::kIota ? Literal::of(k) : node.literal);
+    }
+    return;
+  }
+  const Array& x = *operands[0];
+  switch (node.op) {
+    case Op::kContiguous:
+    case Op::kChecked: result.copy_from(x); break;
+    case Op::kView:
+      copy_elements(x.dtype, x.buffer->data(), hints(node.window), result.buffer->data(),
+                    result.layout());
+      break;
+    case Op::kUpdate:
+      result.copy_from(x);
+      copy_elements(x.dtype, operands[1]->buffer->data(), operands[1]->layout(),
+                    result.buffer->data(), hints(node.window));
+      break;
+    case Op::kGather:
+      for_each_pick(x, *operands[1], node.dim(),
+                    [&](int64_t k, int64_t place) { result.set(k, x[place]); });
+      break;
+    case Op::kScatterAdd:
+      result.copy_from(x);
+      for_each_pick(x, *operands[1], node.dim(), [&](int64_t k, int64_t place) {
+        result.set(place, combine(Op::kAdd, x.dtype, result[place], (*operands[2])[k]));
+      });
+      break;
+    case Op::kMatmul: matmul(x, *operands[1], result); break;
+    case Op::kCat: concatenate(node.dim(), operands, result); break;
+    case Op::kSoftmax:
+    case Op::kLogSoftmax: softmax(node, x, result); break;
+    default:
+      if (kind == OpKind::kReduce) {
+        reduce(node, x, result);
+      } else {
+        elementwise(node, operands, result);
+      }
+  }
+}
+
+Array allocate_array(const Type& type) {
+  return {type.dtype, hints(type.shape),
+          BufferRef::make(element_count(type.shape).hint() * byte_width(type.dtype))};
+}
+
+}  // namespace
+
+std::vector<BufferRef> interpret(const Graph& graph, std::span<const BufferRef> inputs) {
+  std::vector<int> readers_left(graph.nodes.size());
+  for (const Node& node : graph.nodes) {
+    for (const NodeId operand : node.operands) ++readers_left[operand];
+  }
+  for (const NodeId output : graph.outputs) ++readers_left[output];
+
+  std::vector<Array> values(graph.nodes.size());
+  auto next_input = inputs.begin();
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.op == Op::kInput) {
+      values[id] = {node.type.dtype, hints(node.type.shape), *next_input++};
+      continue;
+    }
+    Operands operands;
+    for (const NodeId operand : node.operands) operands.push_back(&values[operand]);
+    values[id] = allocate_array(node.type);
+    compute(node, operands, values[id]);
+    for (const NodeId operand : node.operands) {
+      if (--readers_left[operand] == 0) values[operand] = {};
+    }
+  }
+  std::vector<BufferRef> outputs;
+  outputs.reserve(graph.outputs.size());
+  for (const NodeId output : graph.outputs) outputs.push_back(values[output].buffer);
+  return outputs;
+}
+
+}  // namespace weft

@@ -1,0 +1,41 @@
+#pragma once
+#include <cstddef>
+#include <list>
+#include <unordered_map>
+
+namespace weft {
+
+/// A map that forgets its least recently used entry when full. The caller does any locking.
+template <typename Key, typename Value>
+class LruCache {
+ public:
+  explicit LruCache(size_t capacity) : capacity_(capacity) {}
+
+  /// The key's value, made by default if it is new. Valid until the next call.
+  Value& operator[](const Key& key) {
+    if (const auto found = entries_.find(key); found != entries_.end()) {
+      order_.splice(order_.begin(), order_, found->second.place);
+      return found->second.value;
+    }
+    if (entries_.size() == capacity_) {
+      entries_.erase(entries_.find(*order_.back()));
+      order_.pop_back();
+    }
+    auto& [stored_key, entry] = *entries_.try_emplace(key).first;
+    entry.place = order_.insert(order_.begin(), &stored_key);
+    return entry.value;
+  }
+
+ private:
+  using Order = std::list<const Key*>;
+  struct Entry {
+    Value value;
+    typename Order::iterator place;
+  };
+
+  size_t capacity_;
+  Order order_;
+  std::unordered_map<Key, Entry> entries_;
+};
+
+}  // namespace weft

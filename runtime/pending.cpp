@@ -1,0 +1,99 @@
+#include "runtime/pending.h"
+
+#include <algorithm>
+
+#include "runtime/evaluate.h"
+
+namespace weft {
+namespace {
+
+// Past the soft bound a chain is cut at the next repeat of the last cut's ops; past the hard bound,
+// anywhere.
+constexpr int32_t kSoftDepth = 256;
+constexpr int32_t kHardDepth = 1024;
+constexpr int64_t kMaxPinnedBytes = int64_t{256} << 20;
+// One expression may well read a few huge temporaries, and cutting it would free none of them sooner.
+constexpr int64_t kHugeTemporaries = 3;
+constexpr size_t kMaxPendingWrites = 1024;
+// Fewer ops than this between backward passes are left to fuse with the next ones.
+constexpr int64_t kMinOpsPerStep = 8;
+
+struct ThreadState {
+  int composite_depth = 0;
+  int64_t ops_since_evaluation = 0;
+  bool backward_is_pending = false;
+  uint64_t recent_ops = 0;  // A rolling hash, in which an op counts for the next 16.
+  uint64_t ops_at_last_cut = 0;
+};
+
+constinit thread_local ThreadState state;
+thread_local std::vector<NodeRef> pending_writes;
+
+// A reference from the list would make a value that was since overwritten look alive.
+void forget_stale_writes() {
+  std::erase_if(pending_writes,
+                [](const NodeRef& value) { return value->holders == 0 || value->is_evaluated(); });
+}
+
+bool is_too_deep(const TraceNode& node, ThreadState& thread) {
+  const int32_t depth = node.depth.load(std::memory_order_relaxed);
+  if (depth < kSoftDepth) return false;
+  const bool repeats = thread.ops_at_last_cut == 0 || thread.ops_at_last_cut == thread.recent_ops;
+  if (!repeats && depth < kHardDepth) return false;
+  thread.ops_at_last_cut = thread.recent_ops;
+  return true;
+}
+
+// The estimate counts a buffer at each read, and whether or not a tensor still shows it.
+bool pins_too_much(const NodeRef& node) {
+  if (node->pinned_bytes.load(std::memory_order_relaxed) < kMaxPinnedBytes) return false;
+  node->pinned_bytes.store(0, std::memory_order_relaxed);
+  const PinnedMemory pinned = find_pinned_memory(node);
+  return pinned.total - kHugeTemporaries * pinned.largest >= kMaxPinnedBytes / 2;
+}
+
+}  // namespace
+
+void evaluate(std::vector<NodeRef> roots) {
+  forget_stale_writes();
+  roots.insert(roots.end(), std::make_move_iterator(pending_writes.begin()),
+               std::make_move_iterator(pending_writes.end()));
+  pending_writes.clear();
+  state.ops_since_evaluation = 0;
+  state.backward_is_pending = false;
+  evaluate_nodes(roots);
+}
+
+std::string describe(std::span<const NodeRef> roots, Stage stage) {
+  forget_stale_writes();
+  return describe_nodes(roots, stage);
+}
+
+void note_pending_write(NodeRef value) {
+  if (!pending_writes.empty() && pending_writes.back()->holders == 0) pending_writes.pop_back();
+  pending_writes.push_back(std::move(value));
+  if (pending_writes.size() >= kMaxPendingWrites) evaluate({});
+}
+
+void finish_op(const NodeRef& result) {
+  ThreadState& thread = state;
+  if (thread.composite_depth > 0 || result->is_evaluated()) return;
+  ++thread.ops_since_evaluation;
+  thread.recent_ops = (thread.recent_ops << 4) + static_cast<uint64_t>(result->operation.op);
+  if (current_mode() != Mode::kLazy || is_too_deep(*result, thread) || pins_too_much(result)) {
+    evaluate({result});
+  }
+}
+
+CompositeScope::CompositeScope() { ++state.composite_depth; }
+
+CompositeScope::~CompositeScope() { --state.composite_depth; }
+
+void begin_backward_pass(std::vector<NodeRef> leaves) {
+  if (state.backward_is_pending && state.ops_since_evaluation >= kMinOpsPerStep) {
+    evaluate(std::move(leaves));
+  }
+  state.backward_is_pending = true;
+}
+
+}  // namespace weft

@@ -1,0 +1,114 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+
+#include "runtime/counters.h"
+#include "runtime/kernel_cache.h"
+#include "runtime/matmul.h"
+#include "runtime/thread_pool.h"
+#include "weft/runtime.h"
+
+namespace weft {
+namespace {
+
+// Work is counted in instructions per element, as `body_cost` does. A thread's least share takes a
+// few microseconds, which is what handing it over costs.
+constexpr double kMinWorkPerThread = 1 << 17;
+// Long kernels are cut finer, so that a core which is held up delays the others less.
+constexpr double kWorkPerExtraTask = 1 << 22;
+constexpr double kMaxTasksPerThread = 8;
+
+Dims bound(const Shape& shape, std::span<const int64_t> symbols) {
+  Dims dims;
+  for (const Size& size : shape) dims.push_back(size.evaluate(symbols));
+  return dims;
+}
+
+int task_count(double work, int threads) {
+  if (work < kMinWorkPerThread * threads) return std::max(1, static_cast<int>(work / kMinWorkPerThread));
+  return threads * static_cast<int>(std::clamp(work / threads / kWorkPerExtraTask, 1.0, kMaxTasksPerThread));
+}
+
+}  // namespace
+
+Plan::Plan(Program program) : program_(std::move(program)), launches_(program_.steps.size()) {
+  parallel_for(static_cast<int>(launches_.size()),
+               [&](int k) { launches_[k] = prepare(program_.steps[k]); });
+  has_matmul_ = std::ranges::any_of(
+      launches_, [](const Launch& launch) { return std::holds_alternative<CompiledMatmul>(launch); });
+}
+
+Plan::Launch Plan::prepare(const Step& step) const {
+  const auto* kernel = std::get_if<Kernel>(&step.work);
+  if (kernel == nullptr) return cached_matmul(program_.buffers[step.pointers[0].buffer].dtype);
+  const CpuSchedule schedule = choose_schedule(*kernel, host_target());
+  return KernelLaunch{.code = cached_kernel(*kernel, schedule),
+                      .range = schedule.thread_loop ? kernel->loops[*schedule.thread_loop].extent : 1,
+                      .grain = schedule.grain,
+                      .iterations = kernel->iteration_count(),
+                      .cost = body_cost(*kernel)};
+}
+
+void Plan::launch(const KernelLaunch& kernel, const Step& step, void* const* pointers,
+                  const Bindings& bindings, int threads) {
+  absl::InlinedVector<Literal, 64> scalars;
+  for (const int number : step.scalars) scalars.push_back(bindings.scalars[number]);
+  const int64_t range = kernel.range.evaluate(bindings.symbols);
+  const int64_t shares = (range + kernel.grain - 1) / kernel.grain;
+  const double work = static_cast<double>(kernel.iterations.evaluate(bindings.symbols)) * kernel.cost;
+  const int64_t tasks = std::min<int64_t>(task_count(work, threads), shares);
+  const auto boundary = [&](int64_t task) {
+    return std::min(range, (shares / tasks * task + std::min(task, shares % tasks)) * kernel.grain);
+  };
+  parallel_for(static_cast<int>(tasks), [&](int task) {
+    kernel.code.run(pointers, scalars.data(), bindings.symbols.data(), boundary(task),
+                    boundary(task + 1));
+  });
+}
+
+std::vector<BufferRef> Plan::run(const Bindings& bindings) const {
+  const std::span<const int64_t> symbols = bindings.symbols;
+  absl::InlinedVector<BufferRef, 16> memory(program_.buffers.size());
+  for (int id = 0; id < std::ssize(program_.buffers); ++id) {
+    const BufferDef& buffer = program_.buffers[id];
+    if (buffer.input) {
+      memory[id] = bindings.inputs[*buffer.input];
+    } else if (buffer.home == id) {
+      memory[id] = BufferRef::make(buffer.elements.evaluate(symbols) * byte_width(buffer.dtype));
+    }
+  }
+  const auto memory_of = [&](int id) -> const BufferRef& {
+    return memory[program_.buffers[id].home.value_or(id)];
+  };
+  const int threads = get_num_threads();
+  const BufferRef scratch = has_matmul_ ? BufferRef::make(matmul_scratch_bytes(threads)) : BufferRef();
+  std::vector<BufferRef> outputs;
+  outputs.reserve(program_.outputs.size());
+  for (const int output : program_.outputs) outputs.push_back(memory_of(output));
+
+  absl::InlinedVector<void*, 16> pointers;
+  for (size_t k = 0; k < launches_.size(); ++k) {
+    const Step& step = program_.steps[k];
+    pointers.clear();
+    for (const Pointer& pointer : step.pointers) {
+      const int64_t width = byte_width(program_.buffers[pointer.buffer].dtype);
+      pointers.push_back(static_cast<char*>(memory_of(pointer.buffer)->data()) +
+                         pointer.offset.evaluate(symbols) * width);
+    }
+    if (const auto* kernel = std::get_if<KernelLaunch>(&launches_[k])) {
+      launch(*kernel, step, pointers.data(), bindings, threads);
+      continue;
+    }
+    const auto& matmul = std::get<MatmulDef>(step.work);
+    run_matmul(std::get<CompiledMatmul>(launches_[k]),
+               {program_.buffers[step.pointers[0].buffer].dtype, bound(matmul.batch, symbols),
+                matmul.m.evaluate(symbols), matmul.n.evaluate(symbols), matmul.k.evaluate(symbols),
+                bound(matmul.a_strides, symbols), bound(matmul.b_strides, symbols), pointers[0],
+                pointers[1], pointers[2]},
+               scratch->data(), threads);
+  }
+  counters().kernels_launched += std::ssize(launches_);
+  return outputs;
+}
+
+}  // namespace weft

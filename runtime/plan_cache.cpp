@@ -1,0 +1,92 @@
+#include "runtime/plan_cache.h"
+
+#include <mutex>
+
+#include "passes/pipeline.h"
+#include "runtime/counters.h"
+#include "runtime/lru_cache.h"
+#include "runtime/size_pattern.h"
+
+namespace weft {
+namespace {
+
+constexpr size_t kMaxStructures = 1024;
+constexpr size_t kMaxPlansPerStructure = 32;
+constexpr size_t kMaxExamples = 8;
+
+using Examples = std::vector<std::vector<int64_t>>;
+
+struct Variant {
+  SizePattern pattern;
+  std::shared_ptr<const Plan> plan;
+};
+
+// The plans of one structure, oldest and so most specialised first, and the sizes that missed.
+struct Family {
+  std::vector<Variant> variants;
+  Examples examples;
+
+  const Variant* find(const Signature& signature, std::vector<int64_t>& symbols) const {
+    for (const Variant& variant : variants) {
+      if (variant.pattern.match(signature.sizes, symbols)) return &variant;
+    }
+    return nullptr;
+  }
+
+  Examples examples_with(const Signature& signature) const {
+    Examples result = examples;
+    if (result.size() == kMaxExamples) result.erase(result.begin());
+    result.push_back(signature.sizes);
+    return result;
+  }
+};
+
+std::mutex mutex;
+
+Family& family_of(const Signature& signature) {
+  static auto& families = *new LruCache<std::u32string, Family>(kMaxStructures);
+  return families[signature.structure];
+}
+
+}  // namespace
+
+BoundPlan find_plan(const Signature& signature) {
+  BoundPlan bound;
+  std::unique_lock lock(mutex);
+  if (const Variant* variant = family_of(signature).find(signature, bound.symbols)) {
+    bound.plan = variant->plan;
+    return bound;
+  }
+  Examples examples = family_of(signature).examples_with(signature);
+  lock.unlock();
+
+  SizePattern pattern(examples);
+  bound.plan = std::make_shared<const Plan>(
+      build_program(signature.to_graph(pattern.sizes(), pattern.symbols())));
+  bound.symbols = pattern.symbols()->hints;
+  ++counters().plans_built;
+
+  lock.lock();
+  Family& family = family_of(signature);
+  if (family.variants.size() == kMaxPlansPerStructure) family.variants.erase(family.variants.begin());
+  family.variants.push_back({std::move(pattern), bound.plan});
+  family.examples = std::move(examples);
+  return bound;
+}
+
+Graph graph_for(const Signature& signature) {
+  const std::lock_guard lock(mutex);
+  const Family& family = family_of(signature);
+  auto symbols = std::make_shared<Symbols>();
+  const Variant* variant = family.find(signature, symbols->hints);
+  if (variant == nullptr) {
+    const SizePattern pattern(family.examples_with(signature));
+    return signature.to_graph(pattern.sizes(), pattern.symbols());
+  }
+  // The sizes get symbols of their own, since passes over them add guards.
+  std::vector<Size> sizes;
+  for (const Size& size : variant->pattern.sizes()) sizes.emplace_back(size.polynomial(), symbols);
+  return signature.to_graph(sizes, symbols);
+}
+
+}  // namespace weft

@@ -1,0 +1,85 @@
+#include "runtime/settings.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "ir/check.h"
+
+namespace weft {
+namespace {
+
+// In the order of their enums.
+constexpr std::array<std::string_view, 3> kModeNames{"lazy", "eager", "reference"};
+constexpr std::array<std::string_view, 6> kStageNames{"graph", "optimized", "fused",
+                                                      "loops", "llvm",      "asm"};
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+template <typename Enum>
+Enum choice(const char* variable, std::string_view value, std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, value);
+  WEFT_CHECK(found != names.end(), "{}: '{}' is not one of {}", variable, value,
+             fmt::join(names, ", "));
+  return static_cast<Enum>(found - names.begin());
+}
+
+Mode default_mode() {
+  static const Mode mode = [] {
+    const std::string_view value = variable("WEFT_MODE");
+    return value.empty() ? Mode::kLazy : choice<Mode>("WEFT_MODE", value, kModeNames);
+  }();
+  return mode;
+}
+
+std::vector<Stage> parse_stages(std::string_view list) {
+  std::vector<Stage> stages;
+  while (!list.empty()) {
+    const size_t length = std::min(list.find_first_of(", "), list.size());
+    if (length > 0) stages.push_back(choice<Stage>("WEFT_DUMP", list.substr(0, length), kStageNames));
+    list.remove_prefix(std::min(length + 1, list.size()));
+  }
+  return stages;
+}
+
+thread_local std::optional<Mode> chosen_mode;
+
+}  // namespace
+
+Mode current_mode() { return chosen_mode ? *chosen_mode : default_mode(); }
+
+ModeGuard::ModeGuard(Mode mode) : previous_(current_mode()) { chosen_mode = mode; }
+
+ModeGuard::~ModeGuard() { chosen_mode = previous_; }
+
+int default_thread_count() {
+  const std::string_view value = variable("WEFT_NUM_THREADS");
+  if (value.empty()) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  }
+  int count = 0;
+  const char* end = value.data() + value.size();
+  const bool is_number = std::from_chars(value.data(), end, count).ptr == end;
+  WEFT_CHECK(is_number && count >= 1 && count <= kMaxThreads,
+             "WEFT_NUM_THREADS: '{}' is not a number from 1 to {}", value, kMaxThreads);
+  return count;
+}
+
+const std::vector<Stage>& stages_to_print() {
+  static const auto& stages = *new std::vector(parse_stages(variable("WEFT_DUMP")));
+  return stages;
+}
+
+std::string_view stage_name(Stage stage) { return kStageNames.at(static_cast<size_t>(stage)); }
+
+}  // namespace weft

@@ -1,0 +1,106 @@
+#include "runtime/signature.h"
+
+#include <bit>
+
+#include "ir/builder.h"
+
+namespace weft {
+namespace {
+
+// The first word of each node in `structure`. An operand count, the operands and, if the node has
+// either, its axes or literal follow.
+struct Header {
+  Op op;
+  ScalarType dtype;
+  uint8_t rank;
+  uint8_t flags;
+};
+constexpr uint8_t kStored = 1;
+constexpr uint8_t kDonated = 2;
+constexpr uint8_t kHasAttribute = 4;
+
+bool has_window(Op op) { return op == Op::kView || op == Op::kUpdate; }
+bool has_own_sizes(Op op) { return op == Op::kView || kind_of(op) == OpKind::kSource; }
+
+// Hands out the items of a list in order.
+template <typename T>
+class Reader {
+ public:
+  explicit Reader(std::span<const T> items) : rest_(items) {}
+  bool done() const { return rest_.empty(); }
+  T next() { return next(1)[0]; }
+  std::vector<T> next(size_t count) {
+    std::vector<T> items(rest_.begin(), rest_.begin() + count);
+    rest_ = rest_.subspan(count);
+    return items;
+  }
+
+ private:
+  std::span<const T> rest_;
+};
+
+}  // namespace
+
+Signature::Signature(const Walk& walk) {
+  structure.reserve(4 * walk.visits.size() + walk.operands.size());
+  sizes.reserve(2 * walk.visits.size());
+  scalars.reserve(walk.visits.size());
+  for (const Walk::Visit& visit : walk.visits) {
+    const Operation& operation = visit.node->operation;
+    const Op op = visit.is_input ? Op::kInput : operation.op;
+    uint64_t attribute = op == Op::kConstant ? operation.literal.bits : operation.axes;
+    if (visit.is_input) attribute = 0;
+    const size_t rank = has_window(op) ? operation.strides.size() : operation.sizes.size();
+    const int flags = (visit.stored ? kStored : 0) | (visit.donated ? kDonated : 0) |
+                      (attribute != 0 ? kHasAttribute : 0);
+    structure.push_back(std::bit_cast<char32_t>(
+        Header{op, operation.dtype, static_cast<uint8_t>(rank), static_cast<uint8_t>(flags)}));
+    structure.push_back(visit.operand_count);
+    for (const int operand : walk.operands_of(visit)) structure.push_back(operand);
+    if (attribute != 0) {
+      structure.push_back(static_cast<char32_t>(attribute));
+      structure.push_back(static_cast<char32_t>(attribute >> 32));
+    }
+    if (op == Op::kScalar) scalars.push_back(operation.literal);
+    if (has_own_sizes(op)) {
+      for (const int64_t size : operation.sizes) sizes.push_back(size);
+    }
+    if (has_window(op)) {
+      for (const int64_t stride : operation.strides) sizes.push_back(stride);
+      sizes.push_back(operation.offset);
+    }
+  }
+}
+
+Graph Signature::to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> symbols) const {
+  GraphBuilder builder(std::move(symbols));
+  Reader<char32_t> words(structure);
+  Reader<Size> numbers(sizes);
+  Reader<Literal> examples(scalars);
+  std::vector<NodeId> outputs;
+  while (!words.done()) {
+    const auto header = std::bit_cast<Header>(words.next());
+    Node node{.op = header.op, .type = {header.dtype, {}}, .donated = (header.flags & kDonated) != 0};
+    for (const char32_t operand : words.next(words.next())) {
+      node.operands.push_back(static_cast<NodeId>(operand));
+    }
+    if ((header.flags & kHasAttribute) != 0) {
+      const std::vector<char32_t> halves = words.next(2);
+      (node.op == Op::kConstant ? node.literal.bits : node.axes) =
+          uint64_t{halves[1]} << 32 | halves[0];
+    }
+    if (node.op == Op::kScalar) node.literal = examples.next();
+    if (has_own_sizes(node.op)) node.type.shape = numbers.next(header.rank);
+    if (has_window(node.op)) {
+      node.window = {node.op == Op::kView ? node.type.shape : builder.type_of(node.operands[1]).shape,
+                     numbers.next(header.rank), numbers.next()};
+    }
+    const NodeId id = builder.add(std::move(node)).id;
+    if ((header.flags & kStored) != 0) outputs.push_back(id);
+  }
+  return builder.finish(std::move(outputs));
+}
+
+Graph Signature::to_graph() const { return to_graph(to_shape(sizes), std::make_shared<Symbols>()); }
+
+}  // namespace weft

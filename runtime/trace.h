@@ -1,0 +1,80 @@
+// The trace: values that are pending or evaluated, and what the pending ones wait on.
+//
+// It is kept apart from `Graph` because it lives on the hot path. Its sizes are plain numbers, its
+// nodes hold buffers and are freed one by one, and a `Graph` is built from it only for a new plan.
+#pragma once
+#include <memory>
+#include <string>
+
+#include "ir/graph.h"
+#include "runtime/buffer.h"
+#include "runtime/layout.h"
+
+namespace weft {
+
+/// An op with its attributes and result type: a `Node` of plain numbers, without its operands.
+struct Operation {
+  Op op = Op::kInput;
+  ScalarType dtype = kFloat32;
+  Dims sizes;
+  /// The window of a view or an update. An update's has the sizes of its second operand.
+  Dims strides;
+  int64_t offset = 0;
+  Axes axes = 0;
+  Literal literal;
+  /// For `checked`: a static message, where {0} stands for the bad element and {1} for `literal`.
+  const char* complaint = nullptr;
+};
+
+inline Operation view_operation(ScalarType dtype, Layout window) {
+  return {Op::kView, dtype, std::move(window.sizes), std::move(window.strides), window.offset};
+}
+
+/// What a `checked` node's witness holds when all is well.
+inline constexpr int64_t kNothingFound = INT64_MIN;
+
+struct TraceNode;
+using NodeRef = Ref<TraceNode>;
+using NodeRefs = absl::InlinedVector<NodeRef, 3>;
+/// Why a value could not be computed.
+using Failure = std::shared_ptr<const std::string>;
+
+/// One immutable value. Once evaluated, it holds a buffer in place of its operands.
+struct TraceNode final : RefCounted {
+  enum class State : uint8_t { kPending, kClaimed, kEvaluated };
+
+  TraceNode(Operation operation, NodeRefs operands)
+      : operation(std::move(operation)), operands(std::move(operands)) {}
+
+  bool is_evaluated() const { return state.load(std::memory_order_acquire) == State::kEvaluated; }
+  int64_t numel() const { return product(operation.sizes); }
+  int64_t bytes() const { return numel() * byte_width(operation.dtype); }
+
+  const Operation operation;
+  std::atomic<State> state{State::kPending};
+  /// How many storages have this as their current value.
+  std::atomic<int32_t> holders{0};
+  /// The longest chain of pending nodes that ends here, and an estimate of the bytes that it pins.
+  std::atomic<int32_t> depth{0};
+  std::atomic<int64_t> pinned_bytes{0};
+
+  // Set once, before `state` says evaluated.
+  BufferRef buffer;
+  Failure failure;
+
+  // Guarded by the evaluation lock.
+  NodeRefs operands;
+  int32_t visit = -1;  ///< Its place in the walk under way.
+  uint8_t times_computed = 0;
+};
+
+/// Adds a pending node. The caller has checked the operands.
+NodeRef record(Operation operation, NodeRefs operands = {});
+
+/// A node whose elements are already in `buffer`.
+NodeRef evaluated_node(ScalarType dtype, Dims sizes, BufferRef buffer, Failure failure = {});
+
+/// What `window` shows of `value`; `value` itself if that is the same.
+NodeRef record_view(const NodeRef& value, const Layout& window);
+
+}  // namespace weft
