@@ -13,6 +13,8 @@ include(cmake/ccache.cmake)
 
 # Without contraction, the interpreter and constant folding round as generated kernels do.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+# GCC mistakes the moves of inlined vectors for reads of their unused room.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 find_package(Threads REQUIRED)
 find_package(fmt 9 REQUIRED)

@@ -1,4 +1,5 @@
-// Machine code for the host. This is all that the rest of weft sees of LLVM. Any thread may call it.
+// Machine code for the host. This is all that the rest of weft sees of LLVM. Any thread may call
+// it.
 #pragma once
 #include <cstdint>
 #include <memory>

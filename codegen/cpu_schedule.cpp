@@ -32,8 +32,8 @@ class Scheduler {
     choose_tile_loop();
     if (schedule_.vector_loop && !schedule_.tile_loop) {
       const int cost = body_cost(kernel_);
-      schedule_.unroll = std::clamp(kFullUnroll * kMaxCostForFullUnroll / std::max(cost, 1), 1,
-                                    kFullUnroll);
+      schedule_.unroll =
+          std::clamp(kFullUnroll * kMaxCostForFullUnroll / std::max(cost, 1), 1, kFullUnroll);
       if (schedule_.unroll == 3) schedule_.unroll = 2;
     }
     order_loops();
@@ -82,7 +82,8 @@ class Scheduler {
 
   void choose_vector_loop() {
     // Lanes of a serial loop could add to one place at once.
-    const bool accumulates = std::ranges::count(kernel_.body, Op::kAccumulate, &Instruction::op) > 0;
+    const bool accumulates =
+        std::ranges::count(kernel_.body, Op::kAccumulate, &Instruction::op) > 0;
     double best = INFINITY;
     for (int loop = kernel_.shared_loop ? 1 : 0; loop < kernel_.loop_count(); ++loop) {
       if (accumulates && kernel_.loops[loop].serial) continue;
@@ -119,7 +120,8 @@ class Scheduler {
   }
 
   void append(int loop) {
-    (kernel_.loops[loop].serial ? schedule_.serial_order : schedule_.parallel_order).push_back(loop);
+    (kernel_.loops[loop].serial ? schedule_.serial_order : schedule_.parallel_order)
+        .push_back(loop);
   }
 
   // The outermost loop with enough shares gives each thread the longest runs of memory.

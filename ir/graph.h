@@ -26,8 +26,9 @@ std::string to_string(const Type& type);
 
 /// One op applied to earlier nodes. Which attributes count depends on the op:
 ///
-///     input                    the next buffer given to the graph; `donated` if it may be overwritten
-///     scalar                   the next run-time number, at every position. Its `literal` is an
+///     input                    the next buffer given to the graph; `donated` if it may be
+///     overwritten scalar                   the next run-time number, at every position. Its
+///     `literal` is an
 ///                              example for people and tools; passes never read it
 ///     constant                 `literal` at every position
 ///     iota                     each element's row-major position

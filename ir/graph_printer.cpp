@@ -75,8 +75,8 @@ std::string node_text(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   if (kind_of(node.op) == OpKind::kSource) return fmt::format("%{} = {}", id, source_text(node));
   // The verifier prints malformed graphs too, so the operand may not exist.
-  const bool is_view = node.op == Op::kView && node.operands.size() == 1 &&
-                       node.operands[0] >= 0 && node.operands[0] < id;
+  const bool is_view = node.op == Op::kView && node.operands.size() == 1 && node.operands[0] >= 0 &&
+                       node.operands[0] < id;
   const std::string body =
       is_view ? view_text(node.window, node.operands[0], graph[node.operands[0]].type.shape)
               : fmt::format("{} {}{}", node.op, names_text(node.operands), attributes_text(node));

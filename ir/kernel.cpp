@@ -14,9 +14,9 @@ void verify_loops(const Kernel& kernel) {
              "a parallel loop follows a serial one");
   for (const Loop& loop : kernel.loops) WEFT_CHECK(loop.extent.hint() > 0, "a loop is empty");
   if (const auto shared = kernel.shared_loop) {
-    WEFT_CHECK(*shared < kernel.loop_count() && kernel.loops[*shared].serial &&
-                   !kernel.loops[0].serial,
-               "only a serial loop can be shared out, and only by a parallel one");
+    WEFT_CHECK(
+        *shared < kernel.loop_count() && kernel.loops[*shared].serial && !kernel.loops[0].serial,
+        "only a serial loop can be shared out, and only by a parallel one");
   }
 }
 
@@ -30,8 +30,9 @@ void verify_instruction(const Kernel& kernel, int id) {
   }
   instruction.index.for_each_atom([&](const Atom& atom) {
     if (atom.kind == Atom::Kind::kLoop) {
-      WEFT_CHECK(atom.id < kernel.loop_count() && identical(atom.size, kernel.loops[atom.id].extent),
-                 "%{} uses a loop that the kernel lacks", id);
+      WEFT_CHECK(
+          atom.id < kernel.loop_count() && identical(atom.size, kernel.loops[atom.id].extent),
+          "%{} uses a loop that the kernel lacks", id);
     } else if (atom.kind == Atom::Kind::kValue) {
       WEFT_CHECK(kernel.body[atom.id].dtype == kInt64, "%{} is indexed by a non-integer", id);
     }

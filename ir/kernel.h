@@ -47,7 +47,8 @@ struct Kernel {
   /// Parallel loops come first. No extent is 0.
   std::vector<Loop> loops;
   std::vector<Instruction> body;
-  /// If set, this serial loop is shared out: each iteration of loop 0 covers one piece of its range.
+  /// If set, this serial loop is shared out: each iteration of loop 0 covers one piece of its
+  /// range.
   std::optional<int> shared_loop;
 
   int loop_count() const { return static_cast<int>(loops.size()); }

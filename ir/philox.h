@@ -1,5 +1,6 @@
 // Philox-4x32-10 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3"), which defines the
-// `random` op: the key is the seed, and the counter is the element's position and the draw's number.
+// `random` op: the key is the seed, and the counter is the element's position and the draw's
+// number.
 #pragma once
 #include <array>
 #include <cstdint>

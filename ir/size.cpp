@@ -14,7 +14,8 @@ bool Guard::holds(std::span<const int64_t> symbols) const {
 
 std::string to_string(const Guard& guard) {
   if (guard.relation == Guard::Relation::kNonNegative) return fmt::format("{} >= 0", guard.value);
-  return fmt::format("{} {} 0", guard.value, guard.relation == Guard::Relation::kZero ? "==" : "!=");
+  return fmt::format("{} {} 0", guard.value,
+                     guard.relation == Guard::Relation::kZero ? "==" : "!=");
 }
 
 Size::Size(Polynomial value, std::shared_ptr<Symbols> symbols)

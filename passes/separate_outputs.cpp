@@ -33,8 +33,9 @@ Graph separate_outputs(const Graph& graph) {
     if (graph[output].op == Op::kInput || taken.contains(output)) {
       const bool has_elements = graph[output].element_count() != 0;
       result.nodes.push_back(
-          has_elements ? Node{.op = Op::kContiguous, .operands = {output}, .type = graph[output].type}
-                       : Node{.op = Op::kEmpty, .type = graph[output].type});
+          has_elements
+              ? Node{.op = Op::kContiguous, .operands = {output}, .type = graph[output].type}
+              : Node{.op = Op::kEmpty, .type = graph[output].type});
       output = result.size() - 1;
     }
     taken.insert(output);

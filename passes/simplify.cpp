@@ -79,7 +79,8 @@ Value known_condition(GraphBuilder& graph, const Node& node) {
 // A view of everything in its own shape, a cast to the same dtype, a reduction over dims of size 1
 // ->  x
 Value no_effect(GraphBuilder& graph, const Node& node) {
-  if (node.op != Op::kView && node.op != Op::kCast && kind_of(node.op) != OpKind::kReduce) return {};
+  if (node.op != Op::kView && node.op != Op::kCast && kind_of(node.op) != OpKind::kReduce)
+    return {};
   const Type& source = graph[node.operands[0]].type;
   const bool same = source.dtype == node.type.dtype && identical(source.shape, node.type.shape) &&
                     (node.op != Op::kView || node.window.is_reshape_of(source.shape));

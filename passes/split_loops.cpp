@@ -40,7 +40,8 @@ void apply(const Split& split, Kernel& kernel) {
       if (atom.id != split.loop) {
         return Index::loop(atom.id > split.loop ? atom.id + 1 : atom.id, atom.size);
       }
-      return Index::loop(atom.id, split.outer) * split.inner + Index::loop(atom.id + 1, split.inner);
+      return Index::loop(atom.id, split.outer) * split.inner +
+             Index::loop(atom.id + 1, split.inner);
     });
   }
 }

@@ -43,7 +43,8 @@ class Evaluation {
       if (node.times_computed < UINT8_MAX) ++node.times_computed;
       refresh_depth(visit);
     }
-    for (const NodeRef& output : outputs_) output->state.store(State::kClaimed, std::memory_order_relaxed);
+    for (const NodeRef& output : outputs_)
+      output->state.store(State::kClaimed, std::memory_order_relaxed);
   }
 
   Evaluation(const Evaluation&) = delete;
@@ -58,7 +59,8 @@ class Evaluation {
       for (size_t k = 0; k < outputs_.size(); ++k) {
         TraceNode& node = *outputs_[k];
         if (node.buffer) dropped[k].swap(node.operands);
-        node.state.store(node.buffer ? State::kEvaluated : State::kPending, std::memory_order_release);
+        node.state.store(node.buffer ? State::kEvaluated : State::kPending,
+                         std::memory_order_release);
       }
     }
     claims_released().notify_all();
@@ -66,7 +68,8 @@ class Evaluation {
 
   void run() {
     for (const Stage stage : stages_to_print()) {
-      fmt::print(stderr, "# weft {}\n{}", stage_name(stage), stage_text(graph_for(signature_), stage));
+      fmt::print(stderr, "# weft {}\n{}", stage_name(stage),
+                 stage_text(graph_for(signature_), stage));
     }
     std::vector<BufferRef> results;
     if (current_mode() == Mode::kReference) {
@@ -97,7 +100,8 @@ class Evaluation {
   void note_check(int visit) {
     const TraceNode& node = *walk_.visits[visit].node;
     const NodeRef& witness = node.operands[1];
-    checks_.push_back({visit, node.operation.complaint, node.operation.literal.as<int64_t>(), witness});
+    checks_.push_back(
+        {visit, node.operation.complaint, node.operation.literal.as<int64_t>(), witness});
     if (witness->is_evaluated()) checks_.back().found = finding_of(*witness);
   }
 

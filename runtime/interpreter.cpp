@@ -10,13 +10,7 @@
 namespace weft {
 namespace {
 
-Dims hints(const Shape& shape) {
-  Dims dims;
-  for (const Size& size : shape) dims.push_back(size.hint());
-  return dims;
-}
-
-Layout hints(const Window& window) {
+Layout hinted_layout(const Window& window) {
   return {hints(window.sizes), hints(window.strides), window.offset.hint()};
 }
 
@@ -51,7 +45,8 @@ template <typename Visit>
 void for_each_row(const Array& x, Axes axes, Visit visit) {
   Layout rows = x.layout();
   Layout within = x.layout();
-  for (size_t dim = 0; dim < x.sizes.size(); ++dim) (has_axis(axes, dim) ? rows : within).sizes[dim] = 1;
+  for (size_t dim = 0; dim < x.sizes.size(); ++dim)
+    (has_axis(axes, dim) ? rows : within).sizes[dim] = 1;
   std::vector<int64_t> places(within.numel());
   for (int64_t row = 0; row < rows.numel(); ++row) {
     within.offset = locate(rows, row);
@@ -81,7 +76,8 @@ void reduce(const Node& node, const Array& x, const Array& result) {
       for (const int64_t place : places) sum += x.real(place);
       total = make_literal(static_cast<double>(sum), x.dtype);
     } else {
-      for (const int64_t place : places) total = combine(combiner_of(node.op), x.dtype, total, x[place]);
+      for (const int64_t place : places)
+        total = combine(combiner_of(node.op), x.dtype, total, x[place]);
     }
     result.set(row, total);
   });
@@ -138,7 +134,8 @@ void concatenate(int dim, const Operands& pieces, const Array& result) {
   Layout place = result.layout();
   for (const Array* piece : pieces) {
     place.sizes = piece->sizes;
-    copy_elements(result.dtype, piece->buffer->data(), piece->layout(), result.buffer->data(), place);
+    copy_elements(result.dtype, piece->buffer->data(), piece->layout(), result.buffer->data(),
+                  place);
     place.offset += piece->sizes[dim] * place.strides[dim];
   }
 }
@@ -156,13 +153,13 @@ void compute(const Node& node, const Operands& operands, const Array& result) {
     case Op::kContiguous:
     case Op::kChecked: result.copy_from(x); break;
     case Op::kView:
-      copy_elements(x.dtype, x.buffer->data(), hints(node.window), result.buffer->data(),
+      copy_elements(x.dtype, x.buffer->data(), hinted_layout(node.window), result.buffer->data(),
                     result.layout());
       break;
     case Op::kUpdate:
       result.copy_from(x);
       copy_elements(x.dtype, operands[1]->buffer->data(), operands[1]->layout(),
-                    result.buffer->data(), hints(node.window));
+                    result.buffer->data(), hinted_layout(node.window));
       break;
     case Op::kGather:
       for_each_pick(x, *operands[1], node.dim(),

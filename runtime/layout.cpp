@@ -42,7 +42,9 @@ bool Layout::is_contiguous() const {
   return true;
 }
 
-bool Layout::is_dense() const { return is_contiguous() || permuted(memory_order()).is_contiguous(); }
+bool Layout::is_dense() const {
+  return is_contiguous() || permuted(memory_order()).is_contiguous();
+}
 
 Dims Layout::memory_order() const {
   Dims order(sizes.size());

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "ir/size.h"
 #include "weft/array_ref.h"
 #include "weft/scalar_type.h"
 
@@ -11,6 +12,12 @@ namespace weft {
 using Dims = absl::InlinedVector<int64_t, 4>;
 
 inline Dims to_dims(IntArrayRef list) { return {list.begin(), list.end()}; }
+
+inline Dims hints(const Shape& shape) {
+  Dims dims;
+  for (const Size& size : shape) dims.push_back(size.hint());
+  return dims;
+}
 
 inline int64_t product(IntArrayRef sizes) {
   int64_t count = 1;

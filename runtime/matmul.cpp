@@ -58,8 +58,8 @@ class BlockMultiplier {
       pack(b.from(first, 0), lines, columns, tile_.columns, code_.pack_b, code_.pack_b_transposed,
            b_panels_);
       for (int64_t row = 0; row < rows; row += band) {
-        multiply_band(a.from(row, first), c.from(row, 0), std::min(band, rows - row), columns, lines,
-                      first > 0);
+        multiply_band(a.from(row, first), c.from(row, 0), std::min(band, rows - row), columns,
+                      lines, first > 0);
       }
     }
   }
@@ -131,7 +131,8 @@ struct Blocking {
 };
 
 // Each block packs its own operands, so threads never wait for one another. Cutting the columns
-// repeats the reading of a, and cutting the rows that of b; the smaller operand is the one repeated.
+// repeats the reading of a, and cutting the rows that of b; the smaller operand is the one
+// repeated.
 Blocking choose_blocking(const MatmulCall& call, const MatmulTile& tile, int threads) {
   Blocking blocking{.depth = divide_up(call.k, divide_up(call.k, kMaxDepth))};
   const int64_t panels = divide_up(call.n, tile.columns);
@@ -155,7 +156,8 @@ std::pair<int64_t, int64_t> part_of(int64_t length, int64_t step, int64_t count,
 }
 
 template <typename T>
-Matrix<const T> batch_entry(const void* data, const Dims& batch, const Dims& strides, int64_t entry) {
+Matrix<const T> batch_entry(const void* data, const Dims& batch, const Dims& strides,
+                            int64_t entry) {
   const T* first = static_cast<const T*>(data);
   for (size_t dim = batch.size(); dim-- > 0; entry /= batch[dim]) {
     first += entry % batch[dim] * strides[dim];

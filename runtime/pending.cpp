@@ -12,7 +12,8 @@ namespace {
 constexpr int32_t kSoftDepth = 256;
 constexpr int32_t kHardDepth = 1024;
 constexpr int64_t kMaxPinnedBytes = int64_t{256} << 20;
-// One expression may well read a few huge temporaries, and cutting it would free none of them sooner.
+// One expression may well read a few huge temporaries, and cutting it would free none of them
+// sooner.
 constexpr int64_t kHugeTemporaries = 3;
 constexpr size_t kMaxPendingWrites = 1024;
 // Fewer ops than this between backward passes are left to fuse with the next ones.

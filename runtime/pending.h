@@ -34,8 +34,8 @@ class CompositeScope {
   CompositeScope& operator=(const CompositeScope&) = delete;
 };
 
-/// Call on entering a backward pass, with the values of the leaves that it reaches. If the work of an
-/// earlier pass is still waiting, they and the pending writes are evaluated: one training step.
+/// Call on entering a backward pass, with the values of the leaves that it reaches. If the work of
+/// an earlier pass is still waiting, they and the pending writes are evaluated: one training step.
 void begin_backward_pass(std::vector<NodeRef> leaves);
 
 }  // namespace weft

@@ -25,8 +25,10 @@ Dims bound(const Shape& shape, std::span<const int64_t> symbols) {
 }
 
 int task_count(double work, int threads) {
-  if (work < kMinWorkPerThread * threads) return std::max(1, static_cast<int>(work / kMinWorkPerThread));
-  return threads * static_cast<int>(std::clamp(work / threads / kWorkPerExtraTask, 1.0, kMaxTasksPerThread));
+  if (work < kMinWorkPerThread * threads)
+    return std::max(1, static_cast<int>(work / kMinWorkPerThread));
+  return threads *
+         static_cast<int>(std::clamp(work / threads / kWorkPerExtraTask, 1.0, kMaxTasksPerThread));
 }
 
 }  // namespace
@@ -34,19 +36,21 @@ int task_count(double work, int threads) {
 Plan::Plan(Program program) : program_(std::move(program)), launches_(program_.steps.size()) {
   parallel_for(static_cast<int>(launches_.size()),
                [&](int k) { launches_[k] = prepare(program_.steps[k]); });
-  has_matmul_ = std::ranges::any_of(
-      launches_, [](const Launch& launch) { return std::holds_alternative<CompiledMatmul>(launch); });
+  has_matmul_ = std::ranges::any_of(launches_, [](const Launch& launch) {
+    return std::holds_alternative<CompiledMatmul>(launch);
+  });
 }
 
 Plan::Launch Plan::prepare(const Step& step) const {
   const auto* kernel = std::get_if<Kernel>(&step.work);
   if (kernel == nullptr) return cached_matmul(program_.buffers[step.pointers[0].buffer].dtype);
   const CpuSchedule schedule = choose_schedule(*kernel, host_target());
-  return KernelLaunch{.code = cached_kernel(*kernel, schedule),
-                      .range = schedule.thread_loop ? kernel->loops[*schedule.thread_loop].extent : 1,
-                      .grain = schedule.grain,
-                      .iterations = kernel->iteration_count(),
-                      .cost = body_cost(*kernel)};
+  return KernelLaunch{
+      .code = cached_kernel(*kernel, schedule),
+      .range = schedule.thread_loop ? kernel->loops[*schedule.thread_loop].extent : 1,
+      .grain = schedule.grain,
+      .iterations = kernel->iteration_count(),
+      .cost = body_cost(*kernel)};
 }
 
 void Plan::launch(const KernelLaunch& kernel, const Step& step, void* const* pointers,
@@ -55,7 +59,8 @@ void Plan::launch(const KernelLaunch& kernel, const Step& step, void* const* poi
   for (const int number : step.scalars) scalars.push_back(bindings.scalars[number]);
   const int64_t range = kernel.range.evaluate(bindings.symbols);
   const int64_t shares = (range + kernel.grain - 1) / kernel.grain;
-  const double work = static_cast<double>(kernel.iterations.evaluate(bindings.symbols)) * kernel.cost;
+  const double work =
+      static_cast<double>(kernel.iterations.evaluate(bindings.symbols)) * kernel.cost;
   const int64_t tasks = std::min<int64_t>(task_count(work, threads), shares);
   const auto boundary = [&](int64_t task) {
     return std::min(range, (shares / tasks * task + std::min(task, shares % tasks)) * kernel.grain);
@@ -81,7 +86,8 @@ std::vector<BufferRef> Plan::run(const Bindings& bindings) const {
     return memory[program_.buffers[id].home.value_or(id)];
   };
   const int threads = get_num_threads();
-  const BufferRef scratch = has_matmul_ ? BufferRef::make(matmul_scratch_bytes(threads)) : BufferRef();
+  const BufferRef scratch =
+      has_matmul_ ? BufferRef::make(matmul_scratch_bytes(threads)) : BufferRef();
   std::vector<BufferRef> outputs;
   outputs.reserve(program_.outputs.size());
   for (const int output : program_.outputs) outputs.push_back(memory_of(output));

@@ -68,7 +68,8 @@ BoundPlan find_plan(const Signature& signature) {
 
   lock.lock();
   Family& family = family_of(signature);
-  if (family.variants.size() == kMaxPlansPerStructure) family.variants.erase(family.variants.begin());
+  if (family.variants.size() == kMaxPlansPerStructure)
+    family.variants.erase(family.variants.begin());
   family.variants.push_back({std::move(pattern), bound.plan});
   family.examples = std::move(examples);
   return bound;

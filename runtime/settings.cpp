@@ -45,7 +45,8 @@ std::vector<Stage> parse_stages(std::string_view list) {
   std::vector<Stage> stages;
   while (!list.empty()) {
     const size_t length = std::min(list.find_first_of(", "), list.size());
-    if (length > 0) stages.push_back(choice<Stage>("WEFT_DUMP", list.substr(0, length), kStageNames));
+    if (length > 0)
+      stages.push_back(choice<Stage>("WEFT_DUMP", list.substr(0, length), kStageNames));
     list.remove_prefix(std::min(length + 1, list.size()));
   }
   return stages;

@@ -80,7 +80,8 @@ Graph Signature::to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> 
   std::vector<NodeId> outputs;
   while (!words.done()) {
     const auto header = std::bit_cast<Header>(words.next());
-    Node node{.op = header.op, .type = {header.dtype, {}}, .donated = (header.flags & kDonated) != 0};
+    Node node{
+        .op = header.op, .type = {header.dtype, {}}, .donated = (header.flags & kDonated) != 0};
     for (const char32_t operand : words.next(words.next())) {
       node.operands.push_back(static_cast<NodeId>(operand));
     }
@@ -92,8 +93,9 @@ Graph Signature::to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> 
     if (node.op == Op::kScalar) node.literal = examples.next();
     if (has_own_sizes(node.op)) node.type.shape = numbers.next(header.rank);
     if (has_window(node.op)) {
-      node.window = {node.op == Op::kView ? node.type.shape : builder.type_of(node.operands[1]).shape,
-                     numbers.next(header.rank), numbers.next()};
+      node.window = {
+          node.op == Op::kView ? node.type.shape : builder.type_of(node.operands[1]).shape,
+          numbers.next(header.rank), numbers.next()};
     }
     const NodeId id = builder.add(std::move(node)).id;
     if ((header.flags & kStored) != 0) outputs.push_back(id);

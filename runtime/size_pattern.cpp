@@ -13,7 +13,8 @@ using Wide = __int128;
 using Series = std::vector<Wide>;
 // How many of the smallest sizes are tried in pairs. It keeps fitting linear in their number.
 constexpr size_t kMaxPairedSizes = 12;
-// A fit with a larger coefficient is taken for a coincidence, which also keeps passes from overflowing.
+// A fit with a larger coefficient is taken for a coincidence, which also keeps passes from
+// overflowing.
 constexpr Wide kMaxCoefficient = Wide{1} << 32;
 
 struct Known {

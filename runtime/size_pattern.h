@@ -9,9 +9,9 @@ namespace weft {
 
 /// An expression for each of a signature's sizes, which says what a plan covers.
 ///
-/// It is fitted to examples. A size that never changed is a constant. One that changed is a product,
-/// sum or linear function of smaller ones if the examples allow, and a new symbol if not. A wrong
-/// guess costs only a miss, whose sizes become one more example: `match` checks every size.
+/// It is fitted to examples. A size that never changed is a constant. One that changed is a
+/// product, sum or linear function of smaller ones if the examples allow, and a new symbol if not.
+/// A wrong guess costs only a miss, whose sizes become one more example: `match` checks every size.
 class SizePattern {
  public:
   /// The last example gives the hints.

@@ -13,7 +13,8 @@ NodeRef record(Operation operation, NodeRefs operands) {
       pinned_here += operand->bytes();
     } else {
       depth = std::max(depth, operand->depth.load(std::memory_order_relaxed));
-      pinned_before = std::max(pinned_before, operand->pinned_bytes.load(std::memory_order_relaxed));
+      pinned_before =
+          std::max(pinned_before, operand->pinned_bytes.load(std::memory_order_relaxed));
     }
   }
   NodeRef node = NodeRef::make(std::move(operation), std::move(operands));

@@ -11,7 +11,8 @@ constexpr size_t kUsualLength = 32;
 Walk::Walk(std::span<const NodeRef> roots) {
   visits.reserve(kUsualLength);
   operands.reserve(kUsualLength);
-  // A mark left by an earlier walk points at some other node, or at none, so marks need no clearing.
+  // A mark left by an earlier walk points at some other node, or at none, so marks need no
+  // clearing.
   const auto is_visited = [&](const TraceNode* node) {
     return static_cast<size_t>(node->visit) < visits.size() && visits[node->visit].node == node;
   };

@@ -65,7 +65,8 @@ Lanes Accumulator::fold_lanes(Lanes value) const {
   const int lanes = static_cast<int>(value.type()->getNumElements());
   std::vector<int> partners(lanes);
   for (int distance = lanes / 2; distance > 0; distance /= 2) {
-    for (int lane = 0; lane < lanes; ++lane) partners[lane] = lane < distance ? lane + distance : lane;
+    for (int lane = 0; lane < lanes; ++lane)
+      partners[lane] = lane < distance ? lane + distance : lane;
     value = combine(value, {&writer_, {writer_.CreateShuffleVector(value[0], partners)}});
   }
   return {&writer_, {writer_.CreateShuffleVector(value[0], std::vector<int>(lanes, 0))}};

@@ -32,7 +32,8 @@ llvm::Value* resize(FunctionWriter& writer, llvm::Value* vector, int count, int 
   }
   std::vector<int> sources(lanes, count);
   std::iota(sources.begin(), sources.begin() + count, 0);
-  return writer.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), sources);
+  return writer.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()),
+                                    sources);
 }
 
 }  // namespace
@@ -69,8 +70,8 @@ llvm::Value* Addressing::evaluate(const Index& index, const Part& part, bool all
   const auto constant = [&](const Size& value) {
     return all_lanes ? writer_.CreateVectorSplat(schedule_.lanes, size(value)) : size(value);
   };
-  llvm::Value* sum = index.offset().is(0) && !index.terms().empty() ? nullptr
-                                                                    : constant(index.offset());
+  llvm::Value* sum =
+      index.offset().is(0) && !index.terms().empty() ? nullptr : constant(index.offset());
   for (const auto& [atom, coefficient] : index.terms()) {
     llvm::Value* term = evaluate(atom, part, all_lanes);
     if (!coefficient.is(1)) term = writer_.CreateMul(term, constant(coefficient));
@@ -165,7 +166,8 @@ llvm::Value* Addressing::load_part(const Place& place) {
   const llvm::Align align = alignment(place.element);
   const std::optional<int> count = known_count(place.part);
   if (place.stride && place.stride->is(0)) {
-    return writer_.CreateVectorSplat(lanes, writer_.CreateLoad(place.element, lane_address(place, 0)));
+    return writer_.CreateVectorSplat(lanes,
+                                     writer_.CreateLoad(place.element, lane_address(place, 0)));
   }
   if (place.stride && place.stride->is(1)) {
     llvm::Value* address = lane_address(place, 0);
@@ -174,7 +176,8 @@ llvm::Value* Addressing::load_part(const Place& place) {
     return resize(writer_, writer_.CreateAlignedLoad(exact, address, align), *count, lanes);
   }
   if (!place.stride || !count) {
-    return writer_.CreateMaskedGather(vector, lane_addresses(place), align, mask(place.part), zeros);
+    return writer_.CreateMaskedGather(vector, lane_addresses(place), align, mask(place.part),
+                                      zeros);
   }
   llvm::Value* result = zeros;
   for (int lane = 0; lane < *count; ++lane) {
@@ -234,9 +237,11 @@ Lanes Addressing::scalar(const Instruction& instruction) {
 Lanes Addressing::load(const Instruction& access) {
   Lanes result{&writer_, {}};
   if (is_transposed(access)) {
-    llvm::Type* line = llvm::FixedVectorType::get(writer_.memory_type(access.dtype), schedule_.lanes);
+    llvm::Type* line =
+        llvm::FixedVectorType::get(writer_.memory_type(access.dtype), schedule_.lanes);
     for (int k = 0; k < schedule_.lanes; ++k) {
-      result.parts.push_back(writer_.CreateAlignedLoad(line, square_line(access, k), alignment(line)));
+      result.parts.push_back(
+          writer_.CreateAlignedLoad(line, square_line(access, k), alignment(line)));
     }
     return from_memory(transpose(result), access.dtype);
   }
@@ -248,7 +253,8 @@ Lanes Addressing::load(const Instruction& access) {
 
 void Addressing::store(const Instruction& access, const Lanes& value) {
   const std::vector<Part> parts = parts_for(access.index);
-  Lanes data = access.dtype == kBool ? value.cast(llvm::Instruction::ZExt, writer_.getInt8Ty()) : value;
+  Lanes data =
+      access.dtype == kBool ? value.cast(llvm::Instruction::ZExt, writer_.getInt8Ty()) : value;
   data.parts.resize(parts.size(), data[0]);
   if (is_transposed(access)) {
     const Lanes lines = transpose(data);

@@ -9,8 +9,8 @@ namespace weft {
 
 /// The iterations that one part of a `Lanes` value covers, relative to the loop counters.
 struct Part {
-  int along = 0;                ///< Its first step of the vector loop.
-  int across = 0;               ///< Its step of the tile loop.
+  int along = 0;                 ///< Its first step of the vector loop.
+  int across = 0;                ///< Its step of the tile loop.
   llvm::Value* count = nullptr;  ///< How many of its lanes are in range; null if all are.
 };
 

@@ -45,7 +45,9 @@ CompiledKernel compile_kernel(const Kernel& kernel, const CpuSchedule& schedule)
 
 CompiledMatmul compile_matmul(ScalarType dtype) {
   const LoadedModule loaded = load_module(matmul_writer(dtype), kMatmulFunctions);
-  const auto pack = [&](int k) { return reinterpret_cast<CompiledMatmul::Pack>(loaded.functions[k]); };
+  const auto pack = [&](int k) {
+    return reinterpret_cast<CompiledMatmul::Pack>(loaded.functions[k]);
+  };
   return {reinterpret_cast<decltype(CompiledMatmul::multiply)>(loaded.functions[0]),
           pack(1),
           pack(2),

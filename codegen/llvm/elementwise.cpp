@@ -45,9 +45,9 @@ Lanes emit_cast(const Lanes& x, ScalarType from, ScalarType to) {
     return emit_cast(safe.cast(Opcode::FPToSI, x.writer->getInt64Ty()), kInt64, to);
   }
   const bool is_signed = !is_unsigned(from);
-  return x.cast(llvm::CastInst::getCastOpcode(x[0], is_signed, x.type()->getWithNewType(element),
-                                              is_signed),
-                element);
+  return x.cast(
+      llvm::CastInst::getCastOpcode(x[0], is_signed, x.type()->getWithNewType(element), is_signed),
+      element);
 }
 
 // Dividing by 0, or the lowest int64 by -1, would trap.

@@ -91,7 +91,8 @@ llvm::Value* FunctionWriter::round_down(llvm::Value* count, int64_t step) {
 
 void FunctionWriter::finish() {
   CreateRetVoid();
-  std::erase_if(variables_, [](const auto* variable) { return !llvm::isAllocaPromotable(variable); });
+  std::erase_if(variables_,
+                [](const auto* variable) { return !llvm::isAllocaPromotable(variable); });
   llvm::DominatorTree dominators(*function_);
   llvm::PromoteMemToReg(variables_, dominators);
 }

@@ -13,7 +13,8 @@ namespace {
 // The parameters of `CompiledKernel::run` that bound the thread loop.
 constexpr unsigned kBegin = 3;
 constexpr unsigned kEnd = 4;
-// Tiles are visited in squares of this side, whose cache lines are all used before they are evicted.
+// Tiles are visited in squares of this side, whose cache lines are all used before they are
+// evicted.
 constexpr int64_t kTileBlock = kVectorGrain;
 // Stack that a kernel may use to carry costly values from one sweep over a row to the next.
 constexpr int64_t kMaxScratchBytes = int64_t{32} * 1024;
@@ -125,7 +126,8 @@ class KernelEmitter {
     for (const Part& row : cursor_.parts) {
       for (int along = 0; along < length; along += schedule_.lanes) {
         const int64_t left = length - along;
-        parts.push_back({along, row.across, left < schedule_.lanes ? writer_.getInt64(left) : nullptr});
+        parts.push_back(
+            {along, row.across, left < schedule_.lanes ? writer_.getInt64(left) : nullptr});
       }
     }
     return parts;
@@ -229,7 +231,8 @@ class KernelEmitter {
       const int64_t padded = length.hint() + schedule_.lanes;
       const int64_t bytes = padded * byte_width(instruction.dtype);
       if (!wanted_[id] || !needed_later[id] || !is_swept(id) || scratch_.contains(id) ||
-          op_def(instruction.op).cost < kPolynomialCost || scratch_bytes_ + bytes > kMaxScratchBytes) {
+          op_def(instruction.op).cost < kPolynomialCost ||
+          scratch_bytes_ + bytes > kMaxScratchBytes) {
         continue;
       }
       scratch_bytes_ += bytes;

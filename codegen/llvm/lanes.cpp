@@ -34,7 +34,9 @@ Lanes intrinsic(llvm::Intrinsic::ID id, const Lanes& x) {
 
 Lanes fma(const Lanes& a, const Lanes& b, const Lanes& c) {
   return each_part(
-      [&](auto... xs) { return a.writer->CreateIntrinsic(a.type(), llvm::Intrinsic::fma, {xs...}); },
+      [&](auto... xs) {
+        return a.writer->CreateIntrinsic(a.type(), llvm::Intrinsic::fma, {xs...});
+      },
       a, b, c);
 }
 

@@ -17,7 +17,9 @@ struct Lanes {
 
   explicit operator bool() const { return !parts.empty(); }
   llvm::Value* operator[](size_t part) const { return parts[parts.size() == 1 ? 0 : part]; }
-  llvm::FixedVectorType* type() const { return llvm::cast<llvm::FixedVectorType>(parts[0]->getType()); }
+  llvm::FixedVectorType* type() const {
+    return llvm::cast<llvm::FixedVectorType>(parts[0]->getType());
+  }
   llvm::Type* element_type() const { return type()->getElementType(); }
   bool is_float() const { return element_type()->isFloatingPointTy(); }
 
@@ -46,15 +48,15 @@ Lanes intrinsic(llvm::Intrinsic::ID id, const Lanes& x);
 Lanes fma(const Lanes& a, const Lanes& b, const Lanes& c);
 
 // Integers wrap, compare as signed and shift in zeros. A comparison with NaN is false.
-#define WEFT_LANES_OPERATOR(symbol, emit, for_floats, for_integers)    \
-  inline Lanes operator symbol(const Lanes& a, const Lanes& b) {       \
+#define WEFT_LANES_OPERATOR(symbol, emit, for_floats, for_integers)          \
+  inline Lanes operator symbol(const Lanes& a, const Lanes& b) {             \
     return emit(a.is_float() ? llvm::for_floats : llvm::for_integers, a, b); \
-  }                                                                    \
+  }                                                                          \
   inline Lanes operator symbol(const Lanes& a, std::floating_point auto b) { \
-    return a symbol a.filled(double{b});                               \
-  }                                                                    \
-  inline Lanes operator symbol(const Lanes& a, std::integral auto b) { \
-    return a symbol a.filled(static_cast<int64_t>(b));                 \
+    return a symbol a.filled(double{b});                                     \
+  }                                                                          \
+  inline Lanes operator symbol(const Lanes& a, std::integral auto b) {       \
+    return a symbol a.filled(static_cast<int64_t>(b));                       \
   }
 WEFT_LANES_OPERATOR(+, binary, Instruction::FAdd, Instruction::Add)
 WEFT_LANES_OPERATOR(-, binary, Instruction::FSub, Instruction::Sub)

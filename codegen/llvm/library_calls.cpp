@@ -17,7 +17,8 @@ std::string function_name(Op op, ScalarType dtype) {
 template <typename T>
 void add_float_functions(std::vector<LibraryFunction>& functions) {
   const auto add = [&](Op op, auto* function) {
-    functions.push_back({function_name(op, scalar_type_of<T>()), reinterpret_cast<void*>(function)});
+    functions.push_back(
+        {function_name(op, scalar_type_of<T>()), reinterpret_cast<void*>(function)});
   };
   add(Op::kSin, +[](T x) { return std::sin(x); });
   add(Op::kCos, +[](T x) { return std::cos(x); });

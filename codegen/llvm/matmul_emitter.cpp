@@ -28,7 +28,9 @@ class MatrixWriter : public FunctionWriter {
   llvm::Value* load(llvm::Value* address, int lanes) {
     return CreateAlignedLoad(vector_type(lanes), address, align_);
   }
-  void store(llvm::Value* value, llvm::Value* address) { CreateAlignedStore(value, address, align_); }
+  void store(llvm::Value* value, llvm::Value* address) {
+    CreateAlignedStore(value, address, align_);
+  }
   void repeat(llvm::Value* count, llvm::function_ref<void(llvm::Value*)> body) {
     loop(getInt64(0), count, 1, body);
   }
@@ -60,13 +62,15 @@ void emit_multiply(llvm::Module& module, ScalarType dtype, const MatmulTile& til
   w.repeat(w.parameter(kDepth), [&](llvm::Value* k) {
     llvm::Value* line = w.at(w.parameter(kB), k, tile.columns);
     std::vector<llvm::Value*> b(vectors);
-    for (int v = 0; v < vectors; ++v) b[v] = w.load(w.at(line, int64_t{v} * tile.lanes), tile.lanes);
+    for (int v = 0; v < vectors; ++v)
+      b[v] = w.load(w.at(line, int64_t{v} * tile.lanes), tile.lanes);
     for (int row = 0; row < tile.rows; ++row) {
       llvm::Value* a =
           w.CreateVectorSplat(tile.lanes, w.load(w.at(a_rows[row], k, w.parameter(kADepthStride))));
       for (int v = 0; v < vectors; ++v) {
         llvm::AllocaInst* sum = sums[row * vectors + v];
-        w.CreateStore(w.CreateIntrinsic(vector, llvm::Intrinsic::fmuladd, {a, b[v], w.get(sum)}), sum);
+        w.CreateStore(w.CreateIntrinsic(vector, llvm::Intrinsic::fmuladd, {a, b[v], w.get(sum)}),
+                      sum);
       }
     }
   });

@@ -31,35 +31,36 @@ struct Format {
 
 namespace p = polynomials;
 constexpr Format kSingleFormat{.mantissa_bits = 23,
-.exponent_bias = 127,
-.ln2 = {0x1.62e43p-1, -0x1.05c61p-29},
-.half_pi = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
-.exp_low = -104,
-.exp_high = 89,
-.tanh_limit = 10,
-.erf_limit = 4,
-.trig_limit = 0x1p17,
-.exp = p::kExp32,
-.log = p::kLog32,
-.sin = p::kSin32,
-.cos = p::kCos32,
-.erf_near = p::kErfNear32,
-.erf_far = p::kErfFar32};
-constexpr Format kDoubleFormat{.mantissa_bits = 52,
-.exponent_bias = 1023,
-.ln2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56},
-.half_pi = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110},
-.exp_low = -746,
-.exp_high = 710,
-.tanh_limit = 20,
-.erf_limit = 6,
-.trig_limit = 0x1p30,
-.exp = p::kExp64,
-.log = p::kLog64,
-.sin = p::kSin64,
-.cos = p::kCos64,
-.erf_near = p::kErfNear64,
-.erf_far = p::kErfFar64};
+                               .exponent_bias = 127,
+                               .ln2 = {0x1.62e43p-1, -0x1.05c61p-29},
+                               .half_pi = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
+                               .exp_low = -104,
+                               .exp_high = 89,
+                               .tanh_limit = 10,
+                               .erf_limit = 4,
+                               .trig_limit = 0x1p17,
+                               .exp = p::kExp32,
+                               .log = p::kLog32,
+                               .sin = p::kSin32,
+                               .cos = p::kCos32,
+                               .erf_near = p::kErfNear32,
+                               .erf_far = p::kErfFar32};
+constexpr Format kDoubleFormat{
+    .mantissa_bits = 52,
+    .exponent_bias = 1023,
+    .ln2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56},
+    .half_pi = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110},
+    .exp_low = -746,
+    .exp_high = 710,
+    .tanh_limit = 20,
+    .erf_limit = 6,
+    .trig_limit = 0x1p30,
+    .exp = p::kExp64,
+    .log = p::kLog64,
+    .sin = p::kSin64,
+    .cos = p::kCos64,
+    .erf_near = p::kErfNear64,
+    .erf_far = p::kErfFar64};
 
 const Format& format_of(const Lanes& x) {
   return x.element_type()->isFloatTy() ? kSingleFormat : kDoubleFormat;
@@ -173,8 +174,8 @@ Lanes emit_log(const Lanes& x) {
   const Lanes fraction = fma(s, z * horner(z, format.log) - f, f);
   const Lanes result = fma(e, x.filled(format.ln2[0]), fma(e, x.filled(format.ln2[1]), fraction));
   const double infinity = INFINITY;
-  const Lanes special = select(equal(x, x.filled(0.0)), x.filled(-infinity),
-                               select(x < 0, x.filled(double{NAN}), x));
+  const Lanes special =
+      select(equal(x, x.filled(0.0)), x.filled(-infinity), select(x < 0, x.filled(double{NAN}), x));
   return select((x > 0) & (x < infinity), result, special);
 }
 

@@ -42,8 +42,8 @@ class KernelWriter {
     const Space& space = group_.space;
     Index place = identical(node.element_count(), space.count()) ? space.position() : space.row();
     const bool visits_operand = kind == OpKind::kReduce || kind == OpKind::kWrite;
-    std::optional<int> result = visits_operand ? compute({node.operands.back(), space.position()})
-                                               : compute({id, place});
+    std::optional<int> result =
+        visits_operand ? compute({node.operands.back(), space.position()}) : compute({id, place});
     if (!result) return std::nullopt;
     if (kind == OpKind::kReduce) {
       result = add({.op = node.op, .dtype = node.type.dtype, .operands = {*result}});

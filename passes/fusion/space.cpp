@@ -43,9 +43,9 @@ std::optional<Space> Space::join(const Space& other) const {
   const auto same = [](const Loop& a, const Loop& b) {
     return a.serial == b.serial && identical(a.extent, b.extent);
   };
-  const bool fits = other.reduces()
-                        ? std::ranges::equal(dims_, other.dims_, same)
-                        : identical(other.count(), count()) || identical(other.count(), row_count());
+  const bool fits =
+      other.reduces() ? std::ranges::equal(dims_, other.dims_, same)
+                      : identical(other.count(), count()) || identical(other.count(), row_count());
   if (!fits) return std::nullopt;
   return *this;
 }

@@ -8,8 +8,8 @@
 namespace weft {
 
 /// The positions that one kernel visits: a shape, some of whose dims are reduced. Neighbouring dims
-/// of one kind are merged, so that spaces which differ by a reshape are equal. A *row* is the set of
-/// positions that are reduced together.
+/// of one kind are merged, so that spaces which differ by a reshape are equal. A *row* is the set
+/// of positions that are reduced together.
 class Space {
  public:
   Space() = default;

@@ -1,0 +1,58 @@
+// How a value came to be, as far as gradients are concerned.
+//
+// Autograd identity is not value identity: `x.detach().requires_grad_()` has x's value and a
+// history of its own, and a write under `NoGradGuard` changes a value but not its history. So
+// histories form a graph beside the trace, and refer to a value only if a derivative needs it.
+#pragma once
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "runtime/trace.h"
+#include "weft/tensor.h"
+
+namespace weft {
+
+struct History;
+using HistoryRef = Ref<History>;
+
+struct History final : RefCounted {
+  struct Edge {
+    HistoryRef source;  ///< Null if no gradient flows to this operand.
+    NodeRef saved;      ///< The operand's value, if a derivative needs it.
+    ScalarType dtype;
+    Dims sizes;
+  };
+
+  explicit History(Operation operation) : operation(std::move(operation)) {}
+  bool is_leaf() const { return operation.op == Op::kInput; }
+
+  Operation operation;
+  absl::InlinedVector<Edge, 2> edges;
+  NodeRef saved_result;
+  /// The tensor whose `grad()` gets this gradient: a leaf, or one that retains it.
+  std::weak_ptr<detail::TensorImpl> receiver;
+  std::vector<std::function<Tensor(const Tensor&)>> hooks;
+};
+
+/// A value with its history, if it needs a gradient. Ops compute on these.
+struct Variable {
+  NodeRef value;
+  HistoryRef history;
+
+  ScalarType dtype() const { return value->operation.dtype; }
+  const Dims& sizes() const { return value->operation.sizes; }
+};
+using Variables = absl::InlinedVector<Variable, 3>;
+
+/// Records an op, and its history if grad mode is on and an operand has one.
+Variable record_op(Operation operation, Variables operands = {});
+
+/// The history of what `window` shows of `source`, whose elements are counted in row-major order.
+HistoryRef view_history(const HistoryRef& source, const Layout& window);
+/// The history of a value of `sizes` that had `before` until `window` was given `written`.
+/// Either may be null.
+HistoryRef update_history(ScalarType dtype, const Dims& sizes, HistoryRef before,
+                          const Layout& window, HistoryRef written);
+
+}  // namespace weft

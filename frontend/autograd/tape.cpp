@@ -1,0 +1,140 @@
+#include "frontend/autograd/tape.h"
+
+#include "ir/check.h"
+
+namespace weft {
+namespace {
+
+Type type_of_dims(ScalarType dtype, const Dims& sizes) { return {dtype, to_shape(sizes)}; }
+
+Node to_node(const History& history) {
+  const Operation& operation = history.operation;
+  Node node{.op = operation.op,
+            .type = type_of_dims(operation.dtype, operation.sizes),
+            .axes = operation.axes};
+  if (operation.op == Op::kView || operation.op == Op::kUpdate) {
+    const Dims& shown = operation.op == Op::kView ? operation.sizes : history.edges[1].sizes;
+    node.window = {to_shape(shown), to_shape(operation.strides), operation.offset};
+  }
+  return node;
+}
+
+Operation to_operation(const Node& node) {
+  return {node.op,
+          node.type.dtype,
+          hints(node.type.shape),
+          hints(node.window.strides),
+          node.window.offset.hint(),
+          node.axes,
+          node.literal};
+}
+
+}  // namespace
+
+Tape::Tape(std::span<const HistoryRef> roots) {
+  std::vector<std::pair<History*, size_t>> stack;
+  for (const HistoryRef& root : roots) {
+    if (!node_of_.contains(root.get())) stack.emplace_back(root.get(), 0);
+    while (!stack.empty()) {
+      History& history = *stack.back().first;
+      const size_t next = stack.back().second++;
+      if (next == history.edges.size()) {
+        append_history(history);
+        stack.pop_back();
+      } else if (History* source = history.edges[next].source.get();
+                 source != nullptr && !node_of_.contains(source)) {
+        stack.emplace_back(source, 0);
+      }
+    }
+  }
+  wanted_.resize(forward_.size());
+  gradients_.resize(forward_.size());
+}
+
+void Tape::append_history(History& history) {
+  Node node = to_node(history);
+  for (const History::Edge& edge : history.edges) {
+    if (edge.source) {
+      node.operands.push_back(node_of_.at(edge.source.get()));
+      continue;
+    }
+    node.operands.push_back(static_cast<NodeId>(forward_.size()));
+    forward_.push_back({.type = type_of_dims(edge.dtype, edge.sizes)});
+    history_at_.push_back(nullptr);
+  }
+  node_of_[&history] = static_cast<NodeId>(forward_.size());
+  forward_.push_back(std::move(node));
+  history_at_.push_back(&history);
+  histories_.emplace_back(&history);
+}
+
+void Tape::seed(const HistoryRef& root, Variable gradient) {
+  Value& total = gradients_[node_of_.at(root.get())];
+  const Value part = adopt(std::move(gradient));
+  total = total ? total + part : part;
+}
+
+void Tape::want(const HistoryRef& history) {
+  if (const auto found = node_of_.find(history.get()); found != node_of_.end()) {
+    wanted_[found->second] = true;
+  }
+}
+
+void Tape::run(const std::function<Variable(History&, Variable)>& visit) {
+  gradients_ =
+      backpropagate(forward_, *this, std::move(gradients_), wanted_, [&](NodeId id, Value grad) {
+        Variable visited = visit(*history_at_[id], variables_[grad.id]);
+        return visited.value == variables_[grad.id].value &&
+                       visited.history == variables_[grad.id].history
+                   ? grad
+                   : adopt(std::move(visited));
+      });
+}
+
+Variable Tape::gradient_of(const HistoryRef& history) const {
+  const auto found = node_of_.find(history.get());
+  if (found == node_of_.end() || !gradients_[found->second]) return {};
+  return variables_[gradients_[found->second].id];
+}
+
+void Tape::release_saved_values() {
+  for (History* history : used_saved_values_) {
+    history->saved_result = {};
+    for (History::Edge& edge : history->edges) edge.saved = {};
+  }
+}
+
+Value Tape::adopt(Variable variable) {
+  types_.push_back(type_of_dims(variable.dtype(), variable.sizes()));
+  variables_.push_back(std::move(variable));
+  return {this, static_cast<NodeId>(variables_.size()) - 1};
+}
+
+Value Tape::adopt_saved(const NodeRef& saved, const HistoryRef& history, History& user) {
+  WEFT_CHECK(saved,
+             "backward: the values that '{}' saved for its derivative were freed by an earlier "
+             "backward pass. Pass retain_graph = true to that pass to go through a graph twice.",
+             user.operation.op);
+  used_saved_values_.push_back(&user);
+  return adopt({saved, history});
+}
+
+NodeId Tape::append(Node node) {
+  Variables operands;
+  for (const NodeId operand : node.operands) operands.push_back(variables_[operand]);
+  variables_.push_back(record_op(to_operation(node), std::move(operands)));
+  types_.push_back(std::move(node.type));
+  return static_cast<NodeId>(variables_.size()) - 1;
+}
+
+Value Tape::operand(NodeId node, int position) {
+  History& history = *history_at_[node];
+  return adopt_saved(history.edges[position].saved, history.edges[position].source, history);
+}
+
+Value Tape::result(NodeId node) {
+  History& history = *history_at_[node];
+  return adopt_saved(history.saved_result, HistoryRef(&history), history);
+}
+
+}  // namespace weft

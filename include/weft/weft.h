@@ -1,0 +1,9 @@
+// All of weft.
+#pragma once
+#include "weft/autograd.h"
+#include "weft/error.h"
+#include "weft/eval.h"
+#include "weft/factories.h"
+#include "weft/functions.h"
+#include "weft/runtime.h"
+#include "weft/tensor.h"
