@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(weft_tests ${test_sources} conformance/tour_basics.cpp property/random_program.cpp)
+target_include_directories(weft_tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft_tests PRIVATE
+  weft::weft weft_idx fmt::fmt absl::inlined_vector GTest::gmock ZLIB::ZLIB Threads::Threads)
+# The time goes into the library and its kernels, so the tests are compiled quickly instead.
+target_compile_options(weft_tests PRIVATE -O0)
+gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
+
+add_test(NAME Example.TrainsToAtLeast85Percent COMMAND train_mlp)
+set_tests_properties(Example.TrainsToAtLeast85Percent PROPERTIES
+  PASS_REGULAR_EXPRESSION "Test accuracy: (8[5-9]|9[0-9])\\." RUN_SERIAL ON)
+
+add_test(NAME Package.InstallsAndIsFound
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR})
+set_tests_properties(Package.InstallsAndIsFound PROPERTIES
+  ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS}")
+
+if(TARGET weft_bench)
+  add_test(NAME Benchmarks.Run COMMAND weft_bench --benchmark_filter=/64/ --benchmark_min_time=0.001)
+  set_tests_properties(Benchmarks.Run PROPERTIES PASS_REGULAR_EXPRESSION "softmax/fused/64.*kernels=1")
+endif()

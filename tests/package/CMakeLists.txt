@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(uses_weft LANGUAGES CXX)
+find_package(weft REQUIRED)
+add_executable(uses_weft main.cpp)
+target_link_libraries(uses_weft PRIVATE weft::weft)
