@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <forward_list>
 #include <numeric>
 
 #include "frontend/ops/arguments.h"
@@ -98,18 +99,26 @@ Layout result_layout(const Dims& sizes, ArrayRef<const Layout*> operands) {
 
 Broadcast::Broadcast(const char* op, Operands operands, ScalarType dtype) : dtype_(dtype) {
   absl::InlinedVector<const Layout*, 3> layouts;
+  std::forward_list<Layout> converted;
   Dims sizes;
   for (const Operand& operand : operands) {
     if (operand.tensor() == nullptr) continue;
-    const Layout& layout = layout_of(*operand.tensor());
-    if (layout.sizes != sizes)
-      sizes = layouts.empty() ? layout.sizes : broadcast_sizes(op, sizes, layout.sizes);
-    layouts.push_back(&layout);
+    const TensorImpl& tensor = impl_of(*operand.tensor());
+    if (layouts.empty()) {
+      sizes = tensor.layout.sizes;
+    } else if (tensor.layout.sizes != sizes) {
+      sizes = broadcast_sizes(op, sizes, tensor.layout.sizes);
+    }
+    // PyTorch copies an operand to convert it, and goes by the strides of the copy.
+    const bool is_copied = tensor.dtype != operand.dtype_in(dtype);
+    layouts.push_back(is_copied ? &converted.emplace_front(preserved_layout(tensor.layout))
+                                : &tensor.layout);
   }
   layout_ = result_layout(sizes, layouts);
 }
 
-Variable Broadcast::operator()(const Operand& operand, ScalarType dtype) const {
+Variable Broadcast::operator()(const Operand& operand) const {
+  const ScalarType dtype = operand.dtype_in(dtype_);
   if (operand.tensor() != nullptr)
     return expand(cast(read(*operand.tensor()), dtype), layout_.sizes);
   return run_time_scalar(dtype, layout_.sizes, to_literal(operand.number(), dtype));

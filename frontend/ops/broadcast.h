@@ -11,15 +11,23 @@ class Operand {
  public:
   Operand(const Tensor& tensor) : tensor_(&tensor) {}
   Operand(const Scalar& number) : number_(number) {}
+  /// A bool tensor that selects, and so is not converted to the op's dtype.
+  static Operand mask(const Tensor& tensor) {
+    Operand operand(tensor);
+    operand.is_mask_ = true;
+    return operand;
+  }
 
   /// Null for a number.
   const Tensor* tensor() const { return tensor_; }
   const Scalar& number() const { return number_; }
   ScalarType dtype() const { return tensor_ != nullptr ? tensor_->scalar_type() : number_.type(); }
+  ScalarType dtype_in(ScalarType op_dtype) const { return is_mask_ ? kBool : op_dtype; }
 
  private:
   const Tensor* tensor_ = nullptr;
   Scalar number_;
+  bool is_mask_ = false;
 };
 using Operands = std::initializer_list<Operand>;
 
@@ -41,8 +49,7 @@ class Broadcast {
   Broadcast(const char* op, Operands operands, ScalarType dtype);
 
   ScalarType dtype() const { return dtype_; }
-  Variable operator()(const Operand& operand) const { return (*this)(operand, dtype_); }
-  Variable operator()(const Operand& operand, ScalarType dtype) const;
+  Variable operator()(const Operand& operand) const;
   Variable constant(double value) const;
   Tensor finish(Variable result);
 

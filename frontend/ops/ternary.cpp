@@ -12,9 +12,9 @@ namespace {
 Tensor choose(const Tensor& condition, const Operand& if_true, const Operand& if_false) {
   WEFT_CHECK(condition.scalar_type() == kBool,
              "where: the condition is {}, not bool. Compare it with 0.", condition.scalar_type());
-  Broadcast call("where", {condition, if_true, if_false}, result_type({if_true, if_false}));
-  return call.finish(
-      elementwise(Op::kWhere, {call(condition, kBool), call(if_true), call(if_false)}));
+  const Operand mask = Operand::mask(condition);
+  Broadcast call("where", {mask, if_true, if_false}, result_type({if_true, if_false}));
+  return call.finish(elementwise(Op::kWhere, {call(mask), call(if_true), call(if_false)}));
 }
 
 // self + (value * a) op b
@@ -77,7 +77,8 @@ Tensor Tensor::masked_fill(const Tensor& mask, const Scalar& value) const {
              "masked_fill: the mask is {}, not bool. Compare it with 0.", mask.scalar_type());
   checked_literal("masked_fill", value, scalar_type());
   const Broadcast call("masked_fill", {*this, mask}, scalar_type());
-  return make_tensor(elementwise(Op::kWhere, {call(mask, kBool), call(value), call(*this)}));
+  return make_tensor(
+      elementwise(Op::kWhere, {call(Operand::mask(mask)), call(value), call(*this)}));
 }
 
 Tensor& Tensor::masked_fill_(const Tensor& mask, const Scalar& value) const {
