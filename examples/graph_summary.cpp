@@ -30,7 +30,7 @@ struct Tally {
   }
 
   std::string text(const std::string& label) const {
-    std::string lines = fmt::format("{:>5}", label);
+    std::string lines = fmt::format("{:>5}{}", label, counts.empty() ? " fill" : "");
     size_t line_start = 0;
     for (const auto& [op, count] : counts) {
       const std::string item = count == 1 ? " " + op : fmt::format(" {}*{}", op, count);

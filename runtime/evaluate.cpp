@@ -41,7 +41,6 @@ class Evaluation {
       if (node.operation.op == Op::kChecked) note_check(k);
       if (visit.stored) outputs_.emplace_back(&node);
       if (node.times_computed < UINT8_MAX) ++node.times_computed;
-      refresh_depth(visit);
     }
     for (const NodeRef& output : outputs_)
       output->state.store(State::kClaimed, std::memory_order_relaxed);
@@ -130,17 +129,6 @@ class Evaluation {
     }
   }
 
-  // A node that stays pending now waits on a shorter chain.
-  void refresh_depth(const Walk::Visit& visit) const {
-    int32_t depth = 0;
-    for (const int operand : walk_.operands_of(visit)) {
-      const Walk::Visit& source = walk_.visits[operand];
-      if (source.is_input || source.stored) continue;
-      depth = std::max(depth, source.node->depth.load(std::memory_order_relaxed));
-    }
-    visit.node->depth.store(depth + 1, std::memory_order_relaxed);
-  }
-
   Walk walk_;
   Signature signature_;
   absl::InlinedVector<BufferRef, 8> inputs_;
@@ -172,6 +160,20 @@ std::string describe_nodes(std::span<const NodeRef> roots, Stage stage) {
   const Signature signature(walk);
   lock.unlock();
   return stage_text(graph_for(signature), stage);
+}
+
+int32_t measure_depth(const NodeRef& root) {
+  const std::lock_guard lock(evaluation_lock);
+  const Walk walk({&root, 1});
+  int32_t depth = 0;
+  for (const Walk::Visit& visit : walk.visits) {
+    depth = visit.is_input ? 0 : 1;
+    for (const int operand : walk.operands_of(visit)) {
+      depth = std::max(depth, walk.visits[operand].node->depth.load(std::memory_order_relaxed) + 1);
+    }
+    visit.node->depth.store(depth, std::memory_order_relaxed);
+  }
+  return depth;
 }
 
 PinnedMemory find_pinned_memory(const NodeRef& root) {

@@ -16,6 +16,10 @@ void evaluate_nodes(std::span<const NodeRef> roots);
 /// The text of what `evaluate_nodes` would run.
 std::string describe_nodes(std::span<const NodeRef> roots, Stage stage);
 
+/// A node's `depth` is an upper bound, which goes stale when something that it waits on is
+/// evaluated for another's sake. This makes it exact.
+int32_t measure_depth(const NodeRef& root);
+
 /// The buffers that a pending node keeps alive although no tensor shows them.
 struct PinnedMemory {
   int64_t total = 0;

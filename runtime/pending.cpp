@@ -36,11 +36,12 @@ void forget_stale_writes() {
                 [](const NodeRef& value) { return value->holders == 0 || value->is_evaluated(); });
 }
 
-bool is_too_deep(const TraceNode& node, ThreadState& thread) {
-  const int32_t depth = node.depth.load(std::memory_order_relaxed);
-  if (depth < kSoftDepth) return false;
+bool is_too_deep(const NodeRef& node, ThreadState& thread) {
   const bool repeats = thread.ops_at_last_cut == 0 || thread.ops_at_last_cut == thread.recent_ops;
-  if (!repeats && depth < kHardDepth) return false;
+  const int32_t bound = repeats ? kSoftDepth : kHardDepth;
+  if (node->depth.load(std::memory_order_relaxed) < bound || measure_depth(node) < bound) {
+    return false;
+  }
   thread.ops_at_last_cut = thread.recent_ops;
   return true;
 }
@@ -81,7 +82,7 @@ void finish_op(const NodeRef& result) {
   if (thread.composite_depth > 0 || result->is_evaluated()) return;
   ++thread.ops_since_evaluation;
   thread.recent_ops = (thread.recent_ops << 4) + static_cast<uint64_t>(result->operation.op);
-  if (current_mode() != Mode::kLazy || is_too_deep(*result, thread) || pins_too_much(result)) {
+  if (current_mode() != Mode::kLazy || is_too_deep(result, thread) || pins_too_much(result)) {
     evaluate({result});
   }
 }

@@ -36,6 +36,11 @@ llvm::Value* resize(FunctionWriter& writer, llvm::Value* vector, int count, int 
                                     sources);
 }
 
+Lanes from_memory(const Lanes& value, ScalarType dtype) {
+  if (dtype != kBool) return value;
+  return compare(llvm::CmpInst::ICMP_NE, value, value.filled(int64_t{0}));
+}
+
 }  // namespace
 
 Addressing::Addressing(FunctionWriter& writer, const Kernel& kernel, const CpuSchedule& schedule,
@@ -220,11 +225,6 @@ bool Addressing::is_transposed(const Instruction& access) const {
 
 llvm::Value* Addressing::square_line(const Instruction& access, int line) {
   return lane_address(place(access, {}), line);
-}
-
-Lanes Addressing::from_memory(const Lanes& value, ScalarType dtype) {
-  if (dtype != kBool) return value;
-  return compare(llvm::CmpInst::ICMP_NE, value, value.filled(int64_t{0}));
 }
 
 Lanes Addressing::scalar(const Instruction& instruction) {

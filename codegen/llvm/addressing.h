@@ -62,7 +62,6 @@ class Addressing {
   std::optional<int> known_count(const Part& part) const;
   llvm::Value* load_part(const Place& place);
   void store_part(const Place& place, llvm::Value* value);
-  Lanes from_memory(const Lanes& value, ScalarType dtype);
 
   FunctionWriter& writer_;
   const CpuSchedule& schedule_;

@@ -62,11 +62,13 @@ WEFT_LANES_OPERATOR(+, binary, Instruction::FAdd, Instruction::Add)
 WEFT_LANES_OPERATOR(-, binary, Instruction::FSub, Instruction::Sub)
 WEFT_LANES_OPERATOR(*, binary, Instruction::FMul, Instruction::Mul)
 WEFT_LANES_OPERATOR(/, binary, Instruction::FDiv, Instruction::SDiv)
+// NOLINTBEGIN(bugprone-branch-clone): bitwise operators have no float form
 WEFT_LANES_OPERATOR(&, binary, Instruction::And, Instruction::And)
 WEFT_LANES_OPERATOR(|, binary, Instruction::Or, Instruction::Or)
 WEFT_LANES_OPERATOR(^, binary, Instruction::Xor, Instruction::Xor)
 WEFT_LANES_OPERATOR(<<, binary, Instruction::Shl, Instruction::Shl)
 WEFT_LANES_OPERATOR(>>, binary, Instruction::LShr, Instruction::LShr)
+// NOLINTEND(bugprone-branch-clone)
 WEFT_LANES_OPERATOR(<, compare, CmpInst::FCMP_OLT, CmpInst::ICMP_SLT)
 WEFT_LANES_OPERATOR(>, compare, CmpInst::FCMP_OGT, CmpInst::ICMP_SGT)
 #undef WEFT_LANES_OPERATOR

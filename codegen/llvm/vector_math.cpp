@@ -32,7 +32,7 @@ struct Format {
 namespace p = polynomials;
 constexpr Format kSingleFormat{.mantissa_bits = 23,
                                .exponent_bias = 127,
-                               .ln2 = {0x1.62e43p-1, -0x1.05c61p-29},
+                               .ln2 = {std::numbers::ln2_v<float>, -0x1.05c61p-29},
                                .half_pi = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
                                .exp_low = -104,
                                .exp_high = 89,
@@ -48,7 +48,7 @@ constexpr Format kSingleFormat{.mantissa_bits = 23,
 constexpr Format kDoubleFormat{
     .mantissa_bits = 52,
     .exponent_bias = 1023,
-    .ln2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56},
+    .ln2 = {std::numbers::ln2, 0x1.abc9e3b39803fp-56},
     .half_pi = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110},
     .exp_low = -746,
     .exp_high = 710,

@@ -1,0 +1,80 @@
+#include "ir/builder.h"
+#include "tests/support/errors.h"
+#include "tests/support/ir.h"
+
+namespace weft {
+namespace {
+
+TEST(GraphText, PrintsWhatItParsed) {
+  constexpr auto kText = R"(symbol s0 = 4
+%0 = input f32[s0, 8], donated
+%1 = input i64[s0, 8]
+%2 = scalar f32[s0, 8], 0.1
+%3 = constant f32[s0, 2], -inf
+%4 = mul %0, %2 : f32[s0, 8]
+%5 = permute %4, [1, 0] : f32[8, s0]
+%6 = matmul %4, %5 : f32[s0, s0]
+%7 = sum %6, [1] : f32[s0, 1]
+%8 = expand %7, [s0, 8] : f32[s0, 8]
+%9 = gather %8, %1, [1] : f32[s0, 8]
+%10 = update %9, %3, [8, 2], 1 : f32[s0, 8]
+%11 = view %10, [s0], [8], 3 : f32[s0]
+%12 = cast %11, f64 : f64[s0]
+%13 = reshape %10, [8*s0] : f32[8*s0]
+return %12, %13
+)";
+  EXPECT_EQ(to_string(parse_graph(kText)), kText);
+}
+
+TEST(GraphText, NamesCommentsAndLineEndsAreFree) {
+  EXPECT_THAT(
+      parse_graph("# doubled\r\n%x = input f32[2]\r\n\r\n\t%y = add %x, %x # sum\r\nreturn %y"),
+      MatchesIr("%0 = input f32[2] %1 = add %0, %0 return %1"));
+}
+
+TEST(GraphText, AMistakeIsReportedWithItsPlace) {
+  EXPECT_ERROR(parse_graph("%x = input f32[2]\n%y = exp %z\nreturn %y"), "line 2, column 10");
+  EXPECT_ERROR(parse_graph("%x = input i64[2]\n%y = exp %x\nreturn %y"), "not defined for int64");
+  EXPECT_ERROR(parse_graph("%x = input f32[2]\n%y = frob %x\nreturn %y"), "frob");
+  EXPECT_ERROR(parse_graph("%x = input f32[2]\n%y = view %x, [2], [1], 1\nreturn"), "outside");
+  EXPECT_ERROR(parse_graph("%x = input f32[2]\n%y = neg %x : f32[3]\nreturn"), "not the one");
+  EXPECT_ERROR(parse_graph("%x = input f32[2]"), "'return'");
+}
+
+TEST(Verifier, RejectsAUseBeforeItsDefinitionAndAWrongType) {
+  const Graph good = parse_graph("%x = input f32[2] %y = neg %x return %y");
+  Graph cyclic = good;
+  cyclic.nodes[1].operands = {1};
+  EXPECT_ERROR(verify(cyclic), "before it is defined");
+  Graph mistyped = good;
+  mistyped.nodes[1].type.dtype = kFloat64;
+  EXPECT_ERROR(verify(mistyped), "does not match");
+}
+
+constexpr auto kRowSum = R"(kernel(b0: f32, b1: i64, b2: f32)
+  parallel i0 < 4
+  serial i1 < 8
+    %0 = load i64 b1[i0]
+    %1 = load f32 b0[i1 + 8*clamp(%0, 5)]
+    %2 = scalar f32 a0
+    %3 = mul f32 %1, %2
+    %4 = sum f32 %3
+    store f32 b2[i0], %4
+)";
+
+TEST(KernelText, PrintsWhatItParsed) {
+  verify(parse_kernel(kRowSum));
+  EXPECT_EQ(to_string(parse_kernel(kRowSum)), kRowSum);
+}
+
+TEST(Verifier, RejectsAKernelThatWritesNothingOrReducesOverNothing) {
+  Kernel silent = parse_kernel(kRowSum);
+  silent.body.pop_back();
+  EXPECT_ERROR(verify(silent), "nothing is written");
+  Kernel parallel = parse_kernel(kRowSum);
+  parallel.loops[1].serial = false;
+  EXPECT_ERROR(verify(parallel), "no serial loop");
+}
+
+}  // namespace
+}  // namespace weft
