@@ -5,6 +5,7 @@ project(weft VERSION 0.1.0 DESCRIPTION "Lazy tensors, fused and JIT-compiled" LA
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_PYTHON "Build the Python module; it needs nanobind" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -27,21 +28,30 @@ endif()
 
 file(GLOB_RECURSE weft_sources CONFIGURE_DEPENDS
      ir/*.cpp passes/*.cpp codegen/*.cpp runtime/*.cpp frontend/*.cpp)
-add_library(weft SHARED ${weft_sources})
+list(FILTER weft_sources EXCLUDE REGEX "/frontend/python/[^/]*$")
+# The library and the Python module are each linked from these.
+add_library(weft_objects OBJECT ${weft_sources})
+set_target_properties(weft_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_options(weft_objects PRIVATE -fno-semantic-interposition)
+target_link_options(weft_objects INTERFACE LINKER:-Bsymbolic-functions)
+target_include_directories(weft_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
+target_include_directories(weft_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(weft_objects
+  PUBLIC LLVM fmt::fmt absl::inlined_vector absl::function_ref Threads::Threads)
+
+add_library(weft SHARED)
 add_library(weft::weft ALIAS weft)
 target_compile_features(weft PUBLIC cxx_std_20)
-target_compile_options(weft PRIVATE -fno-semantic-interposition)
-target_link_options(weft PRIVATE LINKER:-Bsymbolic-functions)
-target_include_directories(weft
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-  PRIVATE ${PROJECT_SOURCE_DIR})
-target_include_directories(weft SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(weft PRIVATE LLVM fmt::fmt absl::inlined_vector absl::function_ref Threads::Threads)
+target_include_directories(weft PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(weft PRIVATE $<BUILD_INTERFACE:weft_objects>)
 set_target_properties(weft PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 include(cmake/install.cmake)
 
+if(WEFT_BUILD_PYTHON)
+  add_subdirectory(frontend/python)
+endif()
 if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_TESTS)
   add_subdirectory(examples)
 endif()

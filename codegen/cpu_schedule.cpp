@@ -52,7 +52,7 @@ class Scheduler {
   bool is_scattered(const Instruction& instruction, int loop) const {
     if (kind_of(instruction.op) != OpKind::kMemory) return false;
     const std::optional<Size> stride = stride_along(instruction.index, loop, placements_);
-    return !stride || !(stride->is(0) || stride->is(1));
+    return !stride || !(stride->is(0) || stride->is(1) || stride->is(-1));
   }
 
   // Instructions for one row if `loop` is the vector loop.
@@ -81,12 +81,9 @@ class Scheduler {
   }
 
   void choose_vector_loop() {
-    // Lanes of a serial loop could add to one place at once.
-    const bool accumulates =
-        std::ranges::count(kernel_.body, Op::kAccumulate, &Instruction::op) > 0;
     double best = INFINITY;
     for (int loop = kernel_.shared_loop ? 1 : 0; loop < kernel_.loop_count(); ++loop) {
-      if (accumulates && kernel_.loops[loop].serial) continue;
+      if (kernel_.loops[loop].serial && kernel_.is_ordered()) continue;
       const double cost = cost_with_vector_loop(loop);
       if (cost <= best) {
         best = cost;

@@ -10,9 +10,14 @@
 namespace weft {
 namespace {
 
-int64_t existing_dim(const char* op, const Tensor& tensor, int64_t dim) {
-  WEFT_CHECK(tensor.dim() > 0, "{}: a 0-d tensor has no dim {}", op, dim);
-  return wrap_dim(op, dim, tensor.dim());
+int64_t existing_dim(const Tensor& tensor, int64_t dim) {
+  return wrap_existing_dim(dim, tensor.dim());
+}
+
+const Quantizer& quantizer_of(const Tensor& tensor) {
+  WEFT_CHECK(tensor.is_quantized(), "a tensor of {} has no scale or zero point",
+             tensor.scalar_type());
+  return impl_of(tensor).quantizer;
 }
 
 int64_t byte_offset(const Tensor& tensor) {
@@ -30,12 +35,21 @@ std::vector<NodeRef> values_of(TensorList tensors) {
 
 IntArrayRef Tensor::sizes() const { return layout_of(*this).sizes; }
 IntArrayRef Tensor::strides() const { return layout_of(*this).strides; }
-int64_t Tensor::size(int64_t dim) const { return sizes()[existing_dim("size", *this, dim)]; }
-int64_t Tensor::stride(int64_t dim) const { return strides()[existing_dim("stride", *this, dim)]; }
+int64_t Tensor::size(int64_t dim) const { return sizes()[existing_dim(*this, dim)]; }
+int64_t Tensor::stride(int64_t dim) const { return strides()[existing_dim(*this, dim)]; }
 int64_t Tensor::storage_offset() const { return layout_of(*this).offset; }
 int64_t Tensor::numel() const { return layout_of(*this).numel(); }
 ScalarType Tensor::scalar_type() const { return impl_of(*this).dtype; }
-bool Tensor::is_contiguous() const { return layout_of(*this).is_contiguous(); }
+bool Tensor::is_contiguous(MemoryFormat format) const {
+  return has_format(layout_of(*this), format);
+}
+MemoryFormat Tensor::suggest_memory_format() const { return closest_format(layout_of(*this)); }
+Storage Tensor::storage() const { return Storage(detach()); }
+bool Tensor::is_alias_of(const Tensor& other) const {
+  return impl_of(*this).storage == impl_of(other).storage;
+}
+double Tensor::q_scale() const { return quantizer_of(*this).scale; }
+int64_t Tensor::q_zero_point() const { return quantizer_of(*this).zero_point; }
 bool Tensor::is_evaluated() const { return impl_of(*this).storage->value()->is_evaluated(); }
 
 Device Tensor::device() const {
@@ -46,8 +60,7 @@ Device Tensor::device() const {
 Scalar Tensor::item() const {
   WEFT_CHECK(numel() == 1, "item: a tensor of shape {} is not a single number. Use to_vector().",
              sizes());
-  const Literal element = load_element(const_data_ptr(), scalar_type(), 0);
-  return visit_dtype(scalar_type(), [&]<typename T>(T) { return Scalar(element.as<T>()); });
+  return is_quantized() ? dequantize().item() : load_scalar(const_data_ptr(), scalar_type(), 0);
 }
 
 const void* Tensor::const_data_ptr() const {
@@ -58,22 +71,30 @@ void* Tensor::data_ptr() const {
   return static_cast<char*>(impl_of(*this).storage->share()) + byte_offset(*this);
 }
 
-void Tensor::expect_dtype(const char* caller, ScalarType dtype) const {
-  WEFT_CHECK(dtype == scalar_type(),
-             "{}: asked for {} elements of a {} tensor. Convert it with to().", caller, dtype,
-             scalar_type());
+void Tensor::expect_dtype(ScalarType dtype) const {
+  WEFT_CHECK(dtype == scalar_type(), "asked for {} elements of a {} tensor. Convert it with to().",
+             dtype, scalar_type());
 }
 
-void Tensor::copy_to(void* destination, ScalarType through, ScalarType dtype) const {
-  const ScalarType own = scalar_type();
-  const Buffer dense(numel() * element_size());
-  copy_elements(own, impl_->storage->memory(), impl_->layout, dense.data(),
-                Layout::contiguous(sizes()));
-  for (int64_t k = 0, count = numel(); k < count; ++k) {
-    const Literal element = convert(load_element(dense.data(), own, k), own, through);
-    store_element(destination, dtype, k, convert(element, through, dtype));
-  }
+void Tensor::expect_rank(size_t rank) const {
+  WEFT_CHECK(rank == sizes().size(), "accessor: asked for {} dims of shape {}", rank, sizes());
 }
+
+void Tensor::for_each_element(const std::function<void(const Scalar&)>& visit) const {
+  const Tensor source = is_quantized() ? dequantize() : *this;
+  const TensorImpl& impl = impl_of(source);
+  const void* memory = impl.storage->memory();
+  const Layout stored = impl.stored_layout();
+  const Buffer dense(numel() * source.element_size());
+  copy_elements(impl.storage->dtype(), memory, stored, dense.data(),
+                Layout::contiguous(stored.sizes));
+  for (int64_t k = 0, count = numel(); k < count; ++k)
+    visit(load_scalar(dense.data(), impl.dtype, k));
+}
+
+size_t Storage::nbytes() const { return impl_of(owner_).storage->value()->bytes(); }
+void* Storage::mutable_data() const { return impl_of(owner_).storage->share(); }
+const void* Storage::data() const { return impl_of(owner_).storage->memory(); }
 
 void eval(TensorList tensors) {
   evaluate(values_of(tensors));

@@ -1,12 +1,27 @@
 #include "frontend/tensor_impl.h"
 
 #include "frontend/autograd/aliasing.h"
-#include "frontend/ops/broadcast.h"
 #include "ir/check.h"
-#include "runtime/pending.h"
 #include "weft/autograd.h"
 
 namespace weft {
+namespace {
+
+Tensor make(Ref<StorageImpl> storage, Layout layout, ScalarType dtype) {
+  return detail::TensorAccess::wrap(
+      std::make_shared<TensorImpl>(std::move(storage), std::move(layout), dtype));
+}
+
+void attach(TensorImpl& tensor, HistoryRef history) {
+  const Dims sizes = tensor.stored_layout().sizes;
+  if (history->has_tensor || history->operation.sizes != sizes) {
+    history = view_history(history, Layout::contiguous(sizes));
+  }
+  history->has_tensor = true;
+  tensor.history = std::move(history);
+}
+
+}  // namespace
 
 const std::shared_ptr<TensorImpl>& detail::TensorAccess::pointer(const Tensor& tensor) {
   WEFT_CHECK(tensor.defined(),
@@ -15,9 +30,9 @@ const std::shared_ptr<TensorImpl>& detail::TensorAccess::pointer(const Tensor& t
   return tensor.impl_;
 }
 
-Tensor detail::TensorAccess::make(Ref<Storage> storage, Layout layout) {
+Tensor detail::TensorAccess::wrap(std::shared_ptr<TensorImpl> impl) {
   Tensor tensor;
-  tensor.impl_ = std::make_shared<TensorImpl>(std::move(storage), std::move(layout));
+  tensor.impl_ = std::move(impl);
   return tensor;
 }
 
@@ -26,44 +41,69 @@ const HistoryRef& history_of(TensorImpl& tensor) {
   return tensor.history;
 }
 
+const HistoryRef& required_history(const char* op, const char* role, const Tensor& tensor) {
+  const HistoryRef& history = history_of(impl_of(tensor));
+  WEFT_CHECK(history,
+             "{}: {} does not require grad. Call requires_grad_() on the tensors to differentiate "
+             "by before computing with them, with gradients on.",
+             op, role);
+  return history;
+}
+
 Variable read(const Tensor& tensor) {
   TensorImpl& impl = impl_of(tensor);
+  if (isComplexType(impl.dtype))
+    return {impl.storage->read(impl.stored_layout()), history_of(impl), true};
+  WEFT_CHECK(!isQIntType(impl.dtype), "not defined for {}. Use dequantize() or int_repr().",
+             impl.dtype);
   return {impl.storage->read(impl.layout), history_of(impl)};
 }
 
 Tensor make_tensor(Variable result, Layout dense) {
-  if (result.history && result.sizes() != dense.sizes) {
-    result.history = view_history(result.history, Layout::contiguous(dense.sizes));
-  }
-  auto storage = Ref<Storage>::make(arrange(std::move(result.value), dense));
-  Tensor tensor = detail::TensorAccess::make(std::move(storage), std::move(dense));
-  TensorImpl& impl = impl_of(tensor);
-  if (result.history && GradMode::is_enabled()) impl.history = std::move(result.history);
-  finish_op(impl.storage->value());
+  const ScalarType dtype = result.dtype();
+  auto storage = Ref<StorageImpl>::make(
+      result.is_complex ? arrange(std::move(result.value), layout_of_parts(dense))
+                        : arrange(std::move(result.value), dense));
+  Tensor tensor = make(std::move(storage), std::move(dense), dtype);
+  if (result.history && GradMode::is_enabled()) attach(impl_of(tensor), std::move(result.history));
   return tensor;
 }
 
 Tensor make_tensor(Variable result) {
-  Layout layout = Layout::contiguous(result.sizes());
+  Layout layout = result.layout();
   return make_tensor(std::move(result), std::move(layout));
 }
 
-Tensor make_view(const Tensor& source, Layout layout, absl::FunctionRef<Layout()> window) {
+Tensor make_alias(const Tensor& source, Layout layout, ScalarType dtype) {
+  Tensor alias = make(impl_of(source).storage, std::move(layout), dtype);
+  impl_of(alias).quantizer = impl_of(source).quantizer;
+  return alias;
+}
+
+Tensor make_shared_tensor(BufferRef memory, Layout layout, ScalarType dtype) {
+  const int64_t count = layout.end() * (isComplexType(dtype) ? 2 : 1);
+  auto storage =
+      Ref<StorageImpl>::make(evaluated_node(real_type(dtype), {count}, std::move(memory)));
+  storage->share();
+  return make(std::move(storage), std::move(layout), dtype);
+}
+
+Tensor make_view(const Tensor& source, Layout layout, ScalarType dtype,
+                 absl::FunctionRef<Variable(const Variable&)> elements) {
   TensorImpl& parent = impl_of(source);
-  Tensor view = detail::TensorAccess::make(parent.storage, std::move(layout));
+  Tensor view = make_alias(source, std::move(layout), dtype);
   TensorImpl& impl = impl_of(view);
   impl.base = parent.base ? parent.base : detail::TensorAccess::pointer(source);
   impl.revision = impl.base->revision;
   impl.viewed_without_grad = parent.viewed_without_grad || !GradMode::is_enabled();
   if (!impl.viewed_without_grad && history_of(parent)) {
-    impl.history = view_history(parent.history, window());
+    // Only the history is wanted, so a placeholder stands for the source's value.
+    const Operation& own = parent.history->operation;
+    attach(impl, elements({record({Op::kEmpty, own.dtype, own.sizes}), parent.history,
+                           source.is_complex()})
+                     .history);
   }
   return view;
-}
-
-Layout preserved_layout(const Layout& layout) {
-  if (layout.is_dense()) return {layout.sizes, layout.strides};
-  return result_layout(layout.sizes, {&layout});
 }
 
 }  // namespace weft

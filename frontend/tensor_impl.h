@@ -4,22 +4,36 @@
 
 #include <memory>
 
-#include "frontend/autograd/history.h"
+#include "frontend/memory_format.h"
+#include "frontend/promotion.h"
+#include "frontend/variable.h"
 #include "runtime/storage.h"
 #include "weft/tensor.h"
 
 namespace weft {
+
+struct Quantizer {
+  double scale = 1;
+  int64_t zero_point = 0;
+};
+
 namespace detail {
 
 struct TensorImpl {
-  TensorImpl(Ref<Storage> storage, Layout layout)
-      : storage(std::move(storage)), layout(std::move(layout)), dtype(this->storage->dtype()) {}
+  TensorImpl(Ref<StorageImpl> storage, Layout layout, ScalarType dtype)
+      : storage(std::move(storage)), layout(std::move(layout)), dtype(dtype) {}
 
-  Ref<Storage> storage;
+  /// The layout in the storage's own elements, which for a complex tensor are the parts.
+  Layout stored_layout() const { return isComplexType(dtype) ? layout_of_parts(layout) : layout; }
+  /// How many of this tensor's elements the storage has room for.
+  int64_t capacity() const { return storage->numel() / (isComplexType(dtype) ? 2 : 1); }
+
+  Ref<StorageImpl> storage;
   Layout layout;
   ScalarType dtype;
+  Quantizer quantizer;
 
-  /// Of the elements in row-major order. A view's may be stale; use `history_of`.
+  /// Of the stored elements in row-major order. A view's may be stale; use `history_of`.
   HistoryRef history;
   Tensor grad;
   /// For a view, the tensor that it was first taken from. A write through any view changes the
@@ -28,12 +42,15 @@ struct TensorImpl {
   std::shared_ptr<TensorImpl> base;
   uint64_t revision = 0;
   bool viewed_without_grad = false;
+
+  /// The object that stands for this tensor in another language, while there is one.
+  void* binding = nullptr;
 };
 
 struct TensorAccess {
   /// Throws if the tensor is undefined.
   static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor);
-  static Tensor make(Ref<Storage> storage, Layout layout);
+  static Tensor wrap(std::shared_ptr<TensorImpl> impl);
 };
 
 }  // namespace detail
@@ -46,8 +63,10 @@ inline const Layout& layout_of(const Tensor& tensor) { return impl_of(tensor).la
 inline Tensor& chain(const Tensor& self) { return const_cast<Tensor&>(self); }
 
 const HistoryRef& history_of(TensorImpl& tensor);
+/// Throws, naming `op` and the tensor's `role` in it, if there is none.
+const HistoryRef& required_history(const char* op, const char* role, const Tensor& tensor);
 
-/// The tensor's elements as they are now.
+/// The tensor's elements as they are now. A quantised tensor is refused.
 Variable read(const Tensor& tensor);
 
 /// A new tensor with the elements of `result`, laid out as `dense`. Unless that is contiguous, the
@@ -55,11 +74,14 @@ Variable read(const Tensor& tensor);
 Tensor make_tensor(Variable result, Layout dense);
 Tensor make_tensor(Variable result);
 
-/// A view of `source`. `window` is what it shows of the source's elements in row-major order; it is
-/// asked for only if gradients are tracked.
-Tensor make_view(const Tensor& source, Layout layout, absl::FunctionRef<Layout()> window);
+/// A tensor over `source`'s storage, of which autograd knows nothing.
+Tensor make_alias(const Tensor& source, Layout layout, ScalarType dtype);
+/// A tensor over memory that the host owns, and so shares for good.
+Tensor make_shared_tensor(BufferRef memory, Layout layout, ScalarType dtype);
 
-/// The layout of a copy: the tensor's own order of dims, without gaps.
-Layout preserved_layout(const Layout& layout);
+/// A view of `source`. `elements` picks the same out of the source's elements; it is called only if
+/// gradients are tracked.
+Tensor make_view(const Tensor& source, Layout layout, ScalarType dtype,
+                 absl::FunctionRef<Variable(const Variable&)> elements);
 
 }  // namespace weft

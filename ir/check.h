@@ -15,6 +15,12 @@
   } else                           \
     WEFT_FAIL(__VA_ARGS__)
 
+/// Likewise, with one of the subclasses of `Error`.
+#define WEFT_CHECK_AS(Kind, condition, ...) \
+  if (condition) [[likely]] {               \
+  } else                                    \
+    throw ::weft::Kind(::fmt::format(__VA_ARGS__))
+
 /// Reports a fault in weft itself.
 #define WEFT_BUG(...) \
   throw ::weft::InternalError("weft internal error: " + ::fmt::format(__VA_ARGS__))

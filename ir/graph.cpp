@@ -74,7 +74,7 @@ Type gathered_type(const Node& node, const Type& source, const Type& index) {
 Type matmul_type(const Node& node, const Type& a, const Type& b) {
   const size_t rank = a.shape.size();
   WEFT_CHECK(rank >= 2, "matmul: {} is not a matrix", a);
-  check_match(node, a, b, Axes{3} << (rank - 2));
+  check_match(node, a, b, axis_bit(rank - 1) | axis_bit(rank - 2));
   WEFT_CHECK(a.shape[rank - 1].hint() == b.shape[rank - 2].hint(),
              "matmul: cannot multiply {} by {}", a, b);
   Type type = a;
@@ -102,6 +102,15 @@ Type reduced_type(const Node& node, Type type) {
   return type;
 }
 
+Type sorted_type(const Node& node, const Type& operand) {
+  const Shape& shape = node.type.shape;
+  check_shape(shape);
+  WEFT_CHECK(!shape.empty() && agree(shape, operand.shape, axis_bit(std::ssize(shape) - 1)) &&
+                 shape.back().hint() <= operand.shape.back().hint(),
+             "{}: cannot take {} from {}", node.op, shape, operand);
+  return {kInt64, shape};
+}
+
 void verify_nodes(const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
@@ -125,7 +134,8 @@ std::string to_string(const Type& type) {
 
 Type infer_type(const Node& node, const std::vector<const Type*>& operands) {
   const OpDef& def = op_def(node.op);
-  WEFT_CHECK(def.kind != OpKind::kMemory, "{}: belongs in a kernel, not in a graph", node.op);
+  WEFT_CHECK(def.kind != OpKind::kMemory && node.op != Op::kCustom, "{}: has no place in a graph",
+             node.op);
   WEFT_CHECK(def.arity == kVariadic ? !operands.empty() : std::ssize(operands) == def.arity,
              "{}: cannot take {} operands", node.op, operands.size());
   if (def.kind == OpKind::kSource) {
@@ -138,6 +148,9 @@ Type infer_type(const Node& node, const std::vector<const Type*>& operands) {
   const Type& first = *operands[0];
   WEFT_CHECK(accepts(def.domain, first.dtype), "{}: not defined for {}", node.op, first.dtype);
   if (def.kind == OpKind::kReduce) return reduced_type(node, first);
+  if (def.kind == OpKind::kSort) return sorted_type(node, first);
+  if (is_scatter(node.op))
+    check_match(node, gathered_type(node, first, *operands[1]), *operands[2]);
   switch (node.op) {
     case Op::kView: check_window(node, first); return {first.dtype, node.window.sizes};
     case Op::kGather: return gathered_type(node, first, *operands[1]);
@@ -147,9 +160,8 @@ Type infer_type(const Node& node, const std::vector<const Type*>& operands) {
       check_window(node, first);
       check_match(node, {first.dtype, node.window.sizes}, *operands[1]);
       break;
-    case Op::kScatterAdd:
-      check_match(node, gathered_type(node, first, *operands[1]), *operands[2]);
-      break;
+    case Op::kCumsum:
+    case Op::kCumprod:
     case Op::kSoftmax:
     case Op::kLogSoftmax: check_axes(node, first); break;
     default: break;

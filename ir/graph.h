@@ -11,11 +11,15 @@ namespace weft {
 /// A node's position in its graph.
 using NodeId = int;
 
-/// Tensors have at most this many dims, so a set of dims fits in a word.
-inline constexpr int kMaxRank = 64;
+inline constexpr int kMaxRank = 255;
+/// A set of dims fits in a word, so an op along dims takes only the first 64.
 using Axes = uint64_t;
-constexpr Axes axis_bit(int64_t dim) { return Axes{1} << dim; }
-constexpr bool has_axis(Axes axes, size_t dim) { return (axes >> dim & 1) != 0; }
+inline constexpr int kMaxAxes = 64;
+inline Axes axis_bit(int64_t dim) {
+  WEFT_CHECK(dim < kMaxAxes, "cannot work along dim {}; the limit is {} dims", dim, kMaxAxes);
+  return Axes{1} << dim;
+}
+constexpr bool has_axis(Axes axes, size_t dim) { return dim < kMaxAxes && (axes >> dim & 1) != 0; }
 
 /// Values have no strides: each is its elements in row-major order.
 struct Type {
@@ -26,10 +30,8 @@ std::string to_string(const Type& type);
 
 /// One op applied to earlier nodes. Which attributes count depends on the op:
 ///
-///     input                    the next buffer given to the graph; `donated` if it may be
-///     overwritten scalar                   the next run-time number, at every position. Its
-///     `literal` is an
-///                              example for people and tools; passes never read it
+///     input                    the next buffer; `donated` if the graph may overwrite it
+///     scalar                   the next run-time number; passes never read its example `literal`
 ///     constant                 `literal` at every position
 ///     iota                     each element's row-major position
 ///     empty                    elements that nothing reads before they are written
@@ -38,7 +40,12 @@ std::string to_string(const Type& type);
 ///     contiguous x             x, in memory of its own
 ///     update x, v              x with what `window` shows replaced by v; it shows no element twice
 ///     gather x, i              x with its coordinate along `axes` (one dim) taken from i
-///     scatter_add x, i, v      x with v added where `gather x, i` would read
+///     scatter x, i, v          x with v put, in order, where `gather x, i` would read
+///     scatter_add x, i, v      likewise, combining v with what is there; so do _mul, _max and _min
+///     smallest x, largest x    for each row along the last dim, the positions of as many such
+///                              elements as the result has, in order. Stable; NaN is the largest
+///     poisson rate, u          a Poisson draw, for which the bits of u are the seed
+///     custom ...               a user's function with its own derivative; in histories only
 ///     matmul a, b              [..., m, k] by [..., k, n], with equal leading dims
 ///     checked x, witness       x; the runtime fails its readers if the witness found a bad element
 struct Node {

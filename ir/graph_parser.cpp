@@ -108,6 +108,8 @@ class GraphParser {
   void attributes(Node& node) {
     if (chooses_dtype(node.op)) {
       node.type.dtype = reader_.dtype();
+    } else if (kind_of(node.op) == OpKind::kSort) {
+      node.type.shape = reader_.shape();
     } else if (node.op == Op::kView || node.op == Op::kUpdate) {
       if (node.op == Op::kView) {
         node.window.sizes = reader_.shape();

@@ -46,12 +46,13 @@ std::string view_text(const Window& window, NodeId operand, const Shape& source)
 
 std::string attributes_text(const Node& node) {
   if (chooses_dtype(node.op)) return fmt::format(", {}", ir_name(node.type.dtype));
+  if (kind_of(node.op) == OpKind::kSort) return fmt::format(", {}", node.type.shape);
   if (node.op == Op::kUpdate) {
     return fmt::format(", {}, {}", node.window.strides, node.window.offset);
   }
   if (node.axes == 0 && kind_of(node.op) != OpKind::kReduce) return "";
   std::vector<int64_t> dims;
-  for (int dim = 0; dim < kMaxRank; ++dim) {
+  for (int dim = 0; dim < kMaxAxes; ++dim) {
     if (has_axis(node.axes, dim)) dims.push_back(dim);
   }
   return fmt::format(", {}", IntArrayRef(dims));

@@ -46,6 +46,7 @@ void verify_instruction(const Kernel& kernel, int id) {
       expected = elementwise_dtype(instruction.op, dtypes, expected);
       break;
     case OpKind::kReduce:
+    case OpKind::kScan:
       WEFT_CHECK(kernel.has_serial_loop(), "%{} has no serial loop to reduce over", id);
       expected = dtypes[0];
       break;
@@ -70,6 +71,12 @@ std::vector<int> Instruction::dependencies() const {
     if (atom.kind == Atom::Kind::kValue) result.push_back(atom.id);
   });
   return result;
+}
+
+bool Kernel::is_ordered() const {
+  return std::ranges::any_of(body, [](const Instruction& instruction) {
+    return instruction.op == Op::kAccumulate || kind_of(instruction.op) == OpKind::kScan;
+  });
 }
 
 Size Kernel::iteration_count() const {
@@ -109,6 +116,7 @@ std::vector<Placement> place_instructions(const Kernel& kernel) {
       placement.loops |= loops_of(term.atom, placements);
     }
     if (kind_of(instruction.op) == OpKind::kReduce) placement = {parallel, placement.sweep + 1};
+    if (kind_of(instruction.op) == OpKind::kScan) placement.loops = parallel | serial_loops(kernel);
     if (instruction.op == Op::kAccumulate) placement.loops |= serial_loops(kernel);
     placements.push_back(placement);
   }

@@ -28,7 +28,8 @@ struct Loop {
 ///     iota                 the value of `index`
 ///     load                 buffer `argument` at `index`
 ///     store x              writes x there. Loads see memory as it was before the kernel
-///     accumulate x         adds x there, in the order of the serial loops
+///     accumulate x         combines x with what is there, in the order of the serial loops
+///     cumsum x, cumprod x  the fold of x over the serial iterations so far, this one included
 struct Instruction {
   Op op = Op::kConstant;
   ScalarType dtype = kFloat32;
@@ -36,6 +37,7 @@ struct Instruction {
   Index index;
   int argument = 0;
   Literal literal;
+  Op combiner = Op::kStore;  ///< Of `accumulate`.
 
   bool writes() const { return op == Op::kStore || op == Op::kAccumulate; }
   /// The operands, and the instructions whose values the index uses.
@@ -54,6 +56,8 @@ struct Kernel {
   int loop_count() const { return static_cast<int>(loops.size()); }
   int size() const { return static_cast<int>(body.size()); }
   bool has_serial_loop() const { return !loops.empty() && loops.back().serial; }
+  /// Whether the serial loops must run one iteration after another.
+  bool is_ordered() const;
   /// The product of the extents, counting a shared loop's range once.
   Size iteration_count() const;
 };

@@ -16,6 +16,7 @@ std::string arguments_text(const Instruction& instruction) {
   }
   std::string operands = names_text(instruction.operands);
   if (!instruction.writes()) return operands;
+  if (instruction.op == Op::kAccumulate) operands += ", " + to_string(instruction.combiner);
   return fmt::format("b{}[{}], {}", instruction.argument, instruction.index, operands);
 }
 
@@ -33,6 +34,10 @@ Instruction parse_instruction(TextReader& reader, const Shape& extents) {
   for (int k = 0; k < op_def(instruction.op).arity; ++k) {
     if (k > 0 || is_access) reader.expect(",");
     instruction.operands.push_back(reader.numbered('%'));
+  }
+  if (instruction.op == Op::kAccumulate) {
+    reader.expect(",");
+    instruction.combiner = reader.op();
   }
   return instruction;
 }

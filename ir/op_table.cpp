@@ -13,25 +13,34 @@ std::optional<Op> find_op(std::string_view name) {
   return std::nullopt;
 }
 
-Op combiner_of(Op reduction) {
-  switch (reduction) {
-    case Op::kSum: return Op::kAdd;
-    case Op::kProd: return Op::kMul;
-    case Op::kAmax: return Op::kMaximum;
-    case Op::kAmin: return Op::kMinimum;
-    default: WEFT_BUG("{} is not a reduction", reduction);
+Op combiner_of(Op fold) {
+  switch (fold) {
+    case Op::kSum:
+    case Op::kCumsum:
+    case Op::kScatterAdd: return Op::kAdd;
+    case Op::kProd:
+    case Op::kCumprod:
+    case Op::kScatterMul: return Op::kMul;
+    case Op::kAmax:
+    case Op::kScatterMax: return Op::kMaximum;
+    case Op::kAmin:
+    case Op::kScatterMin: return Op::kMinimum;
+    case Op::kScatter: return Op::kStore;
+    default: WEFT_BUG("{} folds nothing", fold);
   }
 }
 
-Literal identity_of(Op reduction, ScalarType dtype) {
-  if (reduction == Op::kSum) return {};
-  if (reduction == Op::kProd) return make_literal(1, dtype);
+Literal identity_of(Op fold, ScalarType dtype) {
+  const Op op = combiner_of(fold);
+  if (op == Op::kAdd) return {};
+  if (op == Op::kMul) return make_literal(1, dtype);
+  if (dtype != widened(dtype)) return convert(identity_of(fold, kFloat32), kFloat32, dtype);
   return visit_dtype(dtype, [&]<typename T>(T) {
     using Limits = std::numeric_limits<T>;
     if constexpr (Limits::has_infinity) {
-      return Literal::of(reduction == Op::kAmax ? -Limits::infinity() : Limits::infinity());
+      return Literal::of(op == Op::kMaximum ? -Limits::infinity() : Limits::infinity());
     } else {
-      return Literal::of(reduction == Op::kAmax ? Limits::min() : Limits::max());
+      return Literal::of(op == Op::kMaximum ? Limits::min() : Limits::max());
     }
   });
 }
@@ -47,8 +56,8 @@ ScalarType elementwise_dtype(Op op, ArrayRef<ScalarType> operands, ScalarType ch
   }
   WEFT_CHECK(accepts(op_def(op).domain, dtype), "{}: not defined for {}", op, dtype);
   if (op == Op::kRandom) {
-    WEFT_CHECK(dtype == kInt64 && (chosen == kInt64 || isFloatingType(chosen)),
-               "random: takes int64 operands and gives int64 or a float type");
+    WEFT_CHECK(dtype == kInt64 && (chosen == kInt64 || chosen == kFloat32 || chosen == kFloat64),
+               "random: takes int64 operands and gives int64, float32 or float64");
   }
   if (chooses_dtype(op)) return chosen;
   return is_comparison(op) ? kBool : dtype;

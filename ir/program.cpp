@@ -25,6 +25,10 @@ std::string step_text(const Step& step) {
                      });
   if (!step.scalars.empty()) text += fmt::format(" with scalars {}", fmt::join(step.scalars, ", "));
   if (const auto* kernel = std::get_if<Kernel>(&step.work)) return text + "\n" + to_string(*kernel);
+  if (const auto* sort = std::get_if<SortDef>(&step.work)) {
+    return text + fmt::format("\nsort rows {}, the {} {} of {}\n", sort->rows, sort->count,
+                              sort->largest ? "largest" : "smallest", sort->length);
+  }
   const auto& matmul = std::get<MatmulDef>(step.work);
   return text + fmt::format("\nmatmul batch {}, m {}, n {}, k {}, strides {} and {}\n",
                             matmul.batch, matmul.m, matmul.n, matmul.k, matmul.a_strides,

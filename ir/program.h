@@ -1,4 +1,4 @@
-// What a graph becomes: kernels and matrix products in order, over numbered buffers.
+// What a graph becomes: kernels, matrix products and sorts in order, over numbered buffers.
 #pragma once
 #include <memory>
 #include <optional>
@@ -40,9 +40,15 @@ struct MatmulDef {
   Shape a_strides, b_strides;
 };
 
+/// The positions of the `count` smallest or largest elements in each row; both buffers are dense.
+struct SortDef {
+  Size rows, length, count;
+  bool largest = false;
+};
+
 struct Step {
-  std::variant<Kernel, MatmulDef> work;
-  /// One for each of the kernel's buffers; or a, b and c.
+  std::variant<Kernel, MatmulDef, SortDef> work;
+  /// One for each of the kernel's buffers; or a routine's operands and then its result.
   std::vector<Pointer> pointers;
   /// The graph's scalar that each of the kernel's scalars is.
   std::vector<int> scalars;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/check.h"
+#include "ir/library_functions.h"
 #include "ir/philox.h"
 
 namespace weft {
@@ -18,24 +19,18 @@ T arithmetic(Op op, T a, T b) {
     case Op::kRound: return std::nearbyint(a);
     case Op::kTrunc: return std::trunc(a);
     case Op::kSqrt: return std::sqrt(a);
-    case Op::kExp: return std::exp(a);
-    case Op::kLog: return std::log(a);
-    case Op::kTanh: return std::tanh(a);
-    case Op::kErf: return std::erf(a);
-    case Op::kSin: return std::sin(a);
-    case Op::kCos: return std::cos(a);
-    case Op::kTan: return std::tan(a);
-    case Op::kExpm1: return std::expm1(a);
-    case Op::kLog1p: return std::log1p(a);
     case Op::kSigmoid: return 1 / (1 + std::exp(-a));
     case Op::kAdd: return a + b;
     case Op::kSub: return a - b;
     case Op::kMul: return a * b;
     case Op::kDiv: return a / b;
-    case Op::kFmod: return std::fmod(a, b);
-    case Op::kPow: return std::pow(a, b);
-    default: WEFT_BUG("{} has no meaning for floats", op);
+    default: break;
   }
+  for (const LibraryFunction& function : library_functions()) {
+    if (function.op != op) continue;
+    return std::is_same_v<T, float> ? function.in_float32(a, b) : function.in_float64(a, b);
+  }
+  WEFT_BUG("{} has no meaning for floats", op);
 }
 
 // Computes in uint64, where overflow wraps; the caller narrows the result.
@@ -55,6 +50,8 @@ uint64_t integer_arithmetic(Op op, int64_t a, int64_t b) {
     case Op::kAnd: return x & y;
     case Op::kOr: return x | y;
     case Op::kXor: return x ^ y;
+    case Op::kShl: return y < 64 ? x << y : 0;
+    case Op::kShr: return a >> std::min<uint64_t>(y, 63);
     default: WEFT_BUG("{} has no meaning for integers", op);
   }
 }
@@ -88,17 +85,6 @@ Literal draw(ScalarType dtype, uint64_t bits) {
 
 }  // namespace
 
-int64_t integer_power(int64_t base, int64_t exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  uint64_t result = 1;
-  auto square = static_cast<uint64_t>(base);
-  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1) {
-    if ((bits & 1) != 0) result *= square;
-    square *= square;
-  }
-  return static_cast<int64_t>(result);
-}
-
 Literal evaluate_scalar(Op op, ScalarType dtype, ScalarType operand_dtype,
                         ArrayRef<Literal> operands) {
   if (op == Op::kCast) return convert(operands[0], operand_dtype, dtype);
@@ -106,6 +92,7 @@ Literal evaluate_scalar(Op op, ScalarType dtype, ScalarType operand_dtype,
   if (op == Op::kRandom) {
     return draw(dtype, philox::bits(operands[0].bits, operands[1].bits, operands[2].bits));
   }
+  if (op == Op::kStore) return operands.back();
   return visit_dtype(operand_dtype, [&]<typename T>(T) {
     return evaluate(op, operands.front().as<T>(), operands.back().as<T>());
   });

@@ -6,14 +6,12 @@ namespace weft {
 /// What an element-wise op means, on one element. `operand_dtype` is that of the last operand.
 ///
 /// Integers wrap, and an integer divided by 0 gives 0 (a `checked` node reports it). `maximum` and
-/// `minimum` pass NaN on. `random` gives 63 bits as an int64, or a float in [0, 1).
+/// `minimum` pass NaN on. A negative or too large shift moves every bit out. `random` gives 63 bits
+/// as an int64, or a float in [0, 1).
 Literal evaluate_scalar(Op op, ScalarType dtype, ScalarType operand_dtype,
                         ArrayRef<Literal> operands);
 
 /// Whether every back end gives the very bits of `evaluate_scalar`. Maths functions are only close.
 constexpr bool is_exact(Op op) { return op_def(op).cost < kPolynomialCost; }
-
-/// `pow` on integers, as PyTorch defines it for negative exponents too.
-int64_t integer_power(int64_t base, int64_t exponent);
 
 }  // namespace weft

@@ -94,7 +94,7 @@ Op TextReader::op() {
 
 ScalarType TextReader::dtype() {
   for (const DtypeDef& def : kDtypes) {
-    if (accept(def.ir_name)) return def.dtype;
+    if (!def.ir_name.empty() && accept(def.ir_name)) return def.dtype;
   }
   fail(fmt::format("'{}' is not a dtype", token_));
 }
@@ -102,7 +102,7 @@ ScalarType TextReader::dtype() {
 Literal TextReader::literal(ScalarType dtype) {
   std::string text = accept("-") ? "-" : "";
   text += token_;
-  return visit_dtype(dtype, [&]<typename T>(T value) {
+  return visit_dtype(widened(dtype), [&]<typename T>(T value) {
     bool valid = false;
     if constexpr (std::is_same_v<T, bool>) {
       value = text == "true";
@@ -112,7 +112,7 @@ Literal TextReader::literal(ScalarType dtype) {
     }
     if (!valid) fail(fmt::format("'{}' is not a value of type {}", text, ir_name(dtype)));
     advance();
-    return Literal::of(value);
+    return convert(Literal::of(value), widened(dtype), dtype);
   });
 }
 

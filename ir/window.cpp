@@ -1,5 +1,8 @@
 #include "ir/window.h"
 
+#include <algorithm>
+#include <numeric>
+
 namespace weft {
 namespace {
 
@@ -66,6 +69,13 @@ Window Window::narrowed(const Shape& source, int dim, const Size& start, const S
   return result;
 }
 
+Window Window::flipped(int dim) const {
+  Window result = *this;
+  result.offset = offset + (sizes[dim] - 1) * strides[dim];
+  result.strides[dim] = 0 - strides[dim];
+  return result;
+}
+
 Index Window::locate(const Index& position) const {
   const Window simplest = collapse(*this);
   return locate_coordinates(simplest, unflatten(position, simplest.sizes));
@@ -89,6 +99,19 @@ bool Window::is_reshape_of(const Shape& source) const {
   const Window simplest = collapse(*this);
   const bool in_order = simplest.strides.empty() || identical(simplest.strides, Shape{1});
   return in_order && offset.is(0) && identical(element_count(sizes), element_count(source));
+}
+
+bool interleave(const Window& a, const Window& b) {
+  Shape strides = collapse(a).strides;
+  for (const Size& stride : collapse(b).strides) strides.push_back(stride);
+  int64_t period = 0;
+  for (const Size& stride : strides) period = std::gcd(period, stride.hint());
+  const Size distance = a.offset - b.offset;
+  if (!distance.is_constant()) return false;
+  if (strides.empty()) return !distance.is(0);
+  return period > 1 && distance.hint() % period != 0 &&
+         std::ranges::all_of(strides,
+                             [&](const Size& s) { return divide_exactly(s, period).has_value(); });
 }
 
 bool identical(const Window& a, const Window& b) {

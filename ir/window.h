@@ -23,6 +23,9 @@ struct Window {
   /// The part of a source that has `length` entries from `start` along `dim`.
   static Window narrowed(const Shape& source, int dim, const Size& start, const Size& length);
 
+  /// The same elements, backwards along `dim`.
+  Window flipped(int dim) const;
+
   /// Where in the source the window's element at row-major `position` lies.
   Index locate(const Index& position) const;
 
@@ -32,6 +35,10 @@ struct Window {
   /// Whether it shows all of a source of shape `source`, in order. Adds no guard.
   bool is_reshape_of(const Shape& source) const;
 };
+
+/// True only if the two show no element in common because they interleave, as two columns of a
+/// matrix do. Adds no guard.
+bool interleave(const Window& a, const Window& b);
 
 /// Whether the two select the same elements in the same shape. Adds no guard.
 bool identical(const Window& a, const Window& b);

@@ -8,24 +8,35 @@
 namespace weft {
 namespace {
 
+Window window_of(const Node& operand) {
+  return operand.op == Op::kView ? operand.window : Window::dense(operand.type.shape);
+}
+
 // Like `build_group_kernel`, it numbers pointers by node.
-Step matmul_step(const Graph& graph, NodeId id) {
+Step routine_step(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
+  const Shape& shape = node.type.shape;
   Step step;
-  std::vector<Window> windows;
-  for (const NodeId operand : node.operands) {
-    const Node& value = graph[operand];
-    windows.push_back(value.op == Op::kView ? value.window : Window::dense(value.type.shape));
-    step.pointers.push_back({matmul_source(graph, operand), windows.back().offset, false});
+  for (int k = 0; k < std::ssize(node.operands); ++k) {
+    const NodeId source = memory_source(graph, node, k);
+    step.pointers.push_back(
+        {source, source == node.operands[k] ? 0 : graph[node.operands[k]].window.offset});
   }
   step.pointers.push_back({id, 0, true});
-  const Shape& shape = node.type.shape;
-  step.work = MatmulDef{.batch = Shape(shape.begin(), shape.end() - 2),
-                        .m = shape[shape.size() - 2],
-                        .n = shape.back(),
-                        .k = windows[0].sizes.back(),
-                        .a_strides = windows[0].strides,
-                        .b_strides = windows[1].strides};
+  const Node& first = graph[node.operands[0]];
+  if (node.op == Op::kMatmul) {
+    step.work = MatmulDef{.batch = Shape(shape.begin(), shape.end() - 2),
+                          .m = shape[shape.size() - 2],
+                          .n = shape.back(),
+                          .k = first.type.shape.back(),
+                          .a_strides = window_of(first).strides,
+                          .b_strides = window_of(graph[node.operands[1]]).strides};
+  } else {
+    step.work = SortDef{.rows = element_count(Shape(shape.begin(), shape.end() - 1)),
+                        .length = first.type.shape.back(),
+                        .count = shape.back(),
+                        .largest = node.op == Op::kLargest};
+  }
   return step;
 }
 
@@ -56,19 +67,21 @@ class Lowering {
   void append(const Group& group) {
     const NodeId id = group.members[0];
     const Node& node = graph_[id];
-    std::optional<Step> step = node.op == Op::kMatmul
-                                   ? matmul_step(graph_, id)
+    std::optional<Step> step = is_routine(node.op)
+                                   ? routine_step(graph_, id)
                                    : build_group_kernel(graph_, fused_.stored, group);
     WEFT_ASSERT(step.has_value(), "the group of %{} cannot be lowered:\n{}", id, graph_);
     for (Pointer& pointer : step->pointers) pointer.buffer = buffer_of(pointer.buffer);
     for (int& scalar : step->scalars) scalar = scalar_numbers_[scalar];
 
-    const bool writes_part = kind_of(node.op) == OpKind::kWrite;
-    if (writes_part && graph_[node.operands[0]].op != Op::kEmpty) {
-      const int initial = buffer_of(node.operands[0]);
+    if (const auto source = initial_value(graph_, node)) {
+      const int initial = buffer_of(*source);
       program_.buffers[buffer_of(id)].initial = initial;
     }
-    if (const int pieces = writes_part ? 1 : group.space.pieces(); pieces > 1) {
+    const auto* kernel = std::get_if<Kernel>(&step->work);
+    if (const int pieces =
+            kernel != nullptr && can_share_reduction(*kernel) ? group.space.pieces() : 1;
+        pieces > 1) {
       append_shared_reduction(program_, *step, pieces);
     } else {
       program_.steps.push_back(std::move(*step));

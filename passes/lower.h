@@ -4,7 +4,7 @@
 
 namespace weft {
 
-/// Turns each group into loops, or into a matmul that reads its operands through their strides.
+/// Turns each group into loops, or into a routine; a matmul reads its operands through strides.
 /// Each value gets a buffer of its own; `plan_memory` then lets them share.
 [[nodiscard]] Program lower(const FusedGraph& fused);
 

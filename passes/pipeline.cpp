@@ -11,11 +11,13 @@
 #include "passes/remove_copies.h"
 #include "passes/separate_outputs.h"
 #include "passes/simplify.h"
+#include "passes/widen_halves.h"
 
 namespace weft {
 namespace {
 
 constexpr std::array kGraphPasses{
+    GraphPass{"widen_halves", widen_halves},
     GraphPass{"decompose", decompose},
     GraphPass{"remove_copies", remove_copies},
     GraphPass{"simplify", simplify},

@@ -19,7 +19,8 @@ NodeId same_elements(const Graph& graph, NodeId id) {
 
 bool lands_in_memory(const Node& node) {
   const OpKind kind = kind_of(node.op);
-  return kind == OpKind::kMatmul || kind == OpKind::kWrite || kind == OpKind::kReduce;
+  return is_routine(node.op) || kind == OpKind::kScan || kind == OpKind::kWrite ||
+         kind == OpKind::kReduce;
 }
 
 }  // namespace

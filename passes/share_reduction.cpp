@@ -134,11 +134,9 @@ bool can_share_reduction(const Kernel& kernel) {
   const std::vector<Placement> placements = place_instructions(kernel);
   for (int id = 0; id < kernel.size(); ++id) {
     const bool is_swept = (placements[id].loops & serial_loops(kernel)) != 0;
-    if (kernel.body[id].op == Op::kAccumulate || placements[id].sweep > (is_swept ? 0 : 1)) {
-      return false;
-    }
+    if (placements[id].sweep > (is_swept ? 0 : 1)) return false;
   }
-  return true;
+  return !kernel.is_ordered();
 }
 
 void append_shared_reduction(Program& program, const Step& step, int pieces) {

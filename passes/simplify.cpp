@@ -95,12 +95,15 @@ Value compose_views(GraphBuilder& graph, const Node& node) {
   return window ? simplified_view(graph, inner.operands[0], *window) : Value{};
 }
 
-// view(update(x, v, w), w)  ->  v
+// view(update(x, v, w), w)  ->  v,  also past later updates that interleave with w.
+// So the parts of a complex result go straight to their readers.
 Value read_back_update(GraphBuilder& graph, const Node& node) {
   if (node.op != Op::kView) return {};
-  const Node& inner = graph[node.operands[0]];
-  const bool matches = inner.op == Op::kUpdate && identical(inner.window, node.window);
-  return matches ? graph.value(inner.operands[1]) : Value{};
+  for (NodeId id = node.operands[0]; graph[id].op == Op::kUpdate; id = graph[id].operands[0]) {
+    if (identical(graph[id].window, node.window)) return graph.value(graph[id].operands[1]);
+    if (!interleave(graph[id].window, node.window)) break;
+  }
+  return {};
 }
 
 // update(x, v, all of x in order)  ->  reshape(v)
@@ -117,9 +120,16 @@ Value overwritten_update(GraphBuilder& graph, const Node& node) {
   return update(graph.value(inner.operands[0]), graph.value(node.operands[1]), node.window);
 }
 
-constexpr std::array<Rule, 10> kRules{
-    no_elements, fold_constants, neutral_operand,  double_negation, known_condition,
-    no_effect,   compose_views,  read_back_update, whole_update,    overwritten_update};
+// A scan along a dim of size 1  ->  x
+Value short_scan(GraphBuilder& graph, const Node& node) {
+  const bool is_short = kind_of(node.op) == OpKind::kScan && node.type.shape[node.dim()].is(1);
+  return is_short ? graph.value(node.operands[0]) : Value{};
+}
+
+constexpr std::array<Rule, 11> kRules{short_scan,      no_elements,       fold_constants,
+                                      neutral_operand, double_negation,   known_condition,
+                                      no_effect,       compose_views,     read_back_update,
+                                      whole_update,    overwritten_update};
 
 Value simplified(GraphBuilder& graph, Node node) {
   if (!is_parameter(node)) {

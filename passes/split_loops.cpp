@@ -12,7 +12,8 @@ struct Split {
 std::optional<Split> split_for(const Atom& division) {
   for (const auto& [atom, stride] : division.operand->terms()) {
     if (atom.kind != Atom::Kind::kLoop) continue;
-    const std::optional<Size> inner = divide_exactly(division.size, stride);
+    const std::optional<Size> inner =
+        divide_exactly(division.size, stride.hint() < 0 ? 0 - stride : stride);
     if (!inner || inner->is(1) || inner->hint() <= 0) continue;
     const std::optional<Size> outer = divide_exactly(atom.size, *inner);
     if (outer && !outer->is(1)) return Split{atom.id, *outer, *inner};

@@ -22,7 +22,7 @@ int recompute_cost(const TraceNode& node) {
   const Op op = node.operation.op;
   const OpKind kind = kind_of(op);
   const bool only_addresses = kind == OpKind::kSource || op == Op::kView;
-  const bool is_heavy = kind == OpKind::kReduce || kind == OpKind::kMatmul ||
+  const bool is_heavy = kind == OpKind::kReduce || kind == OpKind::kScan || is_routine(op) ||
                         kind == OpKind::kWrite || kind == OpKind::kGather;
   if (is_heavy || (!only_addresses && node.times_computed >= kMaxTimesComputed)) {
     return kCostWorthStoring;

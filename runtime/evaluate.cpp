@@ -86,8 +86,7 @@ class Evaluation {
  private:
   struct Check {
     int visit;
-    const char* complaint;
-    int64_t limit;
+    Operation operation;
     NodeRef witness;
     std::optional<int64_t> found;  // Read ahead if the witness is an input, which may be donated.
   };
@@ -99,16 +98,19 @@ class Evaluation {
   void note_check(int visit) {
     const TraceNode& node = *walk_.visits[visit].node;
     const NodeRef& witness = node.operands[1];
-    checks_.push_back(
-        {visit, node.operation.complaint, node.operation.literal.as<int64_t>(), witness});
+    checks_.push_back({visit, node.operation, witness});
     if (witness->is_evaluated()) checks_.back().found = finding_of(*witness);
   }
 
   void inspect(const Check& check) {
     const int64_t found = check.found ? *check.found : finding_of(*check.witness);
     if (found == kNothingFound) return;
-    failure_of(check.visit) = std::make_shared<const std::string>(
-        fmt::format(fmt::runtime(check.complaint), found, check.limit));
+    const auto& [message, is_index_error] = *check.operation.complaint;
+    failure_of(check.visit) = std::make_shared<const DataError>(DataError{
+        fmt::format(
+            "{}: {}", check.operation.blamed_op,
+            fmt::format(fmt::runtime(message), found, check.operation.literal.as<int64_t>())),
+        is_index_error});
   }
 
   Failure& failure_of(int visit) {
@@ -137,9 +139,7 @@ class Evaluation {
   std::vector<Failure> failures_;  // For each visit; empty while nothing has failed.
 };
 
-}  // namespace
-
-void evaluate_nodes(std::span<const NodeRef> roots) {
+void claim_and_run(std::span<const NodeRef> roots) {
   std::unique_lock lock(evaluation_lock);
   Walk walk(roots);
   while (walk.meets_claimed_node) {
@@ -151,6 +151,17 @@ void evaluate_nodes(std::span<const NodeRef> roots) {
   Evaluation evaluation(std::move(walk));
   lock.unlock();
   evaluation.run();
+}
+
+std::atomic<EvaluationWrapper> evaluation_wrapper{[](absl::FunctionRef<void()> run) { run(); }};
+
+}  // namespace
+
+void set_evaluation_wrapper(EvaluationWrapper wrapper) { evaluation_wrapper = wrapper; }
+
+void evaluate_nodes(std::span<const NodeRef> roots) {
+  if (std::ranges::all_of(roots, &TraceNode::is_evaluated)) return;
+  evaluation_wrapper.load()([&] { claim_and_run(roots); });
 }
 
 std::string describe_nodes(std::span<const NodeRef> roots, Stage stage) {

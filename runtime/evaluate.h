@@ -1,6 +1,8 @@
 // Turning pending nodes into evaluated ones. Nodes are claimed, and donation is decided, under one
 // lock; compiling and running happen outside it.
 #pragma once
+#include <absl/functional/function_ref.h>
+
 #include <span>
 #include <string>
 
@@ -12,6 +14,10 @@ namespace weft {
 /// Evaluates the roots together. An error that depends on data does not throw here: it becomes the
 /// `failure` of each value that depends on it.
 void evaluate_nodes(std::span<const NodeRef> roots);
+
+/// Has every evaluation run inside `wrapper`. A language binding lets go of its own lock there.
+using EvaluationWrapper = void (*)(absl::FunctionRef<void()> run);
+void set_evaluation_wrapper(EvaluationWrapper wrapper);
 
 /// The text of what `evaluate_nodes` would run.
 std::string describe_nodes(std::span<const NodeRef> roots, Stage stage);

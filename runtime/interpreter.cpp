@@ -83,6 +83,35 @@ void reduce(const Node& node, const Array& x, const Array& result) {
   });
 }
 
+void scan(const Node& node, const Array& x, const Array& result) {
+  for_each_row(x, node.axes, [&](int64_t, const std::vector<int64_t>& places) {
+    const bool is_wide = node.op == Op::kCumsum && isFloatingType(x.dtype);
+    long double sum = 0;
+    Literal total = identity_of(node.op, x.dtype);
+    for (const int64_t place : places) {
+      sum += x.real(place);
+      total = is_wide ? make_literal(static_cast<double>(sum), x.dtype)
+                      : combine(combiner_of(node.op), x.dtype, total, x[place]);
+      result.set(place, total);
+    }
+  });
+}
+
+void sort(const Node& node, const Array& x, const Array& result) {
+  const auto is_below = [&](int64_t a, int64_t b) {
+    return combine(Op::kLt, x.dtype, x[a], x[b]).as<bool>() ||
+           (std::isnan(x.real(b)) && !std::isnan(x.real(a)));
+  };
+  const int64_t count = result.sizes.back();
+  for_each_row(x, axis_bit(std::ssize(x.sizes) - 1), [&](int64_t row, std::vector<int64_t> places) {
+    std::ranges::stable_sort(places, [&](int64_t a, int64_t b) {
+      return node.op == Op::kLargest ? is_below(b, a) : is_below(a, b);
+    });
+    for (int64_t k = 0; k < count; ++k)
+      result.set(row * count + k, Literal::of(places[k] % x.sizes.back()));
+  });
+}
+
 void softmax(const Node& node, const Array& x, const Array& result) {
   for_each_row(x, node.axes, [&](int64_t, const std::vector<int64_t>& places) {
     double largest = -INFINITY;
@@ -165,12 +194,10 @@ void compute(const Node& node, const Operands& operands, const Array& result) {
       for_each_pick(x, *operands[1], node.dim(),
                     [&](int64_t k, int64_t place) { result.set(k, x[place]); });
       break;
-    case Op::kScatterAdd:
-      result.copy_from(x);
-      for_each_pick(x, *operands[1], node.dim(), [&](int64_t k, int64_t place) {
-        result.set(place, combine(Op::kAdd, x.dtype, result[place], (*operands[2])[k]));
-      });
-      break;
+    case Op::kCumsum:
+    case Op::kCumprod: scan(node, x, result); break;
+    case Op::kSmallest:
+    case Op::kLargest: sort(node, x, result); break;
     case Op::kMatmul: matmul(x, *operands[1], result); break;
     case Op::kCat: concatenate(node.dim(), operands, result); break;
     case Op::kSoftmax:
@@ -178,15 +205,42 @@ void compute(const Node& node, const Operands& operands, const Array& result) {
     default:
       if (kind == OpKind::kReduce) {
         reduce(node, x, result);
+      } else if (is_scatter(node.op)) {
+        result.copy_from(x);
+        for_each_pick(x, *operands[1], node.dim(), [&](int64_t k, int64_t place) {
+          result.set(place,
+                     combine(combiner_of(node.op), x.dtype, result[place], (*operands[2])[k]));
+        });
       } else {
         elementwise(node, operands, result);
       }
   }
 }
 
-Array allocate_array(const Type& type) {
-  return {type.dtype, hints(type.shape),
-          BufferRef::make(element_count(type.shape).hint() * byte_width(type.dtype))};
+Array allocate_array(ScalarType dtype, const Dims& sizes) {
+  return {dtype, sizes, BufferRef::make(product(sizes) * byte_width(dtype))};
+}
+
+Array converted(const Array& x, ScalarType dtype) {
+  if (x.dtype == dtype) return x;
+  Array result = allocate_array(dtype, x.sizes);
+  for (int64_t k = 0; k < x.count(); ++k) result.set(k, convert(x[k], x.dtype, dtype));
+  return result;
+}
+
+Array evaluate_node(const Node& node, const std::vector<Array>& values) {
+  const auto working = [&](ScalarType dtype) {
+    return does_arithmetic(node.op) ? widened(dtype) : dtype;
+  };
+  std::vector<Array> arrays;
+  arrays.reserve(node.operands.size());
+  Operands operands;
+  for (const NodeId id : node.operands) {
+    operands.push_back(&arrays.emplace_back(converted(values[id], working(values[id].dtype))));
+  }
+  const Array result = allocate_array(working(node.type.dtype), hints(node.type.shape));
+  compute(node, operands, result);
+  return converted(result, node.type.dtype);
 }
 
 }  // namespace
@@ -206,10 +260,7 @@ std::vector<BufferRef> interpret(const Graph& graph, std::span<const BufferRef> 
       values[id] = {node.type.dtype, hints(node.type.shape), *next_input++};
       continue;
     }
-    Operands operands;
-    for (const NodeId operand : node.operands) operands.push_back(&values[operand]);
-    values[id] = allocate_array(node.type);
-    compute(node, operands, values[id]);
+    values[id] = evaluate_node(node, values);
     for (const NodeId operand : node.operands) {
       if (--readers_left[operand] == 0) values[operand] = {};
     }

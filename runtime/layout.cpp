@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 
 #include "ir/dtype.h"
 
@@ -46,6 +47,18 @@ bool Layout::is_dense() const {
   return is_contiguous() || permuted(memory_order()).is_contiguous();
 }
 
+// Each dim must step past all that the narrower ones reach.
+bool Layout::may_overlap() const {
+  if (is_contiguous()) return false;
+  int64_t reach = 0;
+  const Dims order = memory_order();
+  for (const int64_t dim : order | std::views::reverse) {
+    if (sizes[dim] > 1 && strides[dim] <= reach) return true;
+    reach += (sizes[dim] - 1) * strides[dim];
+  }
+  return false;
+}
+
 Dims Layout::memory_order() const {
   Dims order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
@@ -59,6 +72,13 @@ Layout Layout::permuted(IntArrayRef order) const {
     result.sizes.push_back(sizes[dim]);
     result.strides.push_back(strides[dim]);
   }
+  return result;
+}
+
+Layout Layout::narrowed(int64_t dim, int64_t start, int64_t length) const {
+  Layout result = *this;
+  result.offset += start * strides[dim];
+  result.sizes[dim] = length;
   return result;
 }
 
@@ -79,7 +99,7 @@ void copy_elements(ScalarType dtype, const void* from, const Layout& from_layout
                    const Layout& to_layout) {
   const int64_t count = from_layout.numel();
   if (count == 0) return;
-  visit_dtype(dtype == kBool ? kUInt8 : dtype, [&]<typename T>(T) {
+  visit_width(dtype, [&]<typename T>(T) {
     const T* source = static_cast<const T*>(from) + from_layout.offset;
     T* target = static_cast<T*>(to) + to_layout.offset;
     if (from_layout.is_contiguous() && to_layout.is_contiguous()) {
@@ -88,7 +108,7 @@ void copy_elements(ScalarType dtype, const void* from, const Layout& from_layout
     }
     Dims counter(from_layout.sizes.size(), 0);
     for (int64_t k = 0; k < count; ++k) {
-      *target = *source;
+      std::memcpy(target, source, sizeof(T));
       for (int64_t dim = from_layout.rank() - 1; dim >= 0; --dim) {
         const bool wraps = counter[dim] + 1 == from_layout.sizes[dim];
         const int64_t step = wraps ? -counter[dim] : 1;

@@ -42,9 +42,12 @@ struct Layout {
   bool is_contiguous() const;
   /// Whether it is contiguous in some order of its dims.
   bool is_dense() const;
+  /// False only if no element is shown twice.
+  bool may_overlap() const;
   /// The dims from the widest stride to the narrowest.
   Dims memory_order() const;
   Layout permuted(IntArrayRef order) const;
+  Layout narrowed(int64_t dim, int64_t start, int64_t length) const;
   /// Repeats dims of size 1, and adds leading ones, to reach `target`, which it must fit.
   Layout expanded(IntArrayRef target) const;
 };

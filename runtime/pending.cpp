@@ -20,7 +20,6 @@ constexpr size_t kMaxPendingWrites = 1024;
 constexpr int64_t kMinOpsPerStep = 8;
 
 struct ThreadState {
-  int composite_depth = 0;
   int64_t ops_since_evaluation = 0;
   bool backward_is_pending = false;
   uint64_t recent_ops = 0;  // A rolling hash, in which an op counts for the next 16.
@@ -79,17 +78,13 @@ void note_pending_write(NodeRef value) {
 
 void finish_op(const NodeRef& result) {
   ThreadState& thread = state;
-  if (thread.composite_depth > 0 || result->is_evaluated()) return;
+  if (result->is_evaluated()) return;
   ++thread.ops_since_evaluation;
   thread.recent_ops = (thread.recent_ops << 4) + static_cast<uint64_t>(result->operation.op);
   if (current_mode() != Mode::kLazy || is_too_deep(result, thread) || pins_too_much(result)) {
     evaluate({result});
   }
 }
-
-CompositeScope::CompositeScope() { ++state.composite_depth; }
-
-CompositeScope::~CompositeScope() { --state.composite_depth; }
 
 void begin_backward_pass(std::vector<NodeRef> leaves) {
   if (state.backward_is_pending && state.ops_since_evaluation >= kMinOpsPerStep) {

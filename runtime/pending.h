@@ -25,15 +25,6 @@ void note_pending_write(NodeRef value);
 /// Call with the result of each public op. It is evaluated if the mode says so or a cut is due.
 void finish_op(const NodeRef& result);
 
-/// While one lives, ops are parts of a larger one, and `finish_op` does nothing.
-class CompositeScope {
- public:
-  CompositeScope();
-  ~CompositeScope();
-  CompositeScope(const CompositeScope&) = delete;
-  CompositeScope& operator=(const CompositeScope&) = delete;
-};
-
 /// Call on entering a backward pass, with the values of the leaves that it reaches. If the work of
 /// an earlier pass is still waiting, they and the pending writes are evaluated: one training step.
 void begin_backward_pass(std::vector<NodeRef> leaves);

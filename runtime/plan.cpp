@@ -5,6 +5,7 @@
 #include "runtime/counters.h"
 #include "runtime/kernel_cache.h"
 #include "runtime/matmul.h"
+#include "runtime/sort.h"
 #include "runtime/thread_pool.h"
 #include "weft/runtime.h"
 
@@ -36,12 +37,10 @@ int task_count(double work, int threads) {
 Plan::Plan(Program program) : program_(std::move(program)), launches_(program_.steps.size()) {
   parallel_for(static_cast<int>(launches_.size()),
                [&](int k) { launches_[k] = prepare(program_.steps[k]); });
-  has_matmul_ = std::ranges::any_of(launches_, [](const Launch& launch) {
-    return std::holds_alternative<CompiledMatmul>(launch);
-  });
 }
 
 Plan::Launch Plan::prepare(const Step& step) const {
+  if (std::holds_alternative<SortDef>(step.work)) return {};
   const auto* kernel = std::get_if<Kernel>(&step.work);
   if (kernel == nullptr) return cached_matmul(program_.buffers[step.pointers[0].buffer].dtype);
   const CpuSchedule schedule = choose_schedule(*kernel, host_target());
@@ -71,6 +70,19 @@ void Plan::launch(const KernelLaunch& kernel, const Step& step, void* const* poi
   });
 }
 
+int64_t Plan::scratch_bytes(std::span<const int64_t> symbols, int threads) const {
+  int64_t most = 0;
+  for (const Step& step : program_.steps) {
+    if (const auto* sort = std::get_if<SortDef>(&step.work)) {
+      most = std::max(most, sort_scratch_bytes(sort->rows.evaluate(symbols),
+                                               sort->length.evaluate(symbols), threads));
+    } else if (std::holds_alternative<MatmulDef>(step.work)) {
+      most = std::max(most, matmul_scratch_bytes(threads));
+    }
+  }
+  return most;
+}
+
 std::vector<BufferRef> Plan::run(const Bindings& bindings) const {
   const std::span<const int64_t> symbols = bindings.symbols;
   absl::InlinedVector<BufferRef, 16> memory(program_.buffers.size());
@@ -86,8 +98,8 @@ std::vector<BufferRef> Plan::run(const Bindings& bindings) const {
     return memory[program_.buffers[id].home.value_or(id)];
   };
   const int threads = get_num_threads();
-  const BufferRef scratch =
-      has_matmul_ ? BufferRef::make(matmul_scratch_bytes(threads)) : BufferRef();
+  const int64_t bytes = scratch_bytes(symbols, threads);
+  const BufferRef scratch = bytes > 0 ? BufferRef::make(bytes) : BufferRef();
   std::vector<BufferRef> outputs;
   outputs.reserve(program_.outputs.size());
   for (const int output : program_.outputs) outputs.push_back(memory_of(output));
@@ -105,13 +117,21 @@ std::vector<BufferRef> Plan::run(const Bindings& bindings) const {
       launch(*kernel, step, pointers.data(), bindings, threads);
       continue;
     }
-    const auto& matmul = std::get<MatmulDef>(step.work);
-    run_matmul(std::get<CompiledMatmul>(launches_[k]),
-               {program_.buffers[step.pointers[0].buffer].dtype, bound(matmul.batch, symbols),
-                matmul.m.evaluate(symbols), matmul.n.evaluate(symbols), matmul.k.evaluate(symbols),
-                bound(matmul.a_strides, symbols), bound(matmul.b_strides, symbols), pointers[0],
-                pointers[1], pointers[2]},
+    const ScalarType dtype = program_.buffers[step.pointers[0].buffer].dtype;
+    if (const auto* sort = std::get_if<SortDef>(&step.work)) {
+      run_sort({dtype, sort->rows.evaluate(symbols), sort->length.evaluate(symbols),
+                sort->count.evaluate(symbols), sort->largest, pointers[0],
+                static_cast<int64_t*>(pointers[1])},
                scratch->data(), threads);
+      continue;
+    }
+    const auto& matmul = std::get<MatmulDef>(step.work);
+    run_matmul(
+        std::get<CompiledMatmul>(launches_[k]),
+        {dtype, bound(matmul.batch, symbols), matmul.m.evaluate(symbols),
+         matmul.n.evaluate(symbols), matmul.k.evaluate(symbols), bound(matmul.a_strides, symbols),
+         bound(matmul.b_strides, symbols), pointers[0], pointers[1], pointers[2]},
+        scratch->data(), threads);
   }
   counters().kernels_launched += std::ssize(launches_);
   return outputs;

@@ -32,15 +32,15 @@ class Plan {
     Size iterations;
     int cost = 0;
   };
-  using Launch = std::variant<KernelLaunch, CompiledMatmul>;
+  using Launch = std::variant<std::monostate, KernelLaunch, CompiledMatmul>;  // A sort has no code.
 
   Launch prepare(const Step& step) const;
   static void launch(const KernelLaunch& kernel, const Step& step, void* const* pointers,
                      const Bindings& bindings, int threads);
+  int64_t scratch_bytes(std::span<const int64_t> symbols, int threads) const;
 
   Program program_;
   std::vector<Launch> launches_;
-  bool has_matmul_ = false;
 };
 
 }  // namespace weft

@@ -36,7 +36,7 @@ Enum choice(const char* variable, std::string_view value, std::span<const std::s
 Mode default_mode() {
   static const Mode mode = [] {
     const std::string_view value = variable("WEFT_MODE");
-    return value.empty() ? Mode::kLazy : choice<Mode>("WEFT_MODE", value, kModeNames);
+    return value.empty() ? Mode::kLazy : parse_mode("WEFT_MODE", value);
   }();
   return mode;
 }
@@ -45,8 +45,7 @@ std::vector<Stage> parse_stages(std::string_view list) {
   std::vector<Stage> stages;
   while (!list.empty()) {
     const size_t length = std::min(list.find_first_of(", "), list.size());
-    if (length > 0)
-      stages.push_back(choice<Stage>("WEFT_DUMP", list.substr(0, length), kStageNames));
+    if (length > 0) stages.push_back(parse_stage("WEFT_DUMP", list.substr(0, length)));
     list.remove_prefix(std::min(length + 1, list.size()));
   }
   return stages;
@@ -79,6 +78,14 @@ int default_thread_count() {
 const std::vector<Stage>& stages_to_print() {
   static const auto& stages = *new std::vector(parse_stages(variable("WEFT_DUMP")));
   return stages;
+}
+
+Mode parse_mode(const char* asker, std::string_view name) {
+  return choice<Mode>(asker, name, kModeNames);
+}
+
+Stage parse_stage(const char* asker, std::string_view name) {
+  return choice<Stage>(asker, name, kStageNames);
 }
 
 std::string_view stage_name(Stage stage) { return kStageNames.at(static_cast<size_t>(stage)); }

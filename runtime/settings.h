@@ -14,6 +14,9 @@ int default_thread_count();
 /// `WEFT_DUMP`: the stages to print at each evaluation.
 const std::vector<Stage>& stages_to_print();
 
+/// `asker` goes in front of the error for an unknown name.
+Mode parse_mode(const char* asker, std::string_view name);
+Stage parse_stage(const char* asker, std::string_view name);
 std::string_view stage_name(Stage stage);
 
 }  // namespace weft

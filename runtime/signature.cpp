@@ -20,7 +20,9 @@ constexpr uint8_t kDonated = 2;
 constexpr uint8_t kHasAttribute = 4;
 
 bool has_window(Op op) { return op == Op::kView || op == Op::kUpdate; }
-bool has_own_sizes(Op op) { return op == Op::kView || kind_of(op) == OpKind::kSource; }
+bool has_own_sizes(Op op) {
+  return op == Op::kView || kind_of(op) == OpKind::kSource || kind_of(op) == OpKind::kSort;
+}
 
 // Hands out the items of a list in order.
 template <typename T>

@@ -17,6 +17,8 @@ std::string code_text(const Program& program, Listing listing) {
       const CpuSchedule schedule = choose_schedule(*kernel, host_target());
       text += fmt::format("{} step {}: {}\n{}", comment, k, schedule,
                           kernel_listing(*kernel, schedule, listing));
+    } else if (std::holds_alternative<SortDef>(step.work)) {
+      text += fmt::format("{} step {}: sort, a routine of the runtime\n", comment, k);
     } else {
       text += fmt::format("{} step {}: matmul\n{}", comment, k,
                           matmul_listing(program.buffers[step.pointers[0].buffer].dtype, listing));

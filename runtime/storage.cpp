@@ -1,7 +1,7 @@
 #include "runtime/storage.h"
 
+#include "ir/check.h"
 #include "runtime/pending.h"
-#include "weft/error.h"
 
 namespace weft {
 namespace {
@@ -9,10 +9,18 @@ namespace {
 // Setting this many elements directly takes about as long as recording one update.
 constexpr int64_t kMaxDirectFill = 64;
 
+// `value` may be a storage's own, which another thread can point elsewhere during the evaluation.
 const void* evaluated_memory(const NodeRef& value) {
-  if (!value->is_evaluated()) evaluate({value});
-  if (value->failure) throw Error(*value->failure);
+  while (!value->is_evaluated()) evaluate({value});
+  if (const Failure& failure = value->failure) {
+    if (failure->is_index_error) throw IndexError(failure->message);
+    throw Error(failure->message);
+  }
   return value->buffer->data();
+}
+
+NodeRef flattened(const NodeRef& value) {
+  return record_view(value, Layout::contiguous(value->numel()));
 }
 
 NodeRef copy_out(ScalarType dtype, const void* memory, const Layout& layout) {
@@ -23,34 +31,44 @@ NodeRef copy_out(ScalarType dtype, const void* memory, const Layout& layout) {
 
 }  // namespace
 
-Storage::Storage(NodeRef value, bool shared) : value_(std::move(value)), shared_(shared) {
-  ++value_->holders;
-}
+StorageImpl::StorageImpl(NodeRef value) : value_(std::move(value)) { ++value_->holders; }
 
-void Storage::point_at(NodeRef value) {
+void StorageImpl::point_at(NodeRef value) {
   ++value->holders;
   --value_->holders;
   value_ = std::move(value);
 }
 
-bool Storage::owns_memory_alone() const {
+bool StorageImpl::owns_memory_alone() const {
   return value_->use_count() == 1 && value_->buffer->use_count() == 1;
 }
 
-NodeRef Storage::read(const Layout& layout) const {
-  return shared_ ? copy_out(dtype(), memory(), layout) : record_view(value_, layout);
+NodeRef StorageImpl::read(const Layout& layout) const {
+  if (sharers_ == 0) return record_view(value_, layout);
+  // Unless the layout is sparse, one run of memory is the quickest to copy.
+  const int64_t span = layout.end() - layout.offset;
+  if (layout.is_contiguous() || span > 2 * layout.numel())
+    return copy_out(dtype(), memory(), layout);
+  return record_view(copy_out(dtype(), memory(), {{span}, {1}, layout.offset}),
+                     {layout.sizes, layout.strides});
 }
 
-void Storage::write(const Layout& layout, NodeRef elements) {
+void StorageImpl::write(const Layout& layout, NodeRef elements) {
   if (layout.numel() == 0) return;
-  if (shared_) {
-    copy_elements(dtype(), evaluated_memory(elements), Layout::contiguous(layout.sizes),
-                  value_->buffer->data(), layout);
+  WEFT_CHECK(!read_only_, "the tensor shares a read-only array's memory. Write to a clone().");
+  if (sharers_ > 0) {
+    const void* source = evaluated_memory(elements);
+    copy_elements(dtype(), source, Layout::contiguous(layout.sizes), value_->buffer->data(),
+                  layout);
     return;
   }
   materialised_ |= value_->is_evaluated();
   if (layout.numel() == value_->numel() && layout.is_dense()) {
     point_at(arrange(std::move(elements), layout));
+  } else if (layout.may_overlap()) {
+    const NodeRef places = record_view(record({Op::kIota, kInt64, {numel()}}), layout);
+    point_at(record({.op = Op::kScatter, .dtype = dtype(), .sizes = {numel()}, .axes = axis_bit(0)},
+                    {flattened(value_), flattened(places), flattened(elements)}));
   } else {
     point_at(record({Op::kUpdate, dtype(), value_->operation.sizes, layout.strides, layout.offset},
                     {value_, std::move(elements)}));
@@ -58,30 +76,35 @@ void Storage::write(const Layout& layout, NodeRef elements) {
   if (materialised_) note_pending_write(value_);
 }
 
-bool Storage::try_fill(const Layout& layout, Literal element) {
-  if (layout.numel() > kMaxDirectFill || layout.numel() == value_->numel()) return false;
+bool StorageImpl::try_fill(const Layout& layout, Literal element) {
+  if (read_only_ || layout.numel() > kMaxDirectFill || layout.numel() == value_->numel())
+    return false;
   // A run of such writes should leave memory behind it, not an ever longer chain of updates.
   const Op op = value_->operation.op;
   if (!value_->is_evaluated() && (op == Op::kUpdate || kind_of(op) == OpKind::kSource)) {
     evaluate({value_});
   }
   if (!value_->is_evaluated() || !owns_memory_alone()) return false;
-  const Layout repeated{layout.sizes, Dims(layout.sizes.size(), 0)};
-  visit_dtype(dtype(), [&]<typename T>(T) {
-    const T source = element.as<T>();
-    copy_elements(dtype(), &source, repeated, value_->buffer->data(), layout);
-  });
+  copy_elements(dtype(), &element, {layout.sizes, Dims(layout.sizes.size(), 0)},
+                value_->buffer->data(), layout);
   return true;
 }
 
-const void* Storage::memory() const { return evaluated_memory(value_); }
+void StorageImpl::grow(int64_t count) {
+  if (count <= numel()) return;
+  WEFT_CHECK(sharers_ == 0, "cannot grow memory that is shared with the host. Resize a clone().");
+  point_at(record({.op = Op::kCat, .dtype = dtype(), .sizes = {count}, .axes = axis_bit(0)},
+                  {flattened(value_), record({Op::kConstant, dtype(), {count - numel()}})}));
+}
 
-void* Storage::share() {
+const void* StorageImpl::memory() const { return evaluated_memory(value_); }
+
+void* StorageImpl::share() {
   const void* current = memory();
-  if (!shared_ && !owns_memory_alone()) {
+  if (sharers_ == 0 && !owns_memory_alone()) {
     point_at(copy_out(dtype(), current, Layout::contiguous(value_->operation.sizes)));
   }
-  shared_ = true;
+  ++sharers_;
   return value_->buffer->data();
 }
 

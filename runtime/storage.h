@@ -9,32 +9,40 @@ namespace weft {
 ///
 /// A storage that is *shared* with the host keeps one address, and the host may change or free that
 /// memory at any time. So a read takes a copy at once, and a write lands before it returns.
-class Storage final : public RefCounted {
+class StorageImpl final : public RefCounted {
  public:
-  explicit Storage(NodeRef value, bool shared = false);
-  ~Storage() override { --value_->holders; }
+  explicit StorageImpl(NodeRef value);
+  ~StorageImpl() override { --value_->holders; }
 
   const NodeRef& value() const { return value_; }
   ScalarType dtype() const { return value_->operation.dtype; }
+  int64_t numel() const { return value_->numel(); }
 
   /// The elements that `layout` shows, as a value of its sizes.
   NodeRef read(const Layout& layout) const;
-  /// Replaces them. `elements` has the layout's sizes, and the layout shows no element twice.
+  /// Replaces them. `elements` has the layout's sizes; where the layout overlaps, the last one
+  /// wins.
   void write(const Layout& layout, NodeRef elements);
   /// Sets a few elements straight in memory, building no graph. False if that is not possible.
   bool try_fill(const Layout& layout, Literal element);
+  /// Appends zeros until it holds at least `count` elements.
+  void grow(int64_t count);
 
   /// Evaluates, and throws the value's failure if it has one. Valid until the next write.
   const void* memory() const;
-  /// Likewise, and makes the storage shared.
+  /// Likewise, and makes the storage shared until `unshare` has been called as often.
   void* share();
+  void unshare() { --sharers_; }
+  bool is_read_only() const { return read_only_; }
+  void make_read_only() { read_only_ = true; }
 
  private:
   void point_at(NodeRef value);
   bool owns_memory_alone() const;
 
   NodeRef value_;
-  bool shared_;
+  std::atomic<int64_t> sharers_{0};
+  bool read_only_ = false;
   bool materialised_ = false;  // Whether a write has ever found it evaluated.
 };
 

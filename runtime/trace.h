@@ -12,6 +12,12 @@
 
 namespace weft {
 
+/// What a data check says when it fails. In `message`, {0} is the bad element and {1} the limit.
+struct Complaint {
+  const char* message;
+  bool is_index_error = false;
+};
+
 /// An op with its attributes and result type: a `Node` of plain numbers, without its operands.
 struct Operation {
   Op op = Op::kInput;
@@ -22,8 +28,9 @@ struct Operation {
   int64_t offset = 0;
   Axes axes = 0;
   Literal literal;
-  /// For `checked`: a static message, where {0} stands for the bad element and {1} for `literal`.
-  const char* complaint = nullptr;
+  /// For `checked`, whose `literal` is the limit. Both are static.
+  const Complaint* complaint = nullptr;
+  const char* blamed_op = nullptr;
 };
 
 inline Operation view_operation(ScalarType dtype, Layout window) {
@@ -37,7 +44,11 @@ struct TraceNode;
 using NodeRef = Ref<TraceNode>;
 using NodeRefs = absl::InlinedVector<NodeRef, 3>;
 /// Why a value could not be computed.
-using Failure = std::shared_ptr<const std::string>;
+struct DataError {
+  std::string message;
+  bool is_index_error;
+};
+using Failure = std::shared_ptr<const DataError>;
 
 /// One immutable value. Once evaluated, it holds a buffer in place of its operands.
 struct TraceNode final : RefCounted {

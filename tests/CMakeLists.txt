@@ -3,7 +3,7 @@ find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
-add_executable(weft_tests ${test_sources} conformance/tour_basics.cpp property/random_program.cpp)
+add_executable(weft_tests ${test_sources} conformance/tour_basics.cpp conformance/tour.cpp property/random_program.cpp)
 target_include_directories(weft_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_tests PRIVATE
   weft::weft weft_idx fmt::fmt absl::inlined_vector GTest::gmock ZLIB::ZLIB Threads::Threads)

@@ -9,13 +9,13 @@ namespace weft {
 Accumulator::Accumulator(FunctionWriter& writer, Op op, ScalarType dtype, int lanes, size_t parts,
                          bool folds_lanes)
     : writer_(writer),
-      op_(op),
+      op_(combiner_of(op)),
       dtype_(dtype),
       folds_lanes_(folds_lanes),
       identity_(constant_lanes(writer, lanes, dtype, identity_of(op, dtype))) {
   if (folds_lanes) parts = 1;
   total_ = start(widen(identity_), parts);
-  if (op == Op::kSum && dtype == kFloat64) lost_ = start(identity_, parts);
+  if (op_ == Op::kAdd && dtype == kFloat64) lost_ = start(identity_, parts);
 }
 
 Accumulator::Variables Accumulator::start(const Lanes& initial, size_t parts) {
@@ -36,11 +36,11 @@ void Accumulator::set(const Variables& variables, const Lanes& value) {
 }
 
 Lanes Accumulator::combine(const Lanes& a, const Lanes& b) const {
-  return emit_elementwise(combiner_of(op_), dtype_, dtype_, {a, b});
+  return emit_elementwise(op_, dtype_, dtype_, {a, b});
 }
 
 Lanes Accumulator::widen(const Lanes& value) const {
-  if (op_ != Op::kSum || dtype_ != kFloat32) return value;
+  if (op_ != Op::kAdd || dtype_ != kFloat32) return value;
   return value.cast(llvm::Instruction::FPExt, writer_.getDoubleTy());
 }
 

@@ -6,7 +6,7 @@
 
 namespace weft {
 
-/// The running value of one reduction.
+/// The running value of one reduction or scan.
 ///
 /// A long sum must not drift, as adding floats one by one does. A float32 sum runs in float64, and
 /// a float64 sum carries its rounding errors along and adds them back at the end.
@@ -19,7 +19,7 @@ class Accumulator {
   /// What a lane that takes no part must hold.
   const Lanes& identity() const { return identity_; }
   void add(Lanes value);
-  /// The finished reduction; if lanes are folded, in every lane.
+  /// The fold so far; if lanes are folded, in every lane.
   Lanes result();
 
  private:
@@ -32,7 +32,7 @@ class Accumulator {
   Lanes fold_lanes(Lanes value) const;
 
   FunctionWriter& writer_;
-  Op op_;
+  Op op_;  // The combiner.
   ScalarType dtype_;
   bool folds_lanes_;
   Lanes identity_;

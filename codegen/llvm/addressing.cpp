@@ -180,6 +180,10 @@ llvm::Value* Addressing::load_part(const Place& place) {
     llvm::Type* exact = llvm::FixedVectorType::get(place.element, *count);
     return resize(writer_, writer_.CreateAlignedLoad(exact, address, align), *count, lanes);
   }
+  if (place.stride && place.stride->is(-1) && count == lanes) {
+    return writer_.CreateVectorReverse(
+        writer_.CreateAlignedLoad(vector, lane_address(place, lanes - 1), align));
+  }
   if (!place.stride || !count) {
     return writer_.CreateMaskedGather(vector, lane_addresses(place), align, mask(place.part),
                                       zeros);

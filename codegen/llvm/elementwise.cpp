@@ -35,14 +35,38 @@ Lanes prefer(const Lanes& a_wins, const Lanes& a, const Lanes& b) {
   return a.is_float() ? select(is_nan(a), a, winner) : winner;
 }
 
+Lanes widen_half(const Lanes& x, ScalarType from) {
+  FunctionWriter& writer = *x.writer;
+  if (from == kFloat16) {
+    return x.cast(Opcode::BitCast, writer.getHalfTy()).cast(Opcode::FPExt, writer.getFloatTy());
+  }
+  return (x.cast(Opcode::ZExt, writer.getInt32Ty()) << 16)
+      .cast(Opcode::BitCast, writer.getFloatTy());
+}
+
+Lanes round_to_half(const Lanes& x, ScalarType to) {
+  FunctionWriter& writer = *x.writer;
+  if (to == kFloat16) {
+    return x.cast(Opcode::FPTrunc, writer.getHalfTy()).cast(Opcode::BitCast, writer.getInt16Ty());
+  }
+  const Lanes bits = x.cast(Opcode::BitCast, writer.getInt32Ty());
+  const Lanes rounded = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
+  return select(is_nan(x), bits.filled(int64_t{BFloat16(NAN).x}), rounded)
+      .cast(Opcode::Trunc, writer.getInt16Ty());
+}
+
 Lanes emit_cast(const Lanes& x, ScalarType from, ScalarType to) {
   if (from == to) return x;
+  if (isReducedFloatingType(from)) return emit_cast(widen_half(x, from), kFloat32, to);
+  if (isReducedFloatingType(to)) return round_to_half(emit_cast(x, from, kFloat32), to);
   if (to == kBool) return not_equal(x, x.filled(int64_t{0}));
   llvm::Type* element = x.writer->register_type(to);
   if (x.is_float() && !isFloatingType(to)) {
     // Out of range, LLVM's conversion is undefined.
-    const Lanes safe = select(magnitude(x) < 0x1p63, x, x.filled(-0x1p63));
-    return emit_cast(safe.cast(Opcode::FPToSI, x.writer->getInt64Ty()), kInt64, to);
+    const ScalarType wide = to == kInt64 ? kInt64 : kInt32;
+    const double limit = to == kInt64 ? 0x1p63 : 0x1p31;
+    const Lanes safe = select(magnitude(x) < limit, x, x.filled(-limit));
+    return emit_cast(safe.cast(Opcode::FPToSI, x.writer->register_type(wide)), wide, to);
   }
   const bool is_signed = !is_unsigned(from);
   return x.cast(
@@ -50,13 +74,22 @@ Lanes emit_cast(const Lanes& x, ScalarType from, ScalarType to) {
       element);
 }
 
-// Dividing by 0, or the lowest int64 by -1, would trap.
+// Dividing by 0, or the lowest integer by -1, would trap.
 Lanes emit_integer_division(Op op, ScalarType dtype, const Lanes& a, const Lanes& b) {
   const bool is_signed = !is_unsigned(dtype);
   const Lanes traps = compare(CmpInst::ICMP_ULE, b + int{is_signed}, b.filled(int64_t{is_signed}));
   const Lanes divisor = select(traps, b.filled(int64_t{1}), b);
   if (op == Op::kFmod) return binary(is_signed ? Opcode::SRem : Opcode::URem, a, divisor);
   return select(traps, a * b, binary(is_signed ? Opcode::SDiv : Opcode::UDiv, a, divisor));
+}
+
+// Shifting by the width or more is undefined in LLVM.
+Lanes emit_shift(Op op, ScalarType dtype, const Lanes& a, const Lanes& b) {
+  const Lanes most = b.filled(int64_t{b.type()->getScalarSizeInBits() - 1});
+  const Lanes fits = compare(CmpInst::ICMP_ULE, b, most);
+  const Lanes count = select(fits, b, most);
+  if (op == Op::kShr && !is_unsigned(dtype)) return binary(Opcode::AShr, a, count);
+  return select(fits, op == Op::kShl ? a << count : a >> count, a.filled(int64_t{0}));
 }
 
 // Each 32-bit word sits in a 64-bit lane, where one instruction gives both halves of a product.
@@ -116,9 +149,6 @@ Lanes emit_elementwise(Op op, ScalarType dtype, ScalarType operand_dtype,
     case Op::kErf: return emit_erf(a);
     case Op::kSin: return emit_sin(a);
     case Op::kCos: return emit_cos(a);
-    case Op::kTan:
-    case Op::kExpm1:
-    case Op::kLog1p: return call_library(op, operands);
     case Op::kAdd: return a + b;
     case Op::kSub: return a - b;
     case Op::kMul: return a * b;
@@ -135,13 +165,15 @@ Lanes emit_elementwise(Op op, ScalarType dtype, ScalarType operand_dtype,
     case Op::kAnd: return a & b;
     case Op::kOr: return a | b;
     case Op::kXor: return a ^ b;
+    case Op::kShl:
+    case Op::kShr: return emit_shift(op, dtype, a, b);
     case Op::kEq: return equal(a, b);
     case Op::kNe: return not_equal(a, b);
     case Op::kLt: return less(operand_dtype, a, b);
     case Op::kLe: return less_or_equal(operand_dtype, a, b);
     case Op::kWhere: return select(a, operands[1], b);
     case Op::kRandom: return emit_random(dtype, emit_philox(a, operands[1], b));
-    default: WEFT_BUG("{} is not an element-wise op", op);
+    default: return call_library(op, operands);
   }
 }
 

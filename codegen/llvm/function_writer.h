@@ -16,7 +16,7 @@ class FunctionWriter : public llvm::IRBuilder<> {
   llvm::Value* parameter(unsigned position) const { return function_->getArg(position); }
   llvm::Module& module() const { return *function_->getParent(); }
 
-  /// The type of an element in registers; in memory a bool is a byte.
+  /// The type of an element in registers; in memory a bool is a byte. A half is its 16 bits.
   llvm::Type* register_type(ScalarType dtype);
   llvm::Type* memory_type(ScalarType dtype);
 

@@ -98,7 +98,7 @@ class Jit {
       : host_(host_description()),
         session_(unwrap(orc::LLJITBuilder().setJITTargetMachineBuilder(host_).create())) {
     orc::SymbolMap symbols;
-    for (const LibraryFunction& function : library_functions()) {
+    for (const HostSymbol& function : host_symbols()) {
       symbols[session_->mangleAndIntern(function.name)] = {
           orc::ExecutorAddr::fromPtr(function.address), llvm::JITSymbolFlags::Exported};
     }

@@ -202,6 +202,12 @@ class KernelEmitter {
       accumulators.try_emplace(id, writer_, kernel_.body[id].op, kernel_.body[id].dtype,
                                schedule_.lanes, cursor_.parts.size(), vectors_are_serial());
     }
+    scans_.clear();
+    for (int id = 0; id < kernel_.size(); ++id) {
+      if (!wanted_[id] || kind_of(kernel_.body[id].op) != OpKind::kScan) continue;
+      scans_.try_emplace(id, writer_, kernel_.body[id].op, kernel_.body[id].dtype, schedule_.lanes,
+                         cursor_.parts.size(), false);
+    }
     emit_nest(schedule_.serial_order, [&] {
       for (auto& [id, accumulator] : accumulators) {
         const Lanes& value = cursor_.values[kernel_.body[id].operands[0]];
@@ -283,12 +289,17 @@ class KernelEmitter {
       if (const auto kept = scratch_.find(id); kept != scratch_.end()) {
         cursor_.values[id] = recall(id, kept->second);
       } else if (std::ranges::all_of(instruction.dependencies(), is_known)) {
-        cursor_.values[id] = compute(instruction);
+        cursor_.values[id] = compute(id);
       }
     }
   }
 
-  Lanes compute(const Instruction& instruction) {
+  Lanes compute(int id) {
+    const Instruction& instruction = kernel_.body[id];
+    if (const auto scan = scans_.find(id); scan != scans_.end()) {
+      scan->second.add(cursor_.values[instruction.operands[0]]);
+      return scan->second.result();
+    }
     switch (instruction.op) {
       case Op::kConstant:
         return constant_lanes(writer_, schedule_.lanes, instruction.dtype, instruction.literal);
@@ -307,8 +318,11 @@ class KernelEmitter {
   void write(int id) {
     const Instruction& instruction = kernel_.body[id];
     const Lanes& value = cursor_.values[instruction.operands[0]];
-    addressing_.store(instruction,
-                      instruction.op == Op::kStore ? value : addressing_.load(instruction) + value);
+    addressing_.store(instruction, instruction.combiner == Op::kStore
+                                       ? value
+                                       : emit_elementwise(instruction.combiner, instruction.dtype,
+                                                          instruction.dtype,
+                                                          {addressing_.load(instruction), value}));
   }
 
   const Kernel& kernel_;
@@ -318,7 +332,8 @@ class KernelEmitter {
   Cursor cursor_;
   Addressing addressing_;
   std::vector<Range> ranges_;
-  std::vector<bool> wanted_;  // The instructions that the code being emitted has a use for.
+  std::vector<bool> wanted_;          // The instructions that the code being emitted has a use for.
+  std::map<int, Accumulator> scans_;  // Those of the sweep being emitted.
   std::map<int, llvm::Value*> scratch_;
   int64_t scratch_bytes_ = 0;
 };

@@ -2,10 +2,8 @@
 
 #include <llvm/IR/Module.h>
 
-#include <cmath>
-
 #include "ir/check.h"
-#include "ir/scalar_semantics.h"
+#include "ir/library_functions.h"
 
 namespace weft {
 namespace {
@@ -14,29 +12,16 @@ std::string function_name(Op op, ScalarType dtype) {
   return fmt::format("weft_{}_{}", op, ir_name(dtype));
 }
 
-template <typename T>
-void add_float_functions(std::vector<LibraryFunction>& functions) {
-  const auto add = [&](Op op, auto* function) {
-    functions.push_back(
-        {function_name(op, scalar_type_of<T>()), reinterpret_cast<void*>(function)});
-  };
-  add(Op::kSin, +[](T x) { return std::sin(x); });
-  add(Op::kCos, +[](T x) { return std::cos(x); });
-  add(Op::kTan, +[](T x) { return std::tan(x); });
-  add(Op::kExpm1, +[](T x) { return std::expm1(x); });
-  add(Op::kLog1p, +[](T x) { return std::log1p(x); });
-  add(Op::kFmod, +[](T x, T y) { return std::fmod(x, y); });
-  add(Op::kPow, +[](T x, T y) { return std::pow(x, y); });
-}
-
 }  // namespace
 
-std::vector<LibraryFunction> library_functions() {
-  std::vector<LibraryFunction> functions{
+std::vector<HostSymbol> host_symbols() {
+  std::vector<HostSymbol> symbols{
       {function_name(Op::kPow, kInt64), reinterpret_cast<void*>(&integer_power)}};
-  add_float_functions<float>(functions);
-  add_float_functions<double>(functions);
-  return functions;
+  for (const auto& [op, in_float32, in_float64] : library_functions()) {
+    symbols.push_back({function_name(op, kFloat32), reinterpret_cast<void*>(in_float32)});
+    symbols.push_back({function_name(op, kFloat64), reinterpret_cast<void*>(in_float64)});
+  }
+  return symbols;
 }
 
 Lanes call_library(Op op, const std::vector<Lanes>& operands) {
@@ -46,8 +31,7 @@ Lanes call_library(Op op, const std::vector<Lanes>& operands) {
   ScalarType dtype = kInt64;
   if (first.is_float()) dtype = element->isFloatTy() ? kFloat32 : kFloat64;
   const llvm::FunctionCallee function = writer.module().getOrInsertFunction(
-      function_name(op, dtype),
-      llvm::FunctionType::get(element, std::vector(operands.size(), element), false));
+      function_name(op, dtype), llvm::FunctionType::get(element, {element, element}, false));
 
   // A loop over the lanes, since unrolled calls with their spills are slow to compile.
   const auto call_on_lanes = [&](llvm::Value* x, llvm::Value* y) {
@@ -58,11 +42,9 @@ Lanes call_library(Op op, const std::vector<Lanes>& operands) {
     const unsigned lanes = first.type()->getNumElements();
     writer.loop(writer.getInt64(0), writer.getInt64(lanes), 1, [&](llvm::Value* lane) {
       llvm::Value* slot = writer.CreateGEP(element, results, lane);
-      std::vector<llvm::Value*> arguments{writer.CreateLoad(element, slot)};
-      if (operands.size() == 2) {
-        arguments.push_back(writer.CreateLoad(element, writer.CreateGEP(element, seconds, lane)));
-      }
-      writer.CreateStore(writer.CreateCall(function, arguments), slot);
+      llvm::Value* second = writer.CreateLoad(element, writer.CreateGEP(element, seconds, lane));
+      writer.CreateStore(writer.CreateCall(function, {writer.CreateLoad(element, slot), second}),
+                         slot);
     });
     return writer.get(results);
   };

@@ -8,12 +8,12 @@
 
 namespace weft {
 
-struct LibraryFunction {
+struct HostSymbol {
   std::string name;
   void* address;
 };
 /// What the JIT must link kernels against.
-std::vector<LibraryFunction> library_functions();
+std::vector<HostSymbol> host_symbols();
 
 /// Calls the function for `op` on each lane. Operands are float32, float64 or int64.
 Lanes call_library(Op op, const std::vector<Lanes>& operands);

@@ -7,62 +7,93 @@ namespace weft {
 namespace {
 
 bool is_row_major(const TensorImpl& base) {
-  return base.layout.offset == 0 && base.layout.is_contiguous();
-}
-
-// A view's layout counts elements of the storage, so the base's history is first put in those
-// terms.
-HistoryRef storage_history(const TensorImpl& base) {
-  if (!base.history || is_row_major(base)) return base.history;
-  return update_history(base.dtype, {base.layout.end()}, {}, base.layout, base.history);
+  return base.layout.offset == 0 && base.layout.is_contiguous() &&
+         base.layout.numel() == base.capacity();
 }
 
 // A retained gradient belongs to the tensor as it is now, so it moves to the new history.
 void replace_history(TensorImpl& tensor, HistoryRef history) {
   if (tensor.history && history) history->receiver = std::exchange(tensor.history->receiver, {});
+  if (history) history->has_tensor = true;
   tensor.history = std::move(history);
 }
 
 }  // namespace
 
+HistoryRef storage_history(const TensorImpl& tensor, const HistoryRef& history) {
+  if (!history || is_row_major(tensor)) return history;
+  const ScalarType dtype = tensor.storage->dtype();
+  const Dims whole{tensor.storage->numel()};
+  const Layout stored = tensor.stored_layout();
+  if (!stored.may_overlap()) return update_history(dtype, whole, {}, stored, history);
+  // Elements that share a place each stand for their part of it.
+  const AutoGradMode tracked(true);
+  const Variable elements =
+      Variable{record({Op::kEmpty, dtype, stored.sizes}), history}.reshape(stored.numel());
+  const Variable places = iota(whole).view(stored).reshape(stored.numel());
+  const auto collect = [&](const Variable& x) {
+    return constant(dtype, whole, 0).scatter(Op::kScatterAdd, 0, places, x);
+  };
+  return (collect(elements) / collect(elements.constant(1))).history;
+}
+
 void refresh_view_history(TensorImpl& view) {
   const TensorImpl& base = *view.base;
   view.revision = base.revision;
+  // A base that was given other memory no longer speaks for its old views.
+  if (base.storage != view.storage) return;
   const bool is_tracked = base.history && !view.viewed_without_grad;
-  replace_history(view,
-                  is_tracked ? view_history(storage_history(base), view.layout) : HistoryRef());
+  replace_history(
+      view, is_tracked ? view_history(storage_history(base, base.history), view.stored_layout())
+                       : HistoryRef());
 }
 
-void check_write_is_trackable(const char* op, TensorImpl& target, bool source_needs_grad) {
+void check_write_is_trackable(TensorImpl& target, bool source_needs_grad) {
   if (!GradMode::is_enabled()) return;
   const HistoryRef& history = target.base ? target.base->history : target.history;
   WEFT_CHECK(!history || !history->is_leaf(),
-             "{}: cannot change {}a leaf tensor that requires grad in place. Do it under a "
-             "NoGradGuard, or on a clone().",
-             op, target.base ? "a view of " : "");
+             "cannot change {}a leaf tensor that requires grad in place. Do it with gradients off, "
+             "or on a clone().",
+             target.base ? "a view of " : "");
   WEFT_CHECK(!target.viewed_without_grad || (!history && !source_needs_grad),
-             "{}: this view was made under a NoGradGuard and cannot be changed in place with "
-             "gradients on. Take the view and change it both inside the guard, or both outside.",
-             op);
+             "this view was made with gradients off and cannot be changed in place with them on. "
+             "Take the view and change it both with gradients off, or both with them on.");
 }
 
 void rebase_history(TensorImpl& target, HistoryRef written) {
+  if (target.base && target.base->storage != target.storage) target.base = nullptr;
   TensorImpl& base = target.base ? *target.base : target;
   if (!GradMode::is_enabled() || (!base.history && !written)) return;
-  const Layout whole = Layout::contiguous(base.layout.sizes);
+  const ScalarType dtype = base.storage->dtype();
+  const Layout stored = base.stored_layout();
   HistoryRef history;
   if (!target.base) {
-    history = update_history(base.dtype, whole.sizes, base.history, whole, std::move(written));
+    history = update_history(dtype, stored.sizes, base.history, Layout::contiguous(stored.sizes),
+                             std::move(written));
   } else if (is_row_major(base)) {
-    history =
-        update_history(base.dtype, whole.sizes, base.history, target.layout, std::move(written));
+    history = update_history(dtype, stored.sizes, base.history, target.stored_layout(),
+                             std::move(written));
   } else {
-    history = view_history(update_history(base.dtype, {base.layout.end()}, storage_history(base),
-                                          target.layout, std::move(written)),
-                           base.layout);
+    history = view_history(
+        update_history(dtype, {base.storage->numel()}, storage_history(base, base.history),
+                       target.stored_layout(), std::move(written)),
+        stored);
   }
   replace_history(base, std::move(history));
   ++base.revision;
+}
+
+void make_leaf(const Tensor& tensor, bool requires_grad) {
+  TensorImpl& impl = impl_of(tensor);
+  impl.base = nullptr;
+  impl.viewed_without_grad = false;
+  ++impl.revision;
+  impl.history = {};
+  if (!requires_grad) return;
+  impl.history =
+      HistoryRef::make(Operation{Op::kInput, impl.storage->dtype(), impl.stored_layout().sizes});
+  impl.history->has_tensor = true;
+  impl.history->receiver = detail::TensorAccess::pointer(tensor);
 }
 
 }  // namespace weft

@@ -4,13 +4,20 @@
 
 namespace weft {
 
+/// The history of the tensor's whole storage, as far as the tensor's own `history` tells it. A
+/// view's layout counts elements of that.
+HistoryRef storage_history(const TensorImpl& tensor, const HistoryRef& history);
+
 /// Derives a view's history from its base's present one.
 void refresh_view_history(TensorImpl& view);
 
 /// Throws unless autograd can follow a write to `target`.
-void check_write_is_trackable(const char* op, TensorImpl& target, bool source_needs_grad);
+void check_write_is_trackable(TensorImpl& target, bool source_needs_grad);
 
 /// Records that all of `target` was given elements whose history is `written` (perhaps null).
 void rebase_history(TensorImpl& target, HistoryRef written);
+
+/// Forgets the tensor's history. A view is a base from now on.
+void make_leaf(const Tensor& tensor, bool requires_grad);
 
 }  // namespace weft

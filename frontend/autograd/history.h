@@ -13,6 +13,10 @@
 
 namespace weft {
 
+namespace detail {
+class CustomCall;
+}
+
 struct History;
 using HistoryRef = Ref<History>;
 
@@ -33,20 +37,14 @@ struct History final : RefCounted {
   /// The tensor whose `grad()` gets this gradient: a leaf, or one that retains it.
   std::weak_ptr<detail::TensorImpl> receiver;
   std::vector<std::function<Tensor(const Tensor&)>> hooks;
+  /// The public op that this is the result of, if any. Static.
+  const char* name = nullptr;
+  /// Each tensor needs a history of its own, since hooks and `receiver` belong to the tensor.
+  bool has_tensor = false;
+  /// Set on the `custom` history of a call. Each output has one more, with the call as its operand
+  /// and its own number as `literal`.
+  std::shared_ptr<detail::CustomCall> call;
 };
-
-/// A value with its history, if it needs a gradient. Ops compute on these.
-struct Variable {
-  NodeRef value;
-  HistoryRef history;
-
-  ScalarType dtype() const { return value->operation.dtype; }
-  const Dims& sizes() const { return value->operation.sizes; }
-};
-using Variables = absl::InlinedVector<Variable, 3>;
-
-/// Records an op, and its history if grad mode is on and an operand has one.
-Variable record_op(Operation operation, Variables operands = {});
 
 /// The history of what `window` shows of `source`, whose elements are counted in row-major order.
 HistoryRef view_history(const HistoryRef& source, const Layout& window);

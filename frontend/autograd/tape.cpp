@@ -1,11 +1,14 @@
 #include "frontend/autograd/tape.h"
 
+#include "frontend/autograd/custom_call.h"
 #include "ir/check.h"
 
 namespace weft {
 namespace {
 
-Type type_of_dims(ScalarType dtype, const Dims& sizes) { return {dtype, to_shape(sizes)}; }
+Type type_of_dims(ScalarType dtype, IntArrayRef sizes) {
+  return {dtype, Shape(sizes.begin(), sizes.end())};
+}
 
 Node to_node(const History& history) {
   const Operation& operation = history.operation;
@@ -100,6 +103,7 @@ Variable Tape::gradient_of(const HistoryRef& history) const {
 void Tape::release_saved_values() {
   for (History* history : used_saved_values_) {
     history->saved_result = {};
+    if (history->call) history->call->release();
     for (History::Edge& edge : history->edges) edge.saved = {};
   }
 }
@@ -122,7 +126,7 @@ Value Tape::adopt_saved(const NodeRef& saved, const HistoryRef& history, History
 NodeId Tape::append(Node node) {
   Variables operands;
   for (const NodeId operand : node.operands) operands.push_back(variables_[operand]);
-  variables_.push_back(record_op(to_operation(node), std::move(operands)));
+  variables_.push_back(record_op(to_operation(node), operands));
   types_.push_back(std::move(node.type));
   return static_cast<NodeId>(variables_.size()) - 1;
 }
@@ -130,6 +134,24 @@ NodeId Tape::append(Node node) {
 Value Tape::operand(NodeId node, int position) {
   History& history = *history_at_[node];
   return adopt_saved(history.edges[position].saved, history.edges[position].source, history);
+}
+
+// An output only hands its gradient in. The walk reaches the call once all of them have.
+Value Tape::custom_gradient(NodeId node, int position, Value grad) {
+  History& history = *history_at_[node];
+  if (!history.call) {
+    const History& call = *history.edges[0].source;
+    Variable& total = calls_[&call].of_outputs[history.operation.literal.bits];
+    total = total.value ? total + variables_[grad.id] : variables_[grad.id];
+    return constant({call.operation.dtype, {}}, 0);
+  }
+  CallGradients& gradients = calls_[&history];
+  if (!gradients.of_inputs) {
+    used_saved_values_.push_back(&history);
+    gradients.of_inputs = history.call->backward(HistoryRef(&history), gradients.of_outputs);
+  }
+  const Variable& gradient = (*gradients.of_inputs)[position];
+  return gradient.value ? adopt(gradient) : Value{};
 }
 
 Value Tape::result(NodeId node) {

@@ -1,9 +1,10 @@
 #pragma once
+#include <map>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
-#include "frontend/autograd/history.h"
+#include "frontend/variable.h"
 #include "passes/autodiff/differentiate.h"
 
 namespace weft {
@@ -38,6 +39,7 @@ class Tape final : private Builder, private Primals {
   NodeId append(Node node) override;
   Value operand(NodeId node, int position) override;
   Value result(NodeId node) override;
+  Value custom_gradient(NodeId node, int position, Value grad) override;
 
   // The forward graph. An operand without a history is an input node with a null entry here.
   std::vector<Node> forward_;
@@ -47,6 +49,13 @@ class Tape final : private Builder, private Primals {
   std::vector<bool> wanted_;
   std::vector<Value> gradients_;
   std::vector<History*> used_saved_values_;
+
+  // For each call of a custom function: its outputs' gradients, then what its `backward` returned.
+  struct CallGradients {
+    std::map<size_t, Variable> of_outputs;
+    std::optional<std::vector<Variable>> of_inputs;
+  };
+  std::map<const History*, CallGradients> calls_;
 
   // The values being built.
   std::vector<Variable> variables_;

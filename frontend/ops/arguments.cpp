@@ -1,61 +1,73 @@
 #include "frontend/ops/arguments.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include "ir/check.h"
 
 namespace weft {
 
-int64_t wrap_dim(const char* op, int64_t dim, int64_t rank) {
+int64_t wrap_dim(int64_t dim, int64_t rank) {
   const int64_t count = std::max<int64_t>(rank, 1);
-  WEFT_CHECK(dim >= -count && dim < count, "{}: dim {} is out of range; it must be from {} to {}",
-             op, dim, -count, count - 1);
+  WEFT_CHECK_AS(IndexError, dim >= -count && dim < count,
+                "dim {} is out of range; it must be from {} to {}", dim, -count, count - 1);
   return dim < 0 ? dim + count : dim;
 }
 
-Axes wrap_dims(const char* op, IntArrayRef dims, int64_t rank) {
-  const Axes all = axis_bit(rank) - 1;
+int64_t wrap_existing_dim(int64_t dim, int64_t rank) {
+  WEFT_CHECK_AS(IndexError, rank > 0, "a 0-d tensor has no dim {}. Use item() for its value.", dim);
+  return wrap_dim(dim, rank);
+}
+
+Axes all_dims(int64_t rank) { return rank == 0 ? 0 : (axis_bit(rank - 1) << 1) - 1; }
+
+Axes wrap_dims(IntArrayRef dims, int64_t rank) {
   Axes axes = 0;
   for (const int64_t dim : dims) {
-    const Axes bit = axis_bit(wrap_dim(op, dim, rank));
-    WEFT_CHECK((axes & bit) == 0, "{}: dim {} appears twice in {}", op, dim, dims);
+    const Axes bit = axis_bit(wrap_dim(dim, rank));
+    WEFT_CHECK((axes & bit) == 0, "dim {} appears twice in {}", dim, dims);
     axes |= bit;
   }
-  return dims.empty() ? all : axes & all;
+  return axes & all_dims(rank);
 }
 
-void check_sizes(const char* op, IntArrayRef sizes) {
-  WEFT_CHECK(std::ssize(sizes) <= kMaxTensorRank,
-             "{}: a tensor cannot have {} dims; the limit is {}", op, sizes.size(), kMaxTensorRank);
+void check_sizes(IntArrayRef sizes) {
+  WEFT_CHECK(std::ssize(sizes) <= kMaxTensorRank, "a tensor cannot have {} dims; the limit is {}",
+             sizes.size(), kMaxTensorRank);
   int64_t count = 1;
   for (const int64_t size : sizes) {
-    WEFT_CHECK(size >= 0, "{}: shape {} has a negative size", op, sizes);
+    WEFT_CHECK(size >= 0, "shape {} has a negative size", sizes);
     const bool overflows = __builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count);
     WEFT_CHECK(!overflows && count <= kMaxElements,
-               "{}: shape {} is too large; the limit is 2^56 elements", op, sizes);
+               "shape {} is too large; the limit is 2^56 elements", sizes);
   }
 }
 
-Literal to_literal(const Scalar& value, ScalarType dtype) {
-  if (value.isFloatingPoint()) return make_literal(value.toDouble(), dtype);
-  return convert(Literal::of(value.toLong()), kInt64, dtype);
+Layout checked_layout(IntArrayRef sizes, IntArrayRef strides, int64_t offset) {
+  check_sizes(sizes);
+  WEFT_CHECK(sizes.size() == strides.size(), "strides {} do not match shape {}", strides, sizes);
+  WEFT_CHECK(offset >= 0 && offset <= kMaxElements, "the offset {} is negative or too large",
+             offset);
+  int64_t reach = offset;
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    const int64_t last = std::max<int64_t>(sizes[dim] - 1, 0);
+    WEFT_CHECK(
+        strides[dim] >= 0 && strides[dim] <= (kMaxElements - reach) / std::max<int64_t>(last, 1),
+        "strides {} are negative or too large", strides);
+    reach += last * strides[dim];
+  }
+  return {to_dims(sizes), to_dims(strides), offset};
 }
 
-Literal checked_literal(const char* op, const Scalar& value, ScalarType dtype) {
-  const double x = value.toDouble();
-  bool fits = true;
-  if (dtype == kFloat32) {
-    fits = !std::isfinite(x) || std::abs(x) <= std::numeric_limits<float>::max();
-  } else if (dtype == kUInt8) {
-    // PyTorch lets a negative integer wrap.
-    fits = x <= UINT8_MAX && x >= (value.isFloatingPoint() ? 0 : -UINT8_MAX);
-  } else if (dtype == kInt64 && value.isFloatingPoint()) {
-    fits = x >= -0x1p63 && x < 0x1p63;
-  }
-  WEFT_CHECK(fits, "{}: {} does not fit in {}", op, x, dtype);
-  return to_literal(value, dtype);
+void check_same_dtype(const Tensor& a, const Tensor& b) {
+  WEFT_CHECK(a.scalar_type() == b.scalar_type(),
+             "the operands are {} and {}. Convert one with to().", a.scalar_type(),
+             b.scalar_type());
+}
+
+void check_device(Device device) {
+  WEFT_CHECK(device.is_cpu(),
+             "cannot use {}: weft has no CUDA back end. Test cuda::is_available() first.",
+             device.str());
 }
 
 }  // namespace weft

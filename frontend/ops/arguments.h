@@ -1,27 +1,33 @@
-// Checks that many ops make of their arguments. `op` is the name that the user called.
+// Checks that many ops make of their arguments.
 #pragma once
 #include "ir/graph.h"
 #include "runtime/layout.h"
-#include "weft/scalar.h"
+#include "weft/tensor.h"
 
 namespace weft {
 
 /// Below the IR's limit, since some ops add dims of their own.
-inline constexpr int64_t kMaxTensorRank = kMaxRank / 2;
+inline constexpr int64_t kMaxTensorRank = 128;
 /// Low enough that counts of bytes, and of work, cannot overflow.
 inline constexpr int64_t kMaxElements = int64_t{1} << 56;
 
-/// A dim counted from the front. As in PyTorch, a 0-d tensor accepts 0 and -1.
-int64_t wrap_dim(const char* op, int64_t dim, int64_t rank);
-/// A set of distinct dims; all of them if the list is empty.
-Axes wrap_dims(const char* op, IntArrayRef dims, int64_t rank);
+/// A dim counted from the front. As in PyTorch, a 0-d tensor accepts 0 and -1...
+int64_t wrap_dim(int64_t dim, int64_t rank);
+/// ...unless the op needs the dim to exist.
+int64_t wrap_existing_dim(int64_t dim, int64_t rank);
+/// A set of distinct dims.
+Axes wrap_dims(IntArrayRef dims, int64_t rank);
+Axes all_dims(int64_t rank);
 
 /// Refuses negative sizes, and shapes past the limits above.
-void check_sizes(const char* op, IntArrayRef sizes);
+void check_sizes(IntArrayRef sizes);
+/// Likewise, and strides or an offset that are negative or reach past the limit.
+Layout checked_layout(IntArrayRef sizes, IntArrayRef strides, int64_t offset = 0);
 
-/// The number as an element of `dtype`; an integer that does not fit wraps.
-Literal to_literal(const Scalar& value, ScalarType dtype);
-/// Likewise, but refuses a number that the dtype cannot hold.
-Literal checked_literal(const char* op, const Scalar& value, ScalarType dtype);
+void check_same_dtype(const Tensor& a, const Tensor& b);
+/// Refuses a device that cannot be used.
+void check_device(Device device);
+
+inline Tensor at_least_1d(const Tensor& x) { return x.dim() == 0 ? x.unsqueeze(0) : x; }
 
 }  // namespace weft

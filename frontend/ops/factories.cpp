@@ -1,13 +1,8 @@
-#include "weft/factories.h"
-
+// Tensors made from a rule.
 #include <cmath>
 
-#include "frontend/ops/arguments.h"
-#include "frontend/ops/broadcast.h"
 #include "frontend/ops/factory.h"
-#include "frontend/ops/variables.h"
-#include "frontend/tensor_impl.h"
-#include "ir/check.h"
+#include "frontend/ops/ops.h"
 
 namespace weft {
 namespace {
@@ -17,195 +12,187 @@ Tensor filled(const Factory& factory, double value) {
 }
 
 Tensor filled_at_run_time(const Factory& factory, const Scalar& value) {
-  return factory.finish(run_time_scalar(factory.dtype(), factory.sizes(),
-                                        checked_literal(factory.op(), value, factory.dtype())));
+  return factory.finish(
+      run_time_scalar(factory.dtype(), factory.sizes(), check_fits(value, factory.dtype())));
 }
 
-Variable number_like(const Variable& model, const Scalar& value) {
-  return run_time_scalar(model.dtype(), model.sizes(), to_literal(value, model.dtype()));
-}
-
-// start + steps * step
 Variable advance(const Scalar& start, const Variable& steps, const Scalar& step) {
-  return elementwise(Op::kAdd, {number_like(steps, start),
-                                elementwise(Op::kMul, {steps, number_like(steps, step)})});
+  return steps.scalar(start) + steps * steps.scalar(step);
 }
 
-int64_t range_length(const Scalar& start, const Scalar& end, const Scalar& step, bool is_whole) {
+// How many steps fit between the ends.
+double count_steps(const Scalar& start, const Scalar& end, const Scalar& step) {
   const double ratio = (end.toDouble() - start.toDouble()) / step.toDouble();
   WEFT_CHECK(step.toDouble() != 0 && std::isfinite(ratio) && ratio >= 0,
-             "arange: steps of {} do not lead from {} to {}", step.toDouble(), start.toDouble(),
-             end.toDouble());
-  WEFT_CHECK(ratio <= kMaxElements, "arange: {} elements are too many; the limit is 2^56", ratio);
-  if (!is_whole) return static_cast<int64_t>(std::ceil(ratio));
-  const __int128 span = __int128{end.toLong()} - start.toLong();
-  return static_cast<int64_t>(span / step.toLong() + int{span % step.toLong() != 0});
+             "steps of {} do not lead from {} to {}", step, start, end);
+  WEFT_CHECK(ratio <= kMaxElements, "{} elements are too many; the limit is 2^56", ratio);
+  return ratio;
 }
 
-// Each dim must step past all that the narrower ones reach, or be a plain repeat.
-void check_strides(const Layout& layout) {
-  int64_t reach = 0;
-  const Dims order = layout.memory_order();
-  for (auto dim = order.rbegin(); dim != order.rend() && layout.numel() > 0; ++dim) {
-    const int64_t stride = layout.strides[*dim];
-    const int64_t last = layout.sizes[*dim] - 1;
-    WEFT_CHECK(stride >= 0 && stride <= (kMaxElements - reach) / std::max<int64_t>(last, 1),
-               "from_blob: strides {} are negative or too large", IntArrayRef(layout.strides));
-    WEFT_CHECK(last == 0 || stride == 0 || stride > reach,
-               "from_blob: with strides {}, the dims of shape {} overlap or interleave",
-               IntArrayRef(layout.strides), IntArrayRef(layout.sizes));
-    reach += last * stride;
-  }
+// In an integer dtype, PyTorch drops the fractions of the start and the step.
+Tensor progression(const Factory& factory, const Scalar& start, const Scalar& step) {
+  WEFT_CHECK(factory.dtype() != kBool && !isComplexType(factory.dtype()), "not defined for {}",
+             factory.dtype());
+  return factory.finish(advance(
+      start, iota(factory.sizes()).cast(isFloatingType(factory.dtype()) ? kFloat64 : kInt64),
+      step));
+}
+
+// Each half counts from its own end, so that both ends are exact.
+Variable evenly_spaced(std::complex<double> start, std::complex<double> end, int64_t steps,
+                       bool is_complex) {
+  const Variable count = iota(steps).cast(kFloat64);
+  const auto spaced = [&](double first, double last) {
+    const double step = steps > 1 ? (last - first) / static_cast<double>(steps - 1) : 0;
+    return choose(count < count.scalar(std::max<int64_t>(steps / 2, 1)),
+                  advance(first, count, step),
+                  advance(last, count - count.scalar(steps - 1), step));
+  };
+  const Variable real = spaced(start.real(), end.real());
+  return is_complex ? make_complex(real, spaced(start.imag(), end.imag())) : real;
+}
+
+Factory spacing_factory(const Scalar& start, const Scalar& end, int64_t steps,
+                        const TensorOptions& options) {
+  Factory factory(steps, options, float_type(result_type({start, end})));
+  WEFT_CHECK(factory.dtype() != kBool &&
+                 (isComplexType(factory.dtype()) || (!start.isComplex() && !end.isComplex())),
+             "cannot space {} values from {} to {}", factory.dtype(), start, end);
+  return factory;
 }
 
 }  // namespace
 
-Factory::Factory(const char* op, IntArrayRef sizes, const TensorOptions& options,
-                 ScalarType default_dtype)
-    : op_(op),
-      dtype_(dtype_def(options.dtype_opt().value_or(default_dtype)).dtype),
+Factory::Factory(IntArrayRef sizes, const TensorOptions& options, ScalarType default_dtype,
+                 std::optional<MemoryFormat> format)
+    : dtype_(dtype_def(options.dtype_opt().value_or(default_dtype)).dtype),
       requires_grad_(options.requires_grad()) {
-  check_sizes(op, sizes);
-  WEFT_CHECK(!requires_grad_ || isFloatingType(dtype_), "{}: a tensor of {} cannot require grad",
-             op, dtype_);
+  check_sizes(sizes);
+  check_device(options.pinned_memory() ? kCUDA : options.device());
+  WEFT_CHECK(!isQIntType(dtype_), "cannot make a tensor of {}. Use quantize_per_tensor().", dtype_);
+  WEFT_CHECK(!requires_grad_ || is_inexact(dtype_), "a tensor of {} cannot require grad", dtype_);
   layout_ = Layout::contiguous(sizes);
+  if (format) layout_ = copy_layout(layout_, format);
 }
 
-Factory::Factory(const char* op, const Tensor& model, const TensorOptions& options)
-    : Factory(op, model.sizes(), options, model.scalar_type()) {
-  layout_ = preserved_layout(layout_of(model));
+Factory::Factory(const Tensor& model, const TensorOptions& options,
+                 std::optional<MemoryFormat> format)
+    : Factory(model.sizes(), options, model.scalar_type()) {
+  layout_ = copy_layout(layout_of(model), format);
 }
 
-Tensor Factory::finish(Variable elements) const {
-  return make_tensor(cast(std::move(elements), dtype_), layout_).requires_grad_(requires_grad_);
+Tensor Factory::finish(const Variable& elements) const {
+  Tensor result = make_tensor(elements.cast(dtype_), layout_);
+  if (requires_grad_) result.requires_grad_();
+  return result;
 }
 
-TensorData::TensorData(std::initializer_list<TensorData> items) : TensorData() {
-  if (items.size() == 0) return;
-  const TensorData& first = *items.begin();
-  type_ = first.type_;
-  for (const TensorData& item : items) {
-    WEFT_CHECK(item.sizes_ == first.sizes_,
-               "tensor: the lists are ragged: one item has shape {} and another {}",
-               IntArrayRef(first.sizes_), IntArrayRef(item.sizes_));
-    values_.insert(values_.end(), item.values_.begin(), item.values_.end());
-    type_ = promote(type_, item.type_);
-  }
-  sizes_ = first.sizes_;
-  sizes_.insert(sizes_.begin(), static_cast<int64_t>(items.size()));
+Tensor Ops::zeros(IntArrayRef size, const TensorOptions& options) {
+  return filled({size, options}, 0);
 }
-
-Tensor tensor(const TensorData& data, const TensorOptions& options) {
-  const Factory factory("tensor", data.sizes_, options,
-                        data.type_ == kFloat64 ? kFloat32 : data.type_);
-  const ScalarType dtype = factory.dtype();
-  BufferRef buffer = BufferRef::make(std::ssize(data.values_) * byte_width(dtype));
-  for (int64_t k = 0; k < std::ssize(data.values_); ++k) {
-    // A double too large for float32 becomes infinite, as in PyTorch.
-    const Scalar& value = data.values_[k];
-    store_element(
-        buffer->data(), dtype, k,
-        isFloatingType(dtype) ? to_literal(value, dtype) : checked_literal("tensor", value, dtype));
-  }
-  return factory.finish({evaluated_node(dtype, factory.sizes(), std::move(buffer))});
-}
-
-Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
-                 const std::function<void(void*)>& deleter, const TensorOptions& options) {
-  const ScalarType dtype = Factory("from_blob", sizes, options).dtype();
-  WEFT_CHECK(sizes.size() == strides.size(), "from_blob: strides {} do not match shape {}", strides,
-             sizes);
-  Layout layout{to_dims(sizes), to_dims(strides)};
-  check_strides(layout);
-  WEFT_CHECK(data != nullptr || layout.numel() == 0, "from_blob: the data pointer is null");
-  WEFT_CHECK(reinterpret_cast<uintptr_t>(data) % elementSize(dtype) == 0,
-             "from_blob: the address is not a multiple of {}, the size of a {}", elementSize(dtype),
-             dtype);
-  NodeRef value = evaluated_node(dtype, {layout.end()}, BufferRef::make(data, deleter));
-  return detail::TensorAccess::make(Ref<Storage>::make(std::move(value), true), std::move(layout))
-      .requires_grad_(options.requires_grad());
-}
-
-Tensor from_blob(void* data, IntArrayRef sizes, const std::function<void(void*)>& deleter,
-                 const TensorOptions& options) {
-  check_sizes("from_blob", sizes);
-  return from_blob(data, sizes, Layout::contiguous(sizes).strides, deleter, options);
-}
-
-Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides, const TensorOptions& options) {
-  return from_blob(data, sizes, strides, nullptr, options);
-}
-
-Tensor from_blob(void* data, IntArrayRef sizes, const TensorOptions& options) {
-  return from_blob(data, sizes, std::function<void(void*)>(), options);
+Tensor Ops::ones(IntArrayRef size, const TensorOptions& options) {
+  return filled({size, options}, 1);
 }
 
 // Zeros cost nothing until they are read, so `empty` has no reason to leave memory undefined.
-Tensor empty(IntArrayRef sizes, const TensorOptions& options) {
-  return filled({"empty", sizes, options}, 0);
-}
-Tensor zeros(IntArrayRef sizes, const TensorOptions& options) {
-  return filled({"zeros", sizes, options}, 0);
-}
-Tensor ones(IntArrayRef sizes, const TensorOptions& options) {
-  return filled({"ones", sizes, options}, 1);
-}
-Tensor empty_like(const Tensor& self, const TensorOptions& options) {
-  return filled({"empty_like", self, options}, 0);
-}
-Tensor zeros_like(const Tensor& self, const TensorOptions& options) {
-  return filled({"zeros_like", self, options}, 0);
-}
-Tensor ones_like(const Tensor& self, const TensorOptions& options) {
-  return filled({"ones_like", self, options}, 1);
+Tensor Ops::empty(IntArrayRef size, const TensorOptions& options,
+                  std::optional<MemoryFormat> memory_format) {
+  return filled({size, options, get_default_dtype(), memory_format}, 0);
 }
 
-Tensor full(IntArrayRef sizes, const Scalar& value, const TensorOptions& options) {
-  return filled_at_run_time({"full", sizes, options, result_type({value})}, value);
+Tensor Ops::empty_strided(IntArrayRef size, IntArrayRef stride, const TensorOptions& options) {
+  const Layout layout = checked_layout(size, stride);
+  return make_alias(zeros(layout.end(), options), layout, options.dtype())
+      .requires_grad_(options.requires_grad());
 }
 
-Tensor full_like(const Tensor& self, const Scalar& value, const TensorOptions& options) {
-  return filled_at_run_time({"full_like", self, options}, value);
+Tensor Ops::full(IntArrayRef size, const Scalar& fill_value, const TensorOptions& options) {
+  return filled_at_run_time({size, options, natural_type(fill_value.type())}, fill_value);
 }
 
-Tensor arange(const Scalar& end, const TensorOptions& options) {
+Tensor Ops::empty_like(const Tensor& self, const TensorOptions& options,
+                       std::optional<MemoryFormat> memory_format) {
+  return zeros_like(self, options, memory_format);
+}
+Tensor Ops::zeros_like(const Tensor& self, const TensorOptions& options,
+                       std::optional<MemoryFormat> memory_format) {
+  return filled({self, options, memory_format}, 0);
+}
+Tensor Ops::ones_like(const Tensor& self, const TensorOptions& options,
+                      std::optional<MemoryFormat> memory_format) {
+  return filled({self, options, memory_format}, 1);
+}
+Tensor Ops::full_like(const Tensor& self, const Scalar& fill_value, const TensorOptions& options,
+                      std::optional<MemoryFormat> memory_format) {
+  return filled_at_run_time({self, options, memory_format}, fill_value);
+}
+
+Tensor Ops::new_empty(const Tensor& self, IntArrayRef size, const TensorOptions& options) {
+  return new_zeros(self, size, options);
+}
+Tensor Ops::new_zeros(const Tensor& self, IntArrayRef size, const TensorOptions& options) {
+  return filled({size, options, self.scalar_type()}, 0);
+}
+Tensor Ops::new_ones(const Tensor& self, IntArrayRef size, const TensorOptions& options) {
+  return filled({size, options, self.scalar_type()}, 1);
+}
+Tensor Ops::new_full(const Tensor& self, IntArrayRef size, const Scalar& fill_value,
+                     const TensorOptions& options) {
+  return filled_at_run_time({size, options, self.scalar_type()}, fill_value);
+}
+
+Tensor Ops::arange(const Scalar& end, const TensorOptions& options) {
   return arange(0, end, 1, options);
 }
-
-Tensor arange(const Scalar& start, const Scalar& end, const TensorOptions& options) {
+Tensor Ops::arange(const Scalar& start, const Scalar& end, const TensorOptions& options) {
   return arange(start, end, 1, options);
 }
 
-Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
-              const TensorOptions& options) {
-  const bool is_whole = !isFloatingType(result_type({start, end, step}));
-  const Factory factory("arange", range_length(start, end, step, is_whole), options,
-                        is_whole ? kInt64 : kFloat32);
-  WEFT_CHECK(factory.dtype() != kBool, "arange: not defined for bool");
+Tensor Ops::arange(const Scalar& start, const Scalar& end, const Scalar& step,
+                   const TensorOptions& options) {
+  const bool is_whole = !is_inexact(result_type({start, end, step}));
+  auto length = static_cast<int64_t>(std::ceil(count_steps(start, end, step)));
+  if (is_whole) {
+    const __int128 span = __int128{end.toLong()} - start.toLong();
+    length = static_cast<int64_t>(span / step.toLong() + int{span % step.toLong() != 0});
+  }
+  return progression({length, options, is_whole ? kInt64 : get_default_dtype()}, start, step);
+}
+
+Tensor Ops::range(const Scalar& start, const Scalar& end, const TensorOptions& options) {
+  return range(start, end, 1, options);
+}
+
+Tensor Ops::range(const Scalar& start, const Scalar& end, const Scalar& step,
+                  const TensorOptions& options) {
+  return progression({static_cast<int64_t>(count_steps(start, end, step)) + 1, options}, start,
+                     step);
+}
+
+Tensor Ops::linspace(const Scalar& start, const Scalar& end, int64_t steps,
+                     const TensorOptions& options) {
+  const Factory factory = spacing_factory(start, end, steps, options);
+  const auto as_element = [&](const Scalar& x) {
+    return is_inexact(factory.dtype()) ? x.toComplexDouble()
+                                       : std::trunc(check_fits(x, factory.dtype()).toDouble());
+  };
   return factory.finish(
-      advance(start, cast(iota(factory.sizes()), is_whole ? kInt64 : kFloat64), step));
+      evenly_spaced(as_element(start), as_element(end), steps, isComplexType(factory.dtype())));
 }
 
-// Each half counts from its own end, so that both ends are exact.
-Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
-                const TensorOptions& options) {
-  const Factory factory("linspace", steps, options);
-  const double step =
-      steps > 1 ? (end.toDouble() - start.toDouble()) / static_cast<double>(steps - 1) : 0;
-  const Variable from_start = cast(iota(steps), kFloat64);
-  const Variable from_end = elementwise(Op::kSub, {from_start, number_like(from_start, steps - 1)});
-  const Variable in_first_half =
-      elementwise(Op::kLt, {from_start, number_like(from_start, std::max<int64_t>(steps / 2, 1))});
-  return factory.finish(elementwise(
-      Op::kWhere, {in_first_half, advance(start, from_start, step), advance(end, from_end, step)}));
+Tensor Ops::logspace(const Scalar& start, const Scalar& end, int64_t steps, double base,
+                     const TensorOptions& options) {
+  const Factory factory = spacing_factory(start, end, steps, options);
+  const Variable exponents = evenly_spaced(start.toComplexDouble(), end.toComplexDouble(), steps,
+                                           isComplexType(factory.dtype()));
+  return factory.finish(exponents.scalar(base).map(Op::kPow, exponents));
 }
 
-Tensor eye(int64_t rows, const TensorOptions& options) { return eye(rows, rows, options); }
+Tensor Ops::eye(int64_t n, const TensorOptions& options) { return eye(n, n, options); }
 
-Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
-  const Factory factory("eye", {rows, columns}, options);
-  return factory.finish(elementwise(
-      Op::kEq, {expand(iota({rows, 1}), factory.sizes()), expand(iota(columns), factory.sizes())}));
+Tensor Ops::eye(int64_t n, int64_t m, const TensorOptions& options) {
+  const Factory factory({n, m}, options);
+  return factory.finish(coordinate({n, m}, 0) == coordinate({n, m}, 1));
 }
 
 }  // namespace weft

@@ -1,24 +1,23 @@
 #pragma once
-#include "frontend/autograd/history.h"
+#include "frontend/variable.h"
 
 namespace weft {
 
 /// The checked dtype and layout of a tensor that a factory is about to make.
 class Factory {
  public:
-  Factory(const char* op, IntArrayRef sizes, const TensorOptions& options,
-          ScalarType default_dtype = kFloat32);
+  Factory(IntArrayRef sizes, const TensorOptions& options,
+          ScalarType default_dtype = get_default_dtype(), std::optional<MemoryFormat> format = {});
   /// For the `_like` forms.
-  Factory(const char* op, const Tensor& model, const TensorOptions& options);
+  Factory(const Tensor& model, const TensorOptions& options,
+          std::optional<MemoryFormat> format = {});
 
-  const char* op() const { return op_; }
   ScalarType dtype() const { return dtype_; }
   const Dims& sizes() const { return layout_.sizes; }
   /// `elements` has the tensor's sizes, and is converted to its dtype.
-  Tensor finish(Variable elements) const;
+  Tensor finish(const Variable& elements) const;
 
  private:
-  const char* op_;
   ScalarType dtype_;
   Layout layout_;
   bool requires_grad_;

@@ -1,8 +1,6 @@
-#include "frontend/ops/arguments.h"
+// Matrix products.
 #include "frontend/ops/broadcast.h"
-#include "frontend/ops/variables.h"
-#include "frontend/tensor_impl.h"
-#include "ir/check.h"
+#include "frontend/ops/ops.h"
 
 namespace weft {
 namespace {
@@ -15,48 +13,102 @@ Dims with_matrix(Dims batch, int64_t rows, int64_t columns) {
 
 IntArrayRef batch_of(const Tensor& x) { return x.sizes().slice(0, x.dim() - 2); }
 
-Tensor multiply(const char* op, const Tensor& left, const Tensor& right) {
-  WEFT_CHECK(left.dim() > 0 && right.dim() > 0,
-             "{}: shapes {} and {} must both have dims. Use mul().", op, left.sizes(),
-             right.sizes());
-  const ScalarType dtype = left.scalar_type();
-  WEFT_CHECK(dtype == right.scalar_type(), "{}: the operands are {} and {}. Convert one with to().",
-             op, dtype, right.scalar_type());
-  WEFT_CHECK(dtype != kBool, "{}: not defined for bool", op);
-  const Tensor a = left.dim() == 1 ? left.unsqueeze(0) : left;
-  const Tensor b = right.dim() == 1 ? right.unsqueeze(1) : right;
+void check_ranks(const Tensor& a, const Tensor& b, int64_t first, int64_t second) {
+  WEFT_CHECK(a.dim() == first && b.dim() == second,
+             "shapes {} and {} must have {} and {} dims. Use matmul().", a.sizes(), b.sizes(),
+             first, second);
+}
+
+// With a beta of 0, a NaN in `self` does not reach the result.
+Tensor add_product(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta,
+                   const Scalar& alpha, Tensor (*multiply)(const Tensor&, const Tensor&)) {
+  check_same_dtype(self, a);
+  check_same_dtype(a, b);
+  const ScalarType dtype = widened(self.scalar_type());
+  const auto scaled = [&](const Variable& x, const Scalar& factor) {
+    return factor.isIntegral(true) && factor.toLong() == 1
+               ? x
+               : x * x.scalar(check_fits(factor, dtype));
+  };
+  const Variable product = scaled(read(multiply(a.to(dtype), b.to(dtype))), alpha);
+  Variable addend = read(self.expand(product.sizes())).cast(dtype);
+  if (!beta.toBool())
+    addend = choose(constant(kBool, addend.sizes(), 0), addend, addend.constant(0));
+  return make_tensor((product + scaled(addend, beta)).cast(self.scalar_type()));
+}
+
+}  // namespace
+
+Tensor Ops::matmul(const Tensor& self, const Tensor& other) {
+  WEFT_CHECK(self.dim() > 0 && other.dim() > 0, "shapes {} and {} must both have dims. Use mul().",
+             self.sizes(), other.sizes());
+  check_same_dtype(self, other);
+  const Tensor a = self.dim() == 1 ? unsqueeze(self, 0) : self;
+  const Tensor b = other.dim() == 1 ? unsqueeze(other, 1) : other;
   const int64_t depth = a.size(-1);
   WEFT_CHECK(depth == b.size(-2),
-             "{}: shapes {} and {} cannot be multiplied: the inner sizes are {} and {}", op,
-             left.sizes(), right.sizes(), depth, b.size(-2));
+             "shapes {} and {} cannot be multiplied: the inner sizes are {} and {}", self.sizes(),
+             other.sizes(), depth, b.size(-2));
 
-  Dims batch = broadcast_sizes(op, batch_of(a), batch_of(b));
+  Dims batch = broadcast_sizes(batch_of(a), batch_of(b));
   Dims sizes = batch;
-  if (left.dim() > 1) sizes.push_back(a.size(-2));
-  if (right.dim() > 1) sizes.push_back(b.size(-1));
-  check_sizes(op, sizes);
+  if (self.dim() > 1) sizes.push_back(a.size(-2));
+  if (other.dim() > 1) sizes.push_back(b.size(-1));
+  check_sizes(sizes);
 
   // A batch that shares one right operand is one tall matrix, and so is that operand's gradient.
   int64_t rows = a.size(-2);
   Variable first = read(a);
   if (b.dim() == 2) {
     rows *= product(std::exchange(batch, {}));
-    first = reshape(std::move(first), {rows, depth});
+    first = first.reshape({rows, depth});
   }
-  Variable result = record_op({Op::kMatmul, dtype, with_matrix(batch, rows, b.size(-1))},
-                              {expand(std::move(first), with_matrix(batch, rows, depth)),
-                               expand(read(b), with_matrix(batch, depth, b.size(-1)))});
-  return make_tensor(std::move(result), Layout::contiguous(sizes));
+  first = first.expand(with_matrix(batch, rows, depth));
+  return make_tensor(first.matmul(read(b).expand(with_matrix(batch, depth, b.size(-1)))),
+                     Layout::contiguous(sizes));
 }
 
-}  // namespace
+Tensor Ops::mm(const Tensor& self, const Tensor& mat2) {
+  check_ranks(self, mat2, 2, 2);
+  return matmul(self, mat2);
+}
 
-Tensor Tensor::matmul(const Tensor& other) const { return multiply("matmul", *this, other); }
+Tensor Ops::bmm(const Tensor& self, const Tensor& mat2) {
+  check_ranks(self, mat2, 3, 3);
+  WEFT_CHECK(self.size(0) == mat2.size(0),
+             "shapes {} and {} have different batch sizes. Use matmul().", self.sizes(),
+             mat2.sizes());
+  return matmul(self, mat2);
+}
 
-Tensor Tensor::mm(const Tensor& other) const {
-  WEFT_CHECK(dim() == 2 && other.dim() == 2,
-             "mm: shapes {} and {} must both be matrices. Use matmul().", sizes(), other.sizes());
-  return multiply("mm", *this, other);
+Tensor Ops::mv(const Tensor& self, const Tensor& vec) {
+  check_ranks(self, vec, 2, 1);
+  return matmul(self, vec);
+}
+
+Tensor Ops::dot(const Tensor& self, const Tensor& tensor) {
+  check_ranks(self, tensor, 1, 1);
+  return matmul(self, tensor);
+}
+
+Tensor Ops::outer(const Tensor& self, const Tensor& vec2) {
+  check_ranks(self, vec2, 1, 1);
+  return self.unsqueeze(1) * vec2;
+}
+
+Tensor Ops::addmm(const Tensor& self, const Tensor& mat1, const Tensor& mat2, const Scalar& beta,
+                  const Scalar& alpha) {
+  return add_product(self, mat1, mat2, beta, alpha, mm);
+}
+
+Tensor Ops::baddbmm(const Tensor& self, const Tensor& batch1, const Tensor& batch2,
+                    const Scalar& beta, const Scalar& alpha) {
+  return add_product(self, batch1, batch2, beta, alpha, bmm);
+}
+
+Tensor Ops::trace(const Tensor& self) {
+  WEFT_CHECK(self.dim() == 2, "shape {} is not a matrix", self.sizes());
+  return sum(diagonal(self));
 }
 
 }  // namespace weft

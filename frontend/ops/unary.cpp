@@ -1,122 +1,157 @@
+// Element-wise ops of one operand.
 #include <cmath>
 #include <numbers>
 
-#include "frontend/ops/compose.h"
-#include "frontend/ops/variables.h"
-#include "ir/check.h"
-#include "weft/factories.h"
-#include "weft/functions.h"
+#include "frontend/ops/broadcast.h"
+#include "frontend/ops/ops.h"
 
 namespace weft {
 namespace {
 
-Tensor map(const char* name, Op op, const Tensor& x, ScalarType dtype) {
-  WEFT_CHECK(accepts(op_def(op).domain, dtype), "{}: not defined for a tensor of {}", name, dtype);
-  Broadcast call(name, {x}, dtype);
-  return call.finish(elementwise(op, {call(x)}));
+using Formula = absl::FunctionRef<Variable(const Variable&)>;
+
+Tensor map(const Tensor& x, ScalarType dtype, Formula formula) {
+  Broadcast call({x}, dtype);
+  return call.finish(formula(call(x)));
 }
 
-// Integers become float32.
-Tensor map_floats(Op op, const Tensor& x) {
-  return map(op_def(op).name.data(), op, x, float_type(x.scalar_type()));
+Tensor map(const Tensor& x, ScalarType dtype, Op op) {
+  return map(x, dtype, [&](const Variable& value) { return value.map(op); });
 }
 
-void refuse_bool(const char* op, const Tensor& x) {
-  WEFT_CHECK(x.scalar_type() != kBool, "{}: not defined for a tensor of bool", op);
+// Integers become floats.
+Tensor map_floats(const Tensor& x, const auto& how) {
+  return map(x, float_type(x.scalar_type()), how);
 }
 
 // An integer is already whole.
 Tensor round_with(Op op, const Tensor& x) {
-  refuse_bool(op_def(op).name.data(), x);
-  return x.is_floating_point() ? map_floats(op, x) : x.clone();
+  return isIntegralType(x.scalar_type(), false) ? x.clone() : map(x, x.scalar_type(), op);
+}
+
+// The inline logarithm in float64 is quicker than libm's, and leaves powers of the base whole.
+Tensor logarithm(const Tensor& x, Op op, double of_base) {
+  return map_floats(x, [&](const Variable& value) {
+    if (value.dtype() != kFloat32) return value.map(op);
+    return (value.cast(kFloat64).map(Op::kLog) / of_base).cast(kFloat32);
+  });
+}
+
+// Whether a test of magnitudes holds for either part.
+Tensor in_some_part(const Tensor& x, Formula holds) {
+  return map_floats(x, [&](const Variable& value) {
+    const Variable in_real = holds(value.real().map(Op::kAbs));
+    return value.is_complex ? in_real | holds(value.imag().map(Op::kAbs)) : in_real;
+  });
+}
+
+double largest_finite(ScalarType dtype) {
+  return convert({make_literal(INFINITY, dtype).bits - 1}, dtype, kFloat64).as<double>();
 }
 
 }  // namespace
 
-Tensor Tensor::neg() const { return map("neg", Op::kNeg, *this, scalar_type()); }
-Tensor Tensor::abs() const { return map("abs", Op::kAbs, *this, scalar_type()); }
-Tensor Tensor::bitwise_not() const { return map("bitwise_not", Op::kNot, *this, scalar_type()); }
-Tensor Tensor::logical_not() const { return map("logical_not", Op::kNot, *this, kBool); }
-Tensor Tensor::sqrt() const { return map_floats(Op::kSqrt, *this); }
-Tensor Tensor::exp() const { return map_floats(Op::kExp, *this); }
-Tensor Tensor::expm1() const { return map_floats(Op::kExpm1, *this); }
-Tensor Tensor::log() const { return map_floats(Op::kLog, *this); }
-Tensor Tensor::log1p() const { return map_floats(Op::kLog1p, *this); }
-Tensor Tensor::sin() const { return map_floats(Op::kSin, *this); }
-Tensor Tensor::cos() const { return map_floats(Op::kCos, *this); }
-Tensor Tensor::tan() const { return map_floats(Op::kTan, *this); }
-Tensor Tensor::tanh() const { return map_floats(Op::kTanh, *this); }
-Tensor Tensor::erf() const { return map_floats(Op::kErf, *this); }
-Tensor Tensor::sigmoid() const { return map_floats(Op::kSigmoid, *this); }
-Tensor Tensor::floor() const { return round_with(Op::kFloor, *this); }
-Tensor Tensor::ceil() const { return round_with(Op::kCeil, *this); }
-Tensor Tensor::round() const { return round_with(Op::kRound, *this); }
-Tensor Tensor::trunc() const { return round_with(Op::kTrunc, *this); }
-Tensor Tensor::square() const { return pow(2); }
-Tensor Tensor::isnan() const { return ne(*this); }
+Tensor Ops::sqrt(const Tensor& self) { return map_floats(self, Op::kSqrt); }
+Tensor Ops::exp(const Tensor& self) { return map_floats(self, Op::kExp); }
+Tensor Ops::exp2(const Tensor& self) { return map_floats(self, Op::kExp2); }
+Tensor Ops::expm1(const Tensor& self) { return map_floats(self, Op::kExpm1); }
+Tensor Ops::log(const Tensor& self) { return map_floats(self, Op::kLog); }
+Tensor Ops::log1p(const Tensor& self) { return map_floats(self, Op::kLog1p); }
+Tensor Ops::sigmoid(const Tensor& self) { return map_floats(self, Op::kSigmoid); }
+Tensor Ops::erf(const Tensor& self) { return map_floats(self, Op::kErf); }
+Tensor Ops::sin(const Tensor& self) { return map_floats(self, Op::kSin); }
+Tensor Ops::cos(const Tensor& self) { return map_floats(self, Op::kCos); }
+Tensor Ops::tan(const Tensor& self) { return map_floats(self, Op::kTan); }
+Tensor Ops::asin(const Tensor& self) { return map_floats(self, Op::kAsin); }
+Tensor Ops::acos(const Tensor& self) { return map_floats(self, Op::kAcos); }
+Tensor Ops::atan(const Tensor& self) { return map_floats(self, Op::kAtan); }
+Tensor Ops::sinh(const Tensor& self) { return map_floats(self, Op::kSinh); }
+Tensor Ops::cosh(const Tensor& self) { return map_floats(self, Op::kCosh); }
+Tensor Ops::tanh(const Tensor& self) { return map_floats(self, Op::kTanh); }
+Tensor Ops::asinh(const Tensor& self) { return map_floats(self, Op::kAsinh); }
+Tensor Ops::acosh(const Tensor& self) { return map_floats(self, Op::kAcosh); }
+Tensor Ops::atanh(const Tensor& self) { return map_floats(self, Op::kAtanh); }
+Tensor Ops::log2(const Tensor& self) { return logarithm(self, Op::kLog2, std::numbers::ln2); }
+Tensor Ops::log10(const Tensor& self) { return logarithm(self, Op::kLog10, std::numbers::ln10); }
+Tensor Ops::neg(const Tensor& self) { return map(self, self.scalar_type(), Op::kNeg); }
+Tensor Ops::abs(const Tensor& self) { return map(self, self.scalar_type(), Op::kAbs); }
+Tensor Ops::bitwise_not(const Tensor& self) { return map(self, self.scalar_type(), Op::kNot); }
+Tensor Ops::logical_not(const Tensor& self) { return map(self, kBool, Op::kNot); }
+Tensor Ops::floor(const Tensor& self) { return round_with(Op::kFloor, self); }
+Tensor Ops::ceil(const Tensor& self) { return round_with(Op::kCeil, self); }
+Tensor Ops::trunc(const Tensor& self) { return round_with(Op::kTrunc, self); }
+Tensor Ops::square(const Tensor& self) { return pow(self, 2); }
+Tensor Ops::isnan(const Tensor& self) { return ne(self, self); }
 
-Tensor Tensor::reciprocal() const {
-  Broadcast call("reciprocal", {*this}, float_type(scalar_type()));
-  return call.finish(elementwise(Op::kDiv, {call.constant(1), call(*this)}));
-}
-
-Tensor Tensor::rsqrt() const {
-  return as_one_op([&] { return sqrt().reciprocal(); });
-}
-
-// In float64 until the end, so that powers of the base give whole numbers.
-Tensor Tensor::log2() const {
-  return as_one_op(
-      [&] { return (to(kFloat64).log() / std::numbers::ln2).to(float_type(scalar_type())); });
-}
-
-Tensor Tensor::log10() const {
-  return as_one_op(
-      [&] { return (to(kFloat64).log() / std::numbers::ln10).to(float_type(scalar_type())); });
-}
-
-// `trunc` leaves the result in the graph, with a gradient of 0.
-Tensor Tensor::sign() const {
-  if (scalar_type() == kBool) return clone();
-  return as_one_op(
-      [&] { return where(gt(0), 1, where(lt(0), -1, where(isnan(), 0, abs()))).trunc(); });
-}
-
-// Written so that NaN passes through and the gradient at 0 is 0.
-Tensor Tensor::relu() const {
-  refuse_bool("relu", *this);
-  Broadcast call("relu", {*this}, scalar_type());
-  const Variable x = call(*this);
-  const Variable zero = call.constant(0);
-  return call.finish(elementwise(Op::kWhere, {elementwise(Op::kLe, {x, zero}), zero, x}));
-}
-
-Tensor Tensor::isinf() const {
-  return as_one_op([&] { return to(float_type(scalar_type())).abs() == INFINITY; });
-}
-
-Tensor Tensor::isfinite() const {
-  return as_one_op([&] { return to(float_type(scalar_type())).abs() < INFINITY; });
-}
-
-Tensor gelu(const Tensor& self, std::string_view approximate) {
-  WEFT_CHECK(self.is_floating_point(), "gelu: not defined for a tensor of {}", self.scalar_type());
-  WEFT_CHECK(approximate == "none" || approximate == "tanh",
-             R"(gelu: approximate is "{}"; it must be "none" or "tanh")", approximate);
-  return as_one_op([&] {
-    constexpr double kRootHalf = std::numbers::sqrt2 / 2;
-    constexpr double kRootTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    const Tensor& x = self;
-    return 0.5 * x *
-           (1 + (approximate == "none" ? erf(x * kRootHalf)
-                                       : tanh(kRootTwoOverPi * (x + 0.044715 * (x * x * x)))));
+Tensor Ops::round(const Tensor& self, int64_t decimals) {
+  if (decimals == 0) return round_with(Op::kRound, self);
+  return map(self, self.scalar_type(), [&](const Variable& x) {
+    const Variable scale = x.scalar(std::pow(10, std::abs(static_cast<double>(decimals))));
+    return decimals > 0 ? (x * scale).map(Op::kRound) / scale : (x / scale).map(Op::kRound) * scale;
   });
 }
 
-#define WEFT_DEFINE_IN_PLACE(name)                                 \
-  Tensor& Tensor::name##_() const {                                \
-    return in_place(#name "_", *this, {}, [&] { return name(); }); \
-  }
-WEFT_DETAIL_UNARY_OPS(WEFT_DEFINE_IN_PLACE)
+Tensor Ops::frac(const Tensor& self) {
+  return map(self, self.scalar_type(), [](const Variable& x) { return x - x.map(Op::kTrunc); });
+}
+
+Tensor Ops::reciprocal(const Tensor& self) {
+  return map_floats(self, [](const Variable& x) { return 1 / x; });
+}
+
+Tensor Ops::rsqrt(const Tensor& self) {
+  return map_floats(self, [](const Variable& x) { return 1 / x.map(Op::kSqrt); });
+}
+
+// `trunc` leaves a float result in the graph, with a gradient of 0.
+Tensor Ops::sign(const Tensor& self) {
+  if (self.scalar_type() == kBool) return clone(self);
+  return map(self, self.scalar_type(), [&](const Variable& x) {
+    const Variable whole = (0 < x).cast(x.dtype()) - (x < 0).cast(x.dtype());
+    return x.history ? choose(x == 0, x.map(Op::kAbs), whole).map(Op::kTrunc) : whole;
+  });
+}
+
+// Written so that NaN passes through and the gradient at 0 is 0.
+Tensor Ops::relu(const Tensor& self) {
+  WEFT_CHECK(self.scalar_type() != kBool, "not defined for bool");
+  return map(self, self.scalar_type(),
+             [](const Variable& x) { return choose(x <= 0, x.constant(0), x); });
+}
+
+Tensor Ops::isinf(const Tensor& self) {
+  return in_some_part(self, [](const Variable& size) { return size == INFINITY; });
+}
+
+Tensor Ops::isfinite(const Tensor& self) {
+  return logical_not(in_some_part(self, [](const Variable& size) { return !(size < INFINITY); }));
+}
+
+Tensor Ops::nan_to_num(const Tensor& self, std::optional<double> nan, std::optional<double> posinf,
+                       std::optional<double> neginf) {
+  if (!is_inexact(self.scalar_type())) return clone(self);
+  const double largest = largest_finite(real_type(self.scalar_type()));
+  return map_floats(self, [&](const Variable& value) {
+    const Variable x = value.parts();
+    Variable result = choose(is_nan(x), x.scalar(nan.value_or(0)), x);
+    result = choose(x == INFINITY, x.scalar(posinf.value_or(largest)), result);
+    result = choose(x == -INFINITY, x.scalar(neginf.value_or(-largest)), result);
+    return value.is_complex ? result.as_complex() : result;
+  });
+}
+
+Tensor Ops::gelu(const Tensor& self, std::string_view approximate) {
+  WEFT_CHECK(self.is_floating_point(), "not defined for {}", self.scalar_type());
+  WEFT_CHECK(approximate == "none" || approximate == "tanh",
+             R"(approximate is "{}"; it must be "none" or "tanh")", approximate);
+  return map_floats(self, [&](const Variable& x) {
+    constexpr double kRootHalf = std::numbers::sqrt2 / 2;
+    constexpr double kRootTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    return 0.5 * x *
+           (1 + (approximate == "none"
+                     ? (x * kRootHalf).map(Op::kErf)
+                     : (kRootTwoOverPi * (x + 0.044715 * (x * x * x))).map(Op::kTanh)));
+  });
+}
 
 }  // namespace weft

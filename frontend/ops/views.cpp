@@ -1,53 +1,28 @@
+// Views that show all of a tensor's elements, regrouped, reordered or repeated.
 #include <algorithm>
 #include <numeric>
 
-#include "frontend/ops/arguments.h"
-#include "frontend/ops/variables.h"
-#include "frontend/tensor_impl.h"
-#include "ir/check.h"
+#include "frontend/ops/broadcast.h"
+#include "frontend/ops/ops.h"
+#include "frontend/ops/restride.h"
 
 namespace weft {
 namespace {
 
-// For a view whose effect on a layout does not depend on the strides that it finds.
-Tensor restride(const Tensor& source, absl::FunctionRef<Layout(Layout)> change) {
-  return make_view(source, change(layout_of(source)),
-                   [&] { return change(Layout::contiguous(source.sizes())); });
-}
-
-void erase_dim(Layout& layout, int64_t dim) {
-  layout.sizes.erase(layout.sizes.begin() + dim);
-  layout.strides.erase(layout.strides.begin() + dim);
-}
-
-Tensor take(const Tensor& source, int64_t dim, int64_t start, int64_t length, int64_t step) {
-  return restride(source, [&](Layout layout) {
-    layout.offset += start * layout.strides[dim];
-    layout.sizes[dim] = length;
-    layout.strides[dim] *= step;
-    return layout;
-  });
-}
-
-int64_t dim_to_cut(const char* op, const Tensor& source, int64_t dim) {
-  WEFT_CHECK(source.dim() > 0, "{}: cannot index a 0-d tensor. Use item() for its value.", op);
-  return wrap_dim(op, dim, source.dim());
-}
-
-// The sizes, with a -1 replaced by whatever makes up the tensor's elements.
-Dims infer_sizes(const char* op, const Tensor& source, IntArrayRef wanted) {
+// The sizes, with a -1 replaced by whatever makes up `count` elements.
+Dims infer_sizes(IntArrayRef wanted, IntArrayRef source) {
   Dims sizes = to_dims(wanted);
-  WEFT_CHECK(std::ranges::count(sizes, -1) <= 1, "{}: only one size in {} may be -1", op, wanted);
+  const int64_t count = product(source);
+  WEFT_CHECK(std::ranges::count(sizes, -1) <= 1, "only one size in {} may be -1", wanted);
   auto* const open = std::ranges::find(sizes, -1);
   if (open != sizes.end()) *open = 1;
-  check_sizes(op, sizes);
+  check_sizes(sizes);
   if (open != sizes.end()) {
-    WEFT_CHECK(product(sizes) > 0, "{}: the -1 in {} could be any size. Give it.", op, wanted);
-    *open = source.numel() / product(sizes);
+    WEFT_CHECK(product(sizes) > 0, "the -1 in {} could be any size. Give it.", wanted);
+    *open = count / product(sizes);
   }
-  WEFT_CHECK(product(sizes) == source.numel(),
-             "{}: shape {} does not hold the {} elements of shape {}", op, wanted, source.numel(),
-             source.sizes());
+  WEFT_CHECK(product(sizes) == count, "shape {} does not hold the {} elements of shape {}", wanted,
+             count, source);
   return sizes;
 }
 
@@ -73,137 +48,190 @@ std::optional<Layout> regroup(const Layout& old, const Dims& sizes) {
 }
 
 Tensor regrouped_view(const Tensor& source, const Layout& layout) {
-  return make_view(source, layout, [&] { return Layout::contiguous(layout.sizes); });
+  return make_view(source, layout, source.scalar_type(),
+                   [&](const Variable& x) { return x.reshape(layout.sizes); });
 }
 
-}  // namespace
-
-Tensor Tensor::view(IntArrayRef sizes) const {
-  const std::optional<Layout> layout = regroup(layout_of(*this), infer_sizes("view", *this, sizes));
-  WEFT_CHECK(layout,
-             "view: shape {} with strides {} cannot be seen as {} without a copy. Use reshape().",
-             this->sizes(), strides(), sizes);
-  return regrouped_view(*this, *layout);
-}
-
-Tensor Tensor::reshape(IntArrayRef sizes) const {
-  const Dims target = infer_sizes("reshape", *this, sizes);
-  if (const auto layout = regroup(layout_of(*this), target)) return regrouped_view(*this, *layout);
-  return make_tensor(elementwise(Op::kContiguous, {read(*this)}), Layout::contiguous(target));
-}
-
-Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
-  const int64_t first = wrap_dim("flatten", start_dim, dim());
-  const int64_t last = wrap_dim("flatten", end_dim, dim());
-  WEFT_CHECK(first <= last, "flatten: start_dim {} comes after end_dim {}", start_dim, end_dim);
-  if (dim() == 0) return reshape({1});
-  if (first == last) return *this;
-  Dims target = to_dims(sizes());
-  target[first] = product(sizes().slice(first, last - first + 1));
-  target.erase(target.begin() + first + 1, target.begin() + last + 1);
-  return reshape(target);
-}
-
-Tensor Tensor::permute(IntArrayRef dims) const {
-  WEFT_CHECK(std::ssize(dims) == dim(), "permute: {} must name each of the {} dims once", dims,
-             dim());
-  wrap_dims("permute", dims, dim());
-  Dims order;
-  for (const int64_t named : dims) order.push_back(wrap_dim("permute", named, dim()));
-  return restride(*this, [&](const Layout& layout) { return layout.permuted(order); });
-}
-
-Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
-  const int64_t a = wrap_dim("transpose", dim0, dim());
-  const int64_t b = wrap_dim("transpose", dim1, dim());
-  Dims order(dim());
-  std::iota(order.begin(), order.end(), 0);
-  if (a != b) std::swap(order[a], order[b]);
-  return permute(order);
-}
-
-Tensor Tensor::t() const {
-  WEFT_CHECK(dim() <= 2, "t: shape {} has more than 2 dims. Use transpose().", sizes());
-  return transpose(0, -1);
-}
-
-Tensor Tensor::expand(IntArrayRef sizes) const {
-  const int64_t added = std::ssize(sizes) - dim();
-  WEFT_CHECK(added >= 0, "expand: {} has fewer dims than shape {}", sizes, this->sizes());
-  Dims target = to_dims(sizes);
-  for (int64_t dim = 0; dim < this->dim(); ++dim) {
-    int64_t& size = target[added + dim];
-    if (size == -1) size = this->size(dim);
-    WEFT_CHECK(size == this->size(dim) || this->size(dim) == 1,
-               "expand: cannot grow dim {} of shape {} to {}; only a dim of size 1 can grow. "
-               "Use cat() to tile the data.",
-               dim, this->sizes(), size);
-  }
-  check_sizes("expand", target);
-  return restride(*this, [&](const Layout& layout) { return layout.expanded(target); });
-}
-
-Tensor Tensor::squeeze() const {
-  return restride(*this, [](Layout layout) {
+Tensor squeeze_axes(const Tensor& source, absl::FunctionRef<bool(int64_t)> is_named) {
+  return restride(source, [&](Layout layout) {
     for (int64_t dim = layout.rank() - 1; dim >= 0; --dim) {
-      if (layout.sizes[dim] == 1) erase_dim(layout, dim);
+      if (layout.sizes[dim] == 1 && is_named(dim)) erase_dim(layout, dim);
     }
     return layout;
   });
 }
 
-Tensor Tensor::squeeze(int64_t dim) const {
-  dim = wrap_dim("squeeze", dim, this->dim());
-  return restride(*this, [&](Layout layout) {
-    if (layout.rank() > 0 && layout.sizes[dim] == 1) erase_dim(layout, dim);
-    return layout;
-  });
+Tensor reordered(const Tensor& source, const Dims& order) {
+  return restride(source, [&](const Layout& layout) { return layout.permuted(order); });
 }
 
-Tensor Tensor::unsqueeze(int64_t dim) const {
-  dim = wrap_dim("unsqueeze", dim, this->dim() + 1);
-  return restride(*this, [&](Layout layout) {
+Dims in_order(int64_t rank) {
+  Dims order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+}  // namespace
+
+Tensor Ops::view(const Tensor& self, IntArrayRef size) {
+  const std::optional<Layout> layout = regroup(layout_of(self), infer_sizes(size, self.sizes()));
+  WEFT_CHECK(layout, "shape {} with strides {} cannot be seen as {} without a copy. Use reshape().",
+             self.sizes(), self.strides(), size);
+  return regrouped_view(self, *layout);
+}
+
+Tensor Ops::reshape(const Tensor& self, IntArrayRef shape) {
+  const Dims target = infer_sizes(shape, self.sizes());
+  if (const auto layout = regroup(layout_of(self), target)) return regrouped_view(self, *layout);
+  if (self.is_quantized()) return view(contiguous(self), target);
+  return make_tensor(read(self).copy(), Layout::contiguous(target));
+}
+
+Tensor Ops::view_as(const Tensor& self, const Tensor& other) { return view(self, other.sizes()); }
+Tensor Ops::reshape_as(const Tensor& self, const Tensor& other) {
+  return reshape(self, other.sizes());
+}
+Tensor Ops::ravel(const Tensor& self) { return view(contiguous(self), -1); }
+
+Tensor Ops::flatten(const Tensor& self, int64_t start_dim, int64_t end_dim) {
+  const int64_t first = wrap_dim(start_dim, self.dim());
+  const int64_t last = wrap_dim(end_dim, self.dim());
+  WEFT_CHECK(first <= last, "start_dim {} comes after end_dim {}", start_dim, end_dim);
+  if (self.dim() == 0) return reshape(self, 1);
+  if (first == last) return self;
+  Dims target = to_dims(self.sizes());
+  target[first] = product(self.sizes().slice(first, last - first + 1));
+  target.erase(target.begin() + first + 1, target.begin() + last + 1);
+  return reshape(self, target);
+}
+
+Tensor Ops::unflatten(const Tensor& self, int64_t dim, IntArrayRef sizes) {
+  dim = wrap_existing_dim(dim, self.dim());
+  WEFT_CHECK(!sizes.empty(), "needs at least one size");
+  const Dims parts = infer_sizes(sizes, self.size(dim));
+  Dims target = to_dims(self.sizes());
+  target.insert(target.erase(target.begin() + dim), parts.begin(), parts.end());
+  return view(self, target);
+}
+
+Tensor Ops::squeeze(const Tensor& self) {
+  return squeeze_axes(self, [](int64_t) { return true; });
+}
+
+Tensor Ops::squeeze(const Tensor& self, IntArrayRef dim) {
+  return squeeze_axes(self,
+                      [axes = wrap_dims(dim, self.dim())](int64_t k) { return has_axis(axes, k); });
+}
+
+Tensor Ops::unsqueeze(const Tensor& self, int64_t dim) {
+  dim = wrap_dim(dim, self.dim() + 1);
+  return restride(self, [&](Layout layout) {
     const int64_t stride = dim == layout.rank() ? 1 : layout.sizes[dim] * layout.strides[dim];
     layout.sizes.insert(layout.sizes.begin() + dim, 1);
     layout.strides.insert(layout.strides.begin() + dim, stride);
-    check_sizes("unsqueeze", layout.sizes);
+    check_sizes(layout.sizes);
     return layout;
   });
 }
 
-Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
-  dim = dim_to_cut("narrow", *this, dim);
-  const int64_t first = start < 0 ? start + size(dim) : start;
-  WEFT_CHECK(first >= 0 && length >= 0 && length <= size(dim) - first,
-             "narrow: {} entries from {} do not lie within dim {} of shape {}", length, start, dim,
-             sizes());
-  return take(*this, dim, first, length, 1);
+Tensor Ops::permute(const Tensor& self, IntArrayRef dims) {
+  WEFT_CHECK(std::ssize(dims) == self.dim(), "{} must name each of the {} dims once", dims,
+             self.dim());
+  wrap_dims(dims, self.dim());
+  Dims order;
+  for (const int64_t dim : dims) order.push_back(wrap_dim(dim, self.dim()));
+  return reordered(self, order);
 }
 
-Tensor Tensor::slice(int64_t dim, std::optional<int64_t> start, std::optional<int64_t> end,
-                     int64_t step) const {
-  dim = dim_to_cut("slice", *this, dim);
-  WEFT_CHECK(step > 0, "slice: the step is {}, but must be positive", step);
-  const int64_t whole = size(dim);
-  const auto clip = [&](int64_t k) { return std::clamp<int64_t>(k < 0 ? k + whole : k, 0, whole); };
-  const int64_t first = clip(start.value_or(0));
-  const int64_t span = clip(end.value_or(whole)) - first;
-  // A step past the end picks one entry however large it is, and must not overflow the stride.
-  const int64_t largest_step =
-      kMaxElements / std::max<int64_t>({stride(dim), layout_of(*this).numel(), 1});
-  return take(*this, dim, first, span <= 0 ? 0 : (span - 1) / step + 1,
-              std::min(step, std::max(whole, largest_step)));
+Tensor Ops::transpose(const Tensor& self, int64_t dim0, int64_t dim1) {
+  const int64_t a = wrap_dim(dim0, self.dim());
+  const int64_t b = wrap_dim(dim1, self.dim());
+  Dims order = in_order(self.dim());
+  if (a != b) std::swap(order[a], order[b]);
+  return reordered(self, order);
 }
 
-Tensor Tensor::select(int64_t dim, int64_t index) const {
-  dim = dim_to_cut("select", *this, dim);
-  WEFT_CHECK(index >= -size(dim) && index < size(dim),
-             "select: index {} is out of range for dim {} of shape {}", index, dim, sizes());
-  return restride(*this, [&](Layout layout) {
-    layout.offset += (index < 0 ? index + layout.sizes[dim] : index) * layout.strides[dim];
-    erase_dim(layout, dim);
-    return layout;
-  });
+Tensor Ops::t(const Tensor& self) {
+  WEFT_CHECK(self.dim() <= 2, "shape {} has more than 2 dims. Use transpose().", self.sizes());
+  return transpose(self, 0, -1);
+}
+
+Tensor Ops::mT(const Tensor& self) {
+  WEFT_CHECK(self.dim() != 1, "shape {} is not a matrix or a batch of them", self.sizes());
+  return self.dim() == 0 ? self : transpose(self, -2, -1);
+}
+
+Tensor Ops::numpy_T(const Tensor& self) {
+  Dims order = in_order(self.dim());
+  std::ranges::reverse(order);
+  return reordered(self, order);
+}
+
+Tensor Ops::movedim(const Tensor& self, IntArrayRef source, IntArrayRef destination) {
+  WEFT_CHECK(source.size() == destination.size(), "cannot move dims {} to {}", source, destination);
+  const Axes moved = wrap_dims(source, self.dim());
+  const Axes taken = wrap_dims(destination, self.dim());
+  Dims order(self.dim());
+  for (size_t k = 0; k < source.size() && self.dim() > 0; ++k)
+    order[wrap_dim(destination[k], self.dim())] = wrap_dim(source[k], self.dim());
+  for (int64_t place = 0, next = 0; place < self.dim(); ++place) {
+    if (has_axis(taken, place)) continue;
+    while (has_axis(moved, next)) ++next;
+    order[place] = next++;
+  }
+  return reordered(self, order);
+}
+
+Tensor Ops::expand(const Tensor& self, IntArrayRef size) {
+  const int64_t added = std::ssize(size) - self.dim();
+  WEFT_CHECK(added >= 0, "{} has fewer dims than shape {}", size, self.sizes());
+  Dims target = to_dims(size);
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    int64_t& wanted = target[added + dim];
+    if (wanted == -1) wanted = self.size(dim);
+    WEFT_CHECK(wanted == self.size(dim) || self.size(dim) == 1,
+               "cannot grow dim {} of shape {} to {}; only a dim of size 1 can grow. Use repeat() "
+               "to tile the data.",
+               dim, self.sizes(), wanted);
+  }
+  check_sizes(target);
+  return restride(self, [&](const Layout& layout) { return layout.expanded(target); });
+}
+
+Tensor Ops::expand_as(const Tensor& self, const Tensor& other) {
+  return expand(self, other.sizes());
+}
+Tensor Ops::broadcast_to(const Tensor& self, IntArrayRef size) { return expand(self, size); }
+
+std::vector<Tensor> Ops::broadcast_tensors(TensorList tensors) {
+  Dims sizes;
+  for (const Tensor& tensor : tensors) sizes = broadcast_sizes(sizes, tensor.sizes());
+  std::vector<Tensor> results;
+  for (const Tensor& tensor : tensors)
+    results.push_back(tensor.sizes() == sizes ? tensor : expand(tensor, sizes));
+  return results;
+}
+
+std::vector<Tensor> Ops::meshgrid(TensorList tensors, std::optional<std::string_view> indexing) {
+  WEFT_CHECK(!tensors.empty(), "needs at least one tensor");
+  WEFT_CHECK(!indexing || indexing == "ij" || indexing == "xy",
+             R"(indexing is "{}"; it must be "ij" or "xy")", *indexing);
+  Dims places = in_order(std::ssize(tensors));
+  if (indexing == "xy" && places.size() > 1) std::swap(places[0], places[1]);
+  Dims sizes;
+  for (const int64_t k : places) {
+    WEFT_CHECK(tensors[k].dim() <= 1, "tensor {} has shape {}, but must be a vector", k,
+               tensors[k].sizes());
+    check_same_dtype(tensors[0], tensors[k]);
+    sizes.push_back(tensors[k].numel());
+  }
+  std::vector<Tensor> grids;
+  for (size_t k = 0; k < tensors.size(); ++k) {
+    Dims own(sizes.size(), 1);
+    own[places[k]] = tensors[k].numel();
+    grids.push_back(expand(view(tensors[k], own), sizes));
+  }
+  return grids;
 }
 
 }  // namespace weft

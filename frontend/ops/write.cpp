@@ -1,14 +1,9 @@
-// Ops that copy or overwrite elements without computing on them.
+// Ops that overwrite elements without computing on them.
 #include "frontend/ops/write.h"
 
 #include "frontend/autograd/aliasing.h"
-#include "frontend/ops/arguments.h"
 #include "frontend/ops/broadcast.h"
-#include "frontend/ops/variables.h"
-#include "frontend/tensor_impl.h"
-#include "ir/check.h"
-#include "runtime/pending.h"
-#include "weft/autograd.h"
+#include "frontend/ops/ops.h"
 
 namespace weft {
 namespace {
@@ -17,71 +12,71 @@ bool repeats_along(const Layout& layout, int64_t dim) {
   return layout.sizes[dim] > 1 && layout.strides[dim] == 0;
 }
 
-Variable copy_of(const Tensor& tensor) { return elementwise(Op::kContiguous, {read(tensor)}); }
-
 }  // namespace
 
-void write(const char* op, const Tensor& target, Variable elements) {
+Tensor& write(const Tensor& target, Variable elements) {
   TensorImpl& impl = impl_of(target);
   for (int64_t dim = 0; dim < impl.layout.rank() && target.numel() > 0; ++dim) {
     WEFT_CHECK(!repeats_along(impl.layout, dim),
-               "{}: cannot write to a tensor whose elements share memory along dim {}, as after "
+               "cannot write to a tensor whose elements share memory along dim {}, as after "
                "expand(). Write to a clone().",
-               op, dim);
+               dim);
   }
-  check_write_is_trackable(op, impl, static_cast<bool>(elements.history));
-  impl.storage->write(impl.layout, std::move(elements.value));
+  check_write_is_trackable(impl, static_cast<bool>(elements.history));
+  impl.storage->write(impl.stored_layout(), std::move(elements.value));
   rebase_history(impl, std::move(elements.history));
-  finish_op(impl.storage->value());
+  return chain(target);
 }
 
-void check_no_partial_overlap(const char* op, const Tensor& target, const Tensor& source) {
-  if (impl_of(target).storage != impl_of(source).storage) return;
-  const Layout& a = layout_of(target);
-  const Layout& b = layout_of(source);
+void check_no_partial_overlap(const Tensor& target, const Tensor& source) {
+  if (!target.is_alias_of(source)) return;
+  const Layout a = impl_of(target).stored_layout();
+  const Layout b = impl_of(source).stored_layout();
   if (a.numel() == 0 || b.numel() == 0 || !a.is_dense() || !b.is_dense()) return;
   const bool same = a.offset == b.offset && a.end() == b.end() && a.strides == b.strides;
   WEFT_CHECK(same || a.end() <= b.offset || b.end() <= a.offset,
-             "{}: an operand overlaps part of the tensor being written. Pass a clone() of it.", op);
+             "an operand overlaps part of the tensor being written. Pass a clone() of it.");
 }
 
-Tensor& Tensor::copy_(const Tensor& source) const {
-  WEFT_CHECK(IntArrayRef(broadcast_sizes("copy_", sizes(), source.sizes())) == sizes(),
-             "copy_: a source of shape {} does not broadcast to shape {}", source.sizes(), sizes());
-  check_no_partial_overlap("copy_", *this, source);
-  write("copy_", *this, weft::expand(cast(read(source), scalar_type()), sizes()));
-  return chain(*this);
+Variable fill_value(const Operand& value, ScalarType dtype, IntArrayRef sizes) {
+  const Tensor* tensor = value.tensor();
+  WEFT_CHECK(!isQIntType(dtype), "not defined for {}", dtype);
+  if (tensor == nullptr) return run_time_scalar(dtype, sizes, check_fits(value.number(), dtype));
+  WEFT_CHECK(tensor->dim() == 0, "the value has shape {}, but must be a number or a 0-d tensor",
+             tensor->sizes());
+  WEFT_CHECK(!tensor->is_complex() || isComplexType(dtype), "a complex value does not fit in {}",
+             dtype);
+  return read(*tensor).cast(dtype).expand(sizes);
 }
 
-Tensor& Tensor::fill_(const Scalar& value) const {
-  const Literal element = checked_literal("fill_", value, scalar_type());
+Tensor& Ops::copy_(const Tensor& self, const Tensor& other, bool /*non_blocking*/) {
+  WEFT_CHECK(self.sizes() == broadcast_sizes(self.sizes(), other.sizes()),
+             "a source of shape {} does not broadcast to shape {}", other.sizes(), self.sizes());
+  check_no_partial_overlap(self, other);
+  return write(self, read(other).cast(self.scalar_type()).expand(self.sizes()));
+}
+
+Tensor& Ops::fill_(const Tensor& self, const Operand& value) {
+  TensorImpl& impl = impl_of(self);
   // Elements that share memory all get the same value, so one of each will do.
-  for (int64_t dim = 0; dim < this->dim(); ++dim) {
-    if (!repeats_along(impl_->layout, dim)) continue;
-    narrow(dim, 0, 1).fill_(value);
-    return chain(*this);
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    if (!repeats_along(impl.layout, dim)) continue;
+    fill_(narrow(self, dim, 0, 1), value);
+    return chain(self);
   }
-  check_write_is_trackable("fill_", *impl_, false);
-  if (impl_->storage->try_fill(impl_->layout, element)) {
-    rebase_history(*impl_, {});
-  } else {
-    write("fill_", *this, run_time_scalar(scalar_type(), sizes(), element));
+  check_write_is_trackable(impl, false);
+  const bool is_plain = value.tensor() == nullptr && impl.dtype == impl.storage->dtype();
+  if (is_plain &&
+      impl.storage->try_fill(impl.layout,
+                             to_literal(check_fits(value.number(), impl.dtype), impl.dtype))) {
+    rebase_history(impl, {});
+    return chain(self);
   }
-  return chain(*this);
+  return write(self, fill_value(value, impl.dtype, self.sizes()));
 }
 
-Tensor Tensor::clone() const {
-  return make_tensor(copy_of(*this), preserved_layout(layout_of(*this)));
-}
+Tensor& Ops::zero_(const Tensor& self) { return fill_(self, 0); }
 
-Tensor Tensor::contiguous() const { return is_contiguous() ? *this : make_tensor(copy_of(*this)); }
-
-Tensor Tensor::to(const TensorOptions& options) const {
-  WEFT_CHECK(!options.requires_grad(),
-             "to: cannot set requires_grad. Call requires_grad_() after.");
-  const ScalarType dtype = dtype_def(options.dtype_opt().value_or(scalar_type())).dtype;
-  if (dtype == scalar_type()) return *this;
-  return make_tensor(cast(read(*this), dtype), preserved_layout(layout_of(*this)));
-}
+Tensor Ops::fill(const Tensor& self, const Operand& value) { return fill_(clone(self), value); }
 
 }  // namespace weft

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
+#include <optional>
 #include <vector>
 
 namespace weft {
@@ -52,6 +53,18 @@ class ArrayRef {
 };
 
 using IntArrayRef = ArrayRef<int64_t>;
+
+/// An `IntArrayRef` or nothing. `{}` is nothing; `IntArrayRef()` is an empty list.
+class OptionalIntArrayRef : public std::optional<IntArrayRef> {
+ public:
+  constexpr OptionalIntArrayRef() = default;
+  constexpr OptionalIntArrayRef(std::nullopt_t) {}
+  constexpr OptionalIntArrayRef(const int64_t& only) : optional(only) {}
+  constexpr OptionalIntArrayRef(const std::initializer_list<int64_t>& list) : optional(list) {}
+  template <std::convertible_to<IntArrayRef> List>
+    requires std::is_class_v<List>
+  constexpr OptionalIntArrayRef(const List& list) : optional(IntArrayRef(list)) {}
+};
 
 /// Prints `[2, 3]`.
 std::ostream& operator<<(std::ostream& out, IntArrayRef list);

@@ -1,5 +1,6 @@
 #pragma once
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "weft/tensor.h"
@@ -31,6 +32,25 @@ struct NoGradGuard : AutoGradMode {
 };
 
 namespace autograd {
+
+using variable_list = std::vector<Tensor>;
+using tensor_list = variable_list;
+
+/// The op that computed a tensor.
+class Node {
+ public:
+  explicit Node(std::string name) : name_(std::move(name)) {}
+  /// Such as `MulBackward0`.
+  const std::string& name() const { return name_; }
+
+ private:
+  std::string name_;
+};
+
+/// `Tensor::backward`, from several outputs at once.
+void backward(const variable_list& outputs, const variable_list& grad_outputs = {},
+              std::optional<bool> retain_graph = {}, bool create_graph = false,
+              const variable_list& inputs = {});
 
 /// The gradients of `outputs`, weighted by `grad_outputs`, with respect to `inputs`. No `grad()`
 /// changes. With `allow_unused`, an input that no output depends on gets an undefined tensor.

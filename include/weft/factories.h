@@ -1,3 +1,4 @@
+// Tensors from the caller's data. The other factories are among the ops of weft/functions.h.
 #pragma once
 #include <functional>
 #include <initializer_list>
@@ -13,18 +14,21 @@ class TensorData {
   /// An empty list.
   TensorData() : sizes_{0} {}
   template <typename T>
-    requires std::is_arithmetic_v<T>
+    requires std::convertible_to<T, Scalar>
   TensorData(T value) : values_{Scalar(value)}, type_(Scalar(value).type()) {}
   TensorData(std::initializer_list<TensorData> items);
   template <typename T>
-    requires std::is_arithmetic_v<T>
+    requires std::convertible_to<T, Scalar>
   TensorData(ArrayRef<T> values)
       : sizes_{static_cast<int64_t>(values.size())},
         values_(values.begin(), values.end()),
         type_(Scalar(T{}).type()) {}
   template <typename T>
-    requires std::is_arithmetic_v<T>
+    requires std::convertible_to<T, Scalar>
   TensorData(const std::vector<T>& values) : TensorData(ArrayRef<T>(values)) {}
+
+  /// Elements in row-major order.
+  TensorData(std::vector<Scalar> values, IntArrayRef sizes);
 
  private:
   friend Tensor tensor(const TensorData& data, const TensorOptions& options);
@@ -33,7 +37,7 @@ class TensorData {
   ScalarType type_ = kFloat64;
 };
 
-/// A copy of the data. Unless a dtype is given, integers become int64 and floats float32.
+/// A copy of the data. Unless a dtype is given, integers become int64 and floats the default dtype.
 Tensor tensor(const TensorData& data, const TensorOptions& options = {});
 
 /// A tensor over the caller's memory, which must outlive it. Ops on it see the memory as it is at
@@ -46,35 +50,5 @@ Tensor from_blob(void* data, IntArrayRef sizes, const std::function<void(void*)>
                  const TensorOptions& options = {});
 Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
                  const std::function<void(void*)>& deleter, const TensorOptions& options = {});
-
-Tensor empty(IntArrayRef sizes, const TensorOptions& options = {});
-Tensor zeros(IntArrayRef sizes, const TensorOptions& options = {});
-Tensor ones(IntArrayRef sizes, const TensorOptions& options = {});
-Tensor full(IntArrayRef sizes, const Scalar& value, const TensorOptions& options = {});
-Tensor empty_like(const Tensor& self, const TensorOptions& options = {});
-Tensor zeros_like(const Tensor& self, const TensorOptions& options = {});
-Tensor ones_like(const Tensor& self, const TensorOptions& options = {});
-Tensor full_like(const Tensor& self, const Scalar& value, const TensorOptions& options = {});
-Tensor arange(const Scalar& end, const TensorOptions& options = {});
-Tensor arange(const Scalar& start, const Scalar& end, const TensorOptions& options = {});
-Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
-              const TensorOptions& options = {});
-Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
-                const TensorOptions& options = {});
-Tensor eye(int64_t rows, const TensorOptions& options = {});
-Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options = {});
-
-/// Restarts the random numbers. They are drawn at the call, whenever they are computed, and are not
-/// the ones that PyTorch gives for the same seed.
-void manual_seed(uint64_t seed);
-/// Uniform in [0, 1).
-Tensor rand(IntArrayRef sizes, const TensorOptions& options = {});
-Tensor randn(IntArrayRef sizes, const TensorOptions& options = {});
-Tensor rand_like(const Tensor& self, const TensorOptions& options = {});
-Tensor randn_like(const Tensor& self, const TensorOptions& options = {});
-/// Uniform in [low, high).
-Tensor randint(int64_t high, IntArrayRef sizes, const TensorOptions& options = {});
-Tensor randint(int64_t low, int64_t high, IntArrayRef sizes, const TensorOptions& options = {});
-Tensor randperm(int64_t count, const TensorOptions& options = {});
 
 }  // namespace weft

@@ -4,12 +4,14 @@
 #include <iosfwd>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <vector>
 
+#include "weft/accessor.h"
 #include "weft/array_ref.h"
-#include "weft/op_lists.h"
+#include "weft/generator.h"
 #include "weft/scalar.h"
 #include "weft/tensor_options.h"
 
@@ -19,6 +21,14 @@ namespace detail {
 struct TensorImpl;
 struct TensorAccess;
 }  // namespace detail
+namespace autograd {
+class Node;
+}
+namespace indexing {
+class TensorIndex;
+}
+class Storage;
+using TensorList = ArrayRef<Tensor>;
 
 /// A handle to an n-dimensional array, with PyTorch's semantics and libtorch's spelling. Copies of
 /// a handle are the same tensor, and `const` applies to the handle, not to the elements.
@@ -35,8 +45,10 @@ class Tensor {
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
   /// Assigning to a temporary, as in `x[0] = 1`, writes its elements.
+  // NOLINTBEGIN(readability-make-member-function-const, bugprone-unhandled-self-assignment)
   Tensor& operator=(const Tensor& source) && { return copy_(source); }
   Tensor& operator=(const Scalar& value) && { return fill_(value); }
+  // NOLINTEND(readability-make-member-function-const, bugprone-unhandled-self-assignment)
 
   // Attributes. None of these computes anything.
   bool defined() const { return impl_ != nullptr; }
@@ -52,9 +64,21 @@ class Tensor {
   ScalarType dtype() const { return scalar_type(); }
   int64_t element_size() const { return static_cast<int64_t>(elementSize(scalar_type())); }
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
+  bool is_complex() const { return isComplexType(scalar_type()); }
+  bool is_quantized() const { return isQIntType(scalar_type()); }
   Device device() const;
+  bool is_cpu() const { return device().is_cpu(); }
+  bool is_cuda() const { return device().is_cuda(); }
+  int get_device() const { return device().index(); }
   TensorOptions options() const { return TensorOptions(scalar_type()).device(device()); }
-  bool is_contiguous() const;
+  bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
+  /// The format that the strides come closest to.
+  MemoryFormat suggest_memory_format() const;
+  Storage storage() const;
+  bool is_alias_of(const Tensor& other) const;
+  /// Of a quantised tensor: an element stands for `(code - zero_point) * scale`.
+  double q_scale() const;
+  int64_t q_zero_point() const;
   /// Whether reading it would run nothing.
   bool is_evaluated() const;
 
@@ -67,17 +91,16 @@ class Tensor {
   /// A copy of the elements in row-major order, converted to `T`.
   template <typename T>
   std::vector<T> to_vector() const {
-    using Stored = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
-    std::vector<Stored> values(static_cast<size_t>(numel()));
-    copy_to(values.data(), std::is_same_v<T, bool> ? kBool : scalar_type_of<Stored>(),
-            scalar_type_of<Stored>());
-    return {values.begin(), values.end()};
+    std::vector<T> values;
+    values.reserve(static_cast<size_t>(numel()));
+    for_each_element([&](const Scalar& element) { values.push_back(element.to<T>()); });
+    return values;
   }
   /// The first element, to read only. Valid until the next write to the tensor or any alias.
   const void* const_data_ptr() const;
   template <typename T>
   const T* const_data_ptr() const {
-    expect_dtype("const_data_ptr", scalar_type_of<std::remove_const_t<T>>());
+    expect_element<T>();
     return static_cast<const T*>(const_data_ptr());
   }
   /// The first element, at an address that stays fixed. The memory is from now on shared with the
@@ -85,9 +108,21 @@ class Tensor {
   void* data_ptr() const;
   template <typename T>
   T* data_ptr() const {
-    expect_dtype("data_ptr", scalar_type_of<std::remove_const_t<T>>());
+    expect_element<T>();
     return static_cast<T*>(data_ptr());
   }
+  /// Over `const_data_ptr` if `T` is const, and otherwise over `data_ptr`.
+  template <typename T, size_t N>
+  TensorAccessor<T, N> accessor() const& {
+    expect_rank(N);
+    if constexpr (std::is_const_v<T>) {
+      return {const_data_ptr<T>(), sizes().data(), strides().data()};
+    } else {
+      return {data_ptr<T>(), sizes().data(), strides().data()};
+    }
+  }
+  template <typename T, size_t N>
+  TensorAccessor<T, N> accessor() && = delete;
 
   // Autograd.
   bool requires_grad() const;
@@ -96,11 +131,15 @@ class Tensor {
   bool is_leaf() const;
   const Tensor& grad() const;
   Tensor& mutable_grad() const;
-  /// Adds the gradient of this tensor to `grad()` of each leaf that it depends on.
+  /// Adds the gradient of this tensor to `grad()` of each leaf that it depends on, or of `inputs`.
   void backward(const Tensor& gradient = {}, std::optional<bool> retain_graph = {},
-                bool create_graph = false) const;
+                bool create_graph = false, TensorList inputs = {}) const;
+  /// What computed this tensor; null for a leaf.
+  std::shared_ptr<autograd::Node> grad_fn() const;
   /// The same memory, outside autograd.
-  Tensor detach() const;
+  Tensor data() const { return detach(); }
+  /// Makes this tensor show `other`'s memory, unseen by autograd.
+  void set_data(const Tensor& other) const;
   /// Has `backward` fill in `grad()` although this is not a leaf.
   void retain_grad() const;
   /// Calls `hook` with this tensor's gradient in each backward pass. If it returns a defined
@@ -115,138 +154,64 @@ class Tensor {
   }
   void remove_hook(unsigned number) const;
 
-  // Views, which share memory with this tensor.
-  Tensor view(IntArrayRef sizes) const;
-  Tensor view_as(const Tensor& other) const { return view(other.sizes()); }
-  Tensor permute(IntArrayRef dims) const;
-  Tensor transpose(int64_t dim0, int64_t dim1) const;
-  Tensor t() const;
-  Tensor expand(IntArrayRef sizes) const;
-  Tensor expand_as(const Tensor& other) const { return expand(other.sizes()); }
-  Tensor squeeze() const;
-  Tensor squeeze(int64_t dim) const;
-  Tensor unsqueeze(int64_t dim) const;
-  Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
-  Tensor slice(int64_t dim = 0, std::optional<int64_t> start = {}, std::optional<int64_t> end = {},
-               int64_t step = 1) const;
-  Tensor select(int64_t dim, int64_t index) const;
-  Tensor operator[](int64_t index) const { return select(0, index); }
+  // Subscripts; see weft/indexing.h. Without a tensor among the indices, the result is a view.
+  Tensor index(ArrayRef<indexing::TensorIndex> indices) const;
+  Tensor& index_put_(ArrayRef<indexing::TensorIndex> indices, const Operand& value) const;
+  Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices,
+                     const Operand& value) const;
+  Tensor operator[](int64_t position) const { return select(0, position); }
+  Tensor operator[](const Tensor& positions) const;
 
-  // A view, or this very tensor, where that is possible; otherwise a copy.
-  Tensor reshape(IntArrayRef sizes) const;
-  Tensor reshape_as(const Tensor& other) const { return reshape(other.sizes()); }
-  Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
-  Tensor contiguous() const;
-  Tensor to(const TensorOptions& options) const;
-  Tensor type_as(const Tensor& other) const { return to(other.scalar_type()); }
+  // The ops. docs/ops.md lists them by family.
+#include "weft/generated/methods.inc"
 
-  // Copies and writes.
-  Tensor clone() const;
-  Tensor& copy_(const Tensor& source) const;
-  Tensor& fill_(const Scalar& value) const;
-  Tensor& zero_() const { return fill_(0); }
-  Tensor& uniform_(double from = 0, double to = 1) const;
-  Tensor& normal_(double mean = 0, double std = 1) const;
-
-  // Element-wise ops, which broadcast.
-#define WEFT_DETAIL_DECLARE(name) \
-  Tensor name() const;            \
-  Tensor& name##_() const;
-  WEFT_DETAIL_UNARY_OPS(WEFT_DETAIL_DECLARE)
-#undef WEFT_DETAIL_DECLARE
-#define WEFT_DETAIL_DECLARE(name)             \
-  Tensor name(const Tensor& other) const;     \
-  Tensor name(const Scalar& other) const;     \
-  Tensor& name##_(const Tensor& other) const; \
-  Tensor& name##_(const Scalar& other) const;
-  WEFT_DETAIL_BINARY_OPS(WEFT_DETAIL_DECLARE)
-#undef WEFT_DETAIL_DECLARE
-  Tensor add(const Tensor& other, const Scalar& alpha = 1) const;
-  Tensor add(const Scalar& other, const Scalar& alpha = 1) const;
-  Tensor& add_(const Tensor& other, const Scalar& alpha = 1) const;
-  Tensor& add_(const Scalar& other, const Scalar& alpha = 1) const;
-  Tensor sub(const Tensor& other, const Scalar& alpha = 1) const;
-  Tensor sub(const Scalar& other, const Scalar& alpha = 1) const;
-  Tensor& sub_(const Tensor& other, const Scalar& alpha = 1) const;
-  Tensor& sub_(const Scalar& other, const Scalar& alpha = 1) const;
-  Tensor maximum(const Tensor& other) const;
-  Tensor minimum(const Tensor& other) const;
-  Tensor addcmul(const Tensor& a, const Tensor& b, const Scalar& value = 1) const;
-  Tensor& addcmul_(const Tensor& a, const Tensor& b, const Scalar& value = 1) const;
-  Tensor addcdiv(const Tensor& a, const Tensor& b, const Scalar& value = 1) const;
-  Tensor& addcdiv_(const Tensor& a, const Tensor& b, const Scalar& value = 1) const;
-  Tensor clamp(const std::optional<Scalar>& min, const std::optional<Scalar>& max = {}) const;
-  Tensor& clamp_(const std::optional<Scalar>& min, const std::optional<Scalar>& max = {}) const;
-  Tensor masked_fill(const Tensor& mask, const Scalar& value) const;
-  Tensor& masked_fill_(const Tensor& mask, const Scalar& value) const;
-  Tensor isnan() const;
-  Tensor isinf() const;
-  Tensor isfinite() const;
-
-  Tensor& operator+=(const Tensor& other) const { return add_(other); }
-  Tensor& operator+=(const Scalar& other) const { return add_(other); }
-  Tensor& operator-=(const Tensor& other) const { return sub_(other); }
-  Tensor& operator-=(const Scalar& other) const { return sub_(other); }
-  Tensor& operator*=(const Tensor& other) const { return mul_(other); }
-  Tensor& operator*=(const Scalar& other) const { return mul_(other); }
-  Tensor& operator/=(const Tensor& other) const { return div_(other); }
-  Tensor& operator/=(const Scalar& other) const { return div_(other); }
-
-  // Reductions. An empty list of dims means all of them.
-  Tensor sum(std::optional<ScalarType> dtype = {}) const { return sum({}, false, dtype); }
-  Tensor sum(IntArrayRef dims, bool keepdim = false, std::optional<ScalarType> dtype = {}) const;
-  Tensor mean(std::optional<ScalarType> dtype = {}) const { return mean({}, false, dtype); }
-  Tensor mean(IntArrayRef dims, bool keepdim = false, std::optional<ScalarType> dtype = {}) const;
-  Tensor prod(std::optional<ScalarType> dtype = {}) const;
-  Tensor prod(int64_t dim, bool keepdim = false, std::optional<ScalarType> dtype = {}) const;
-  Tensor amax(IntArrayRef dims = {}, bool keepdim = false) const;
-  Tensor amin(IntArrayRef dims = {}, bool keepdim = false) const;
-  Tensor max() const;
-  Tensor min() const;
-  /// The values, and the first position of each.
-  std::tuple<Tensor, Tensor> max(int64_t dim, bool keepdim = false) const;
-  std::tuple<Tensor, Tensor> min(int64_t dim, bool keepdim = false) const;
-  Tensor argmax(std::optional<int64_t> dim = {}, bool keepdim = false) const;
-  Tensor argmin(std::optional<int64_t> dim = {}, bool keepdim = false) const;
-  Tensor any() const;
-  Tensor any(int64_t dim, bool keepdim = false) const;
-  Tensor all() const;
-  Tensor all(int64_t dim, bool keepdim = false) const;
-  Tensor var(IntArrayRef dims, bool unbiased = true, bool keepdim = false) const;
-  Tensor std(IntArrayRef dims, bool unbiased = true, bool keepdim = false) const;
+  Tensor to(const std::same_as<TensorOptions> auto& options, bool non_blocking = false,
+            bool copy = false) const {
+    return to(options.device(), options.dtype_opt(), non_blocking, copy);
+  }
   // Only a true bool means `unbiased`; a number is a dim.
-  Tensor var() const { return var(IntArrayRef()); }
-  Tensor var(std::same_as<bool> auto unbiased) const { return var(IntArrayRef(), unbiased); }
-  Tensor std() const { return std(IntArrayRef()); }
-  Tensor std(std::same_as<bool> auto unbiased) const { return std(IntArrayRef(), unbiased); }
-  Tensor logsumexp(IntArrayRef dims, bool keepdim = false) const;
-  Tensor softmax(int64_t dim, std::optional<ScalarType> dtype = {}) const;
-  Tensor log_softmax(int64_t dim, std::optional<ScalarType> dtype = {}) const;
-  /// These two read their result.
-  bool equal(const Tensor& other) const;
-  bool allclose(const Tensor& other, double rtol = 1e-5, double atol = 1e-8,
-                bool equal_nan = false) const;
+  Tensor var(std::same_as<bool> auto unbiased) const { return var(std::nullopt, unbiased); }
+  Tensor std(std::same_as<bool> auto unbiased) const { return std(std::nullopt, unbiased); }
 
-  // Indexing by a tensor. An index out of range is reported when a value that depends on it is
-  // read.
-  Tensor gather(int64_t dim, const Tensor& index) const;
-  Tensor index_select(int64_t dim, const Tensor& index) const;
-
-  // Matrix products.
-  Tensor matmul(const Tensor& other) const;
-  Tensor mm(const Tensor& other) const;
+  Tensor& operator+=(const Operand& other) const { return add_(other); }
+  Tensor& operator-=(const Operand& other) const { return sub_(other); }
+  Tensor& operator*=(const Operand& other) const { return mul_(other); }
+  Tensor& operator/=(const Operand& other) const { return div_(other); }
+  Tensor& operator%=(const Operand& other) const { return remainder_(other); }
+  Tensor& operator&=(const Operand& other) const { return bitwise_and_(other); }
+  Tensor& operator|=(const Operand& other) const { return bitwise_or_(other); }
+  Tensor& operator^=(const Operand& other) const { return bitwise_xor_(other); }
 
  private:
   friend struct detail::TensorAccess;
-  void expect_dtype(const char* caller, ScalarType dtype) const;
-  /// Writes the elements as `dtype`, converting them by way of `through`.
-  void copy_to(void* destination, ScalarType through, ScalarType dtype) const;
+  template <typename T>
+  void expect_element() const {
+    static_assert(std::is_convertible_v<T, std::complex<double>> ||
+                  std::is_convertible_v<T, float>);
+    expect_dtype(scalar_type_of<std::remove_const_t<T>>());
+  }
+  void expect_dtype(ScalarType dtype) const;
+  void expect_rank(size_t rank) const;
+  void for_each_element(const std::function<void(const Scalar&)>& visit) const;
   unsigned add_hook(std::function<Tensor(const Tensor&)> hook) const;
 
   std::shared_ptr<detail::TensorImpl> impl_;
 };
 
-using TensorList = ArrayRef<Tensor>;
+/// The memory that a tensor and its views share.
+class Storage {
+ public:
+  size_t nbytes() const;
+  /// As `Tensor::data_ptr`, but for the storage's first element.
+  void* mutable_data() const;
+  const void* data() const;
+  bool is_alias_of(const Storage& other) const { return owner_.is_alias_of(other.owner_); }
+
+ private:
+  friend class Tensor;
+  explicit Storage(Tensor owner) : owner_(std::move(owner)) {}
+  Tensor owner_;
+};
 
 /// Prints as PyTorch does in Python, abridging long tensors.
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);

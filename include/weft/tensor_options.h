@@ -2,24 +2,13 @@
 #include <cstdint>
 #include <optional>
 
+#include "weft/device.h"
 #include "weft/scalar_type.h"
 
 namespace weft {
 
-enum class DeviceType : int8_t { CPU = 0 };
-inline constexpr DeviceType kCPU = DeviceType::CPU;
-
-/// Where a tensor's memory is.
-class Device {
- public:
-  constexpr Device(DeviceType type) : type_(type) {}
-  constexpr DeviceType type() const { return type_; }
-  constexpr bool is_cpu() const { return type_ == kCPU; }
-  constexpr bool operator==(const Device&) const = default;
-
- private:
-  DeviceType type_;
-};
+/// The order of a tensor's dims in memory. `Preserve` asks for that of an op's input.
+enum class MemoryFormat : int8_t { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
 
 /// What a factory should make. A dtype or a device converts to it: `zeros({2}, kFloat64)`.
 class TensorOptions {
@@ -45,16 +34,23 @@ class TensorOptions {
     copy.requires_grad_ = requires_grad;
     return copy;
   }
+  [[nodiscard]] constexpr TensorOptions pinned_memory(bool pinned) const {
+    TensorOptions copy = *this;
+    copy.pinned_memory_ = pinned;
+    return copy;
+  }
 
-  constexpr ScalarType dtype() const { return dtype_.value_or(kFloat32); }
+  ScalarType dtype() const { return dtype_.value_or(get_default_dtype()); }
   constexpr std::optional<ScalarType> dtype_opt() const { return dtype_; }
   constexpr Device device() const { return device_; }
   constexpr bool requires_grad() const { return requires_grad_; }
+  constexpr bool pinned_memory() const { return pinned_memory_; }
 
  private:
   std::optional<ScalarType> dtype_;
   Device device_ = kCPU;
   bool requires_grad_ = false;
+  bool pinned_memory_ = false;
 };
 
 constexpr TensorOptions dtype(ScalarType dtype) { return dtype; }

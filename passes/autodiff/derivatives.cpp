@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "passes/autodiff/fold_rules.h"
 #include "passes/autodiff/layout_rules.h"
 
 namespace weft {
@@ -11,7 +12,7 @@ namespace {
 Value zero(const Backward& b) { return constant_like(b.grad, 0); }
 Value indicator(const Backward& b, Value condition) { return cast(condition, b.grad.dtype()); }
 Value square(Value x) { return x * x; }
-Value spread_grad(const Backward& b) { return expand(b.grad, b.operand_type(0).shape); }
+Value root(Value x) { return apply(Op::kSqrt, {x}); }
 Value sum_across(const Backward& b, Value x) { return reduce_across(Op::kSum, x, b.node().axes); }
 
 Value identity_rule(const Backward& b) { return b.grad; }
@@ -24,6 +25,20 @@ Value log_rule(const Backward& b) { return b.grad / b.operand(0); }
 Value log1p_rule(const Backward& b) { return b.grad / (b.operand(0) + 1); }
 Value sin_rule(const Backward& b) { return b.grad * apply(Op::kCos, {b.operand(0)}); }
 Value cos_rule(const Backward& b) { return b.grad * -apply(Op::kSin, {b.operand(0)}); }
+Value exp2_rule(const Backward& b) { return b.grad * b.result() * std::numbers::ln2; }
+Value log2_rule(const Backward& b) { return b.grad / (b.operand(0) * std::numbers::ln2); }
+Value log10_rule(const Backward& b) { return b.grad / (b.operand(0) * std::numbers::ln10); }
+Value asin_rule(const Backward& b) { return b.grad / root(1 - square(b.operand(0))); }
+Value acos_rule(const Backward& b) { return -asin_rule(b); }
+Value atan_rule(const Backward& b) { return b.grad / (square(b.operand(0)) + 1); }
+Value sinh_rule(const Backward& b) { return b.grad * apply(Op::kCosh, {b.operand(0)}); }
+Value cosh_rule(const Backward& b) { return b.grad * apply(Op::kSinh, {b.operand(0)}); }
+Value asinh_rule(const Backward& b) { return b.grad / root(square(b.operand(0)) + 1); }
+Value acosh_rule(const Backward& b) { return b.grad / root(square(b.operand(0)) - 1); }
+Value atanh_rule(const Backward& b) { return b.grad / (1 - square(b.operand(0))); }
+Value custom_rule(const Backward& b) {
+  return b.primals->custom_gradient(b.id, b.position, b.grad);
+}
 Value sub_rule(const Backward& b) { return b.position == 0 ? b.grad : -b.grad; }
 Value mul_rule(const Backward& b) { return b.grad * b.operand(1 - b.position); }
 
@@ -39,6 +54,20 @@ Value abs_rule(const Backward& b) {
 
 Value erf_rule(const Backward& b) {
   return 2 * std::numbers::inv_sqrtpi * apply(Op::kExp, {-square(b.operand(0))}) * b.grad;
+}
+
+// Both are given a slope of 0 at the origin.
+Value over_radius(Value x, Value radius) {
+  return x / where(equals(radius, 0), constant_like(radius, 1), radius);
+}
+
+Value hypot_rule(const Backward& b) {
+  return b.grad * over_radius(b.operand(b.position), b.result());
+}
+
+Value atan2_rule(const Backward& b) {
+  const Value other = b.position == 0 ? b.operand(1) : -b.operand(0);
+  return b.grad * over_radius(other, square(b.operand(0)) + square(b.operand(1)));
 }
 
 // Dividing twice avoids the overflow of the divisor's square.
@@ -76,27 +105,6 @@ Value where_rule(const Backward& b) {
                          : where(b.operand(0), zero(b), b.grad);
 }
 
-Value reduced_extremum_rule(const Backward& b) {
-  const Shape& shape = b.operand_type(0).shape;
-  const Value wins = indicator(b, equals(b.operand(0), expand(b.result(), shape)));
-  return expand(b.grad / apply(Op::kSum, {wins}, b.node().axes), shape) * wins;
-}
-
-// The product of the others is result / x only where nothing is 0. So zeros are set aside: the
-// others' product is that of their non-zero part, times their one zero (which keeps the second
-// derivative right), or 0 if they hold several.
-Value prod_rule(const Backward& b) {
-  const Value x = b.operand(0);
-  const Value is_zero = equals(x, 0);
-  const Value non_zeros = where(is_zero, constant_like(x, 1), x);
-  const Value zeros = where(is_zero, x, constant_like(x, 0));
-  const Value other_zeros = sum_across(b, indicator(b, is_zero)) - indicator(b, is_zero);
-  const Value zero_factor =
-      where(equals(other_zeros, 1), sum_across(b, zeros) - zeros, indicator(b, other_zeros < 1));
-  return spread_grad(b) * (reduce_across(Op::kProd, non_zeros, b.node().axes) / non_zeros) *
-         zero_factor;
-}
-
 Value matmul_rule(const Backward& b) {
   return b.position == 0 ? apply(Op::kMatmul, {b.grad, transpose(b.operand(1))})
                          : apply(Op::kMatmul, {transpose(b.operand(0)), b.grad});
@@ -128,6 +136,20 @@ constexpr auto kDerivatives = std::to_array<Derivative>({
     {Op::kTan, tan_rule, {kSavesResult}},
     {Op::kExpm1, expm1_rule, {kSavesResult}},
     {Op::kLog1p, log1p_rule, {kSavesFirst}},
+    {Op::kExp2, exp2_rule, {kSavesResult}},
+    {Op::kLog2, log2_rule, {kSavesFirst}},
+    {Op::kLog10, log10_rule, {kSavesFirst}},
+    {Op::kAsin, asin_rule, {kSavesFirst}},
+    {Op::kAcos, acos_rule, {kSavesFirst}},
+    {Op::kAtan, atan_rule, {kSavesFirst}},
+    {Op::kSinh, sinh_rule, {kSavesFirst}},
+    {Op::kCosh, cosh_rule, {kSavesFirst}},
+    {Op::kAsinh, asinh_rule, {kSavesFirst}},
+    {Op::kAcosh, acosh_rule, {kSavesFirst}},
+    {Op::kAtanh, atanh_rule, {kSavesFirst}},
+    {Op::kAtan2, atan2_rule, {kSavesBoth, kSavesBoth}},
+    {Op::kHypot, hypot_rule, {kSavesFirst | kSavesResult, kSavesSecond | kSavesResult}},
+    {Op::kPoisson, zero},
     {Op::kAdd, identity_rule},
     {Op::kSub, sub_rule},
     {Op::kMul, mul_rule, {kSavesSecond, kSavesFirst}},
@@ -139,12 +161,22 @@ constexpr auto kDerivatives = std::to_array<Derivative>({
     {Op::kWhere, where_rule, {0, kSavesFirst, kSavesFirst}},
     {Op::kView, view_rule},
     {Op::kContiguous, identity_rule},
-    {Op::kSum, spread_grad},
+    {Op::kSum, sum_rule},
     {Op::kProd, prod_rule, {kSavesFirst}},
     {Op::kAmax, reduced_extremum_rule, {kSavesFirst | kSavesResult}},
     {Op::kAmin, reduced_extremum_rule, {kSavesFirst | kSavesResult}},
     {Op::kUpdate, update_rule},
+    {Op::kCumsum, cumsum_rule},
+    {Op::kCumprod, cumprod_rule, {kSavesFirst}},
+    {Op::kScatter, scatter_rule, {kSavesSecond, 0, kSavesSecond}},
     {Op::kScatterAdd, scatter_add_rule, {0, 0, kSavesSecond}},
+    {Op::kScatterMul, scatter_mul_rule, {kSavesAll, 0, kSavesAll}},
+    {Op::kScatterMax,
+     scatter_extremum_rule,
+     {kSavesAll | kSavesResult, 0, kSavesAll | kSavesResult}},
+    {Op::kScatterMin,
+     scatter_extremum_rule,
+     {kSavesAll | kSavesResult, 0, kSavesAll | kSavesResult}},
     {Op::kGather, gather_rule, {kSavesSecond}},
     {Op::kMatmul, matmul_rule, {kSavesSecond, kSavesFirst}},
     {Op::kCat, cat_rule},
@@ -152,6 +184,7 @@ constexpr auto kDerivatives = std::to_array<Derivative>({
     {Op::kSoftmax, softmax_rule, {kSavesResult}},
     {Op::kLogSoftmax, log_softmax_rule, {kSavesResult}},
     {Op::kChecked, identity_rule},
+    {Op::kCustom, custom_rule},
 });
 
 }  // namespace

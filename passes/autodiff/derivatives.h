@@ -13,6 +13,8 @@ class Primals {
   virtual ~Primals() = default;
   virtual Value operand(NodeId node, int position) = 0;
   virtual Value result(NodeId node) = 0;
+  /// What a `custom` node passes on to an operand; perhaps no value.
+  virtual Value custom_gradient(NodeId, int /*position*/, Value /*grad*/) { return {}; }
 };
 
 /// What a rule is given.
@@ -34,6 +36,7 @@ using Saved = uint8_t;
 inline constexpr Saved kSavesFirst = 1;
 inline constexpr Saved kSavesSecond = 2;
 inline constexpr Saved kSavesBoth = kSavesFirst | kSavesSecond;
+inline constexpr Saved kSavesAll = 7;
 inline constexpr Saved kSavesResult = 8;
 
 struct Derivative {

@@ -42,7 +42,7 @@ std::vector<Value> backpropagate(std::span<const Node> forward, Primals& primals
       if (!wanted[operand]) continue;
       const Value part =
           find_derivative(node.op)->rule({forward, id, &primals, gradients[id], position});
-      gradients[operand] = gradients[operand] ? gradients[operand] + part : part;
+      if (part) gradients[operand] = gradients[operand] ? gradients[operand] + part : part;
     }
   }
   return gradients;

@@ -43,7 +43,12 @@ Value view_rule(const Backward& b) {
       window.sizes[dim] = 1;
     }
   }
-  const Value grad = repeated == 0 ? b.grad : apply(Op::kSum, {b.grad}, repeated);
+  Value grad = repeated == 0 ? b.grad : apply(Op::kSum, {b.grad}, repeated);
+  for (int dim = 0; dim < std::ssize(window.sizes); ++dim) {
+    if (window.sizes[dim].is(1) || window.strides[dim] >= 0) continue;
+    grad = view(grad, Window::dense(window.sizes).flipped(dim));
+    window = window.flipped(dim);
+  }
 
   const Shape shown{element_count(window.sizes)};
   const Shape whole{element_count(source.shape)};
@@ -77,8 +82,10 @@ Value gather_rule(const Backward& b) {
   return apply(Op::kScatterAdd, {zeros, b.operand(1), b.grad}, b.node().axes);
 }
 
-Value scatter_add_rule(const Backward& b) {
-  return b.position == 0 ? b.grad : apply(Op::kGather, {b.grad, b.operand(1)}, b.node().axes);
+Value scatter_rule(const Backward& b) {
+  if (b.position == 2) return apply(Op::kGather, {b.grad, b.operand(1)}, b.node().axes);
+  const Value zeros = b.grad.builder->constant(b.operand_type(2), 0);
+  return apply(Op::kScatter, {b.grad, b.operand(1), zeros}, b.node().axes);
 }
 
 }  // namespace weft

@@ -8,6 +8,6 @@ Value view_rule(const Backward& b);
 Value update_rule(const Backward& b);
 Value cat_rule(const Backward& b);
 Value gather_rule(const Backward& b);
-Value scatter_add_rule(const Backward& b);
+Value scatter_rule(const Backward& b);
 
 }  // namespace weft

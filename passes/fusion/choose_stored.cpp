@@ -46,15 +46,14 @@ std::vector<bool> must_be_stored(const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     const OpKind kind = kind_of(node.op);
-    if (node.op == Op::kInput || kind == OpKind::kReduce) stored[id] = true;
-    if (kind == OpKind::kMatmul) {
+    if (node.op == Op::kInput || is_routine(node.op) || kind == OpKind::kReduce ||
+        kind == OpKind::kScan || kind == OpKind::kWrite) {
       stored[id] = true;
-      for (const NodeId operand : node.operands) stored[matmul_source(graph, operand)] = true;
     }
-    if (kind == OpKind::kWrite) {
-      stored[id] = true;
-      if (graph[node.operands[0]].op != Op::kEmpty) stored[node.operands[0]] = true;
+    for (int k = 0; is_routine(node.op) && k < std::ssize(node.operands); ++k) {
+      stored[memory_source(graph, node, k)] = true;
     }
+    if (const auto initial = initial_value(graph, node)) stored[*initial] = true;
   }
   return stored;
 }
@@ -89,12 +88,28 @@ bool is_worth_storing(const Node& node, const Readers& readers, const Expense& e
 // `u[1:] = u[:-1] * 2` cannot be written straight into u. Storing the new part first costs that
 // part, where writing to a copy of u would cost all of u.
 bool reads_what_it_overwrites(const Graph& graph, const std::vector<bool>& stored, NodeId id) {
+  const std::optional<NodeId> initial = initial_value(graph, graph[id]);
+  if (!initial) return false;
   const std::optional<Step> step =
       build_group_kernel(graph, stored, {Space::of(graph, id), {id}, {id}});
-  return step && !can_overwrite(*step, graph[id].operands[0], id);
+  return step && !can_overwrite(*step, *initial, id);
 }
 
 }  // namespace
+
+NodeId memory_source(const Graph& graph, const Node& reader, int position) {
+  const Node& operand = graph[reader.operands[position]];
+  const bool is_skipped = operand.op == Op::kView &&
+                          (reader.op == Op::kMatmul ||
+                           operand.window.is_reshape_of(graph[operand.operands[0]].type.shape));
+  return is_skipped ? operand.operands[0] : reader.operands[position];
+}
+
+std::optional<NodeId> initial_value(const Graph& graph, const Node& node) {
+  if (kind_of(node.op) != OpKind::kWrite) return std::nullopt;
+  const NodeId source = memory_source(graph, node, 0);
+  return graph[source].op == Op::kEmpty ? std::nullopt : std::optional(source);
+}
 
 std::vector<bool> choose_stored(const Graph& graph) {
   std::vector<bool> stored = must_be_stored(graph);
@@ -102,9 +117,7 @@ std::vector<bool> choose_stored(const Graph& graph) {
   std::vector<Expense> expenses(graph.nodes.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    if (node.op == Op::kUpdate && reads_what_it_overwrites(graph, stored, id)) {
-      stored[node.operands[1]] = true;
-    }
+    if (reads_what_it_overwrites(graph, stored, id)) stored[node.operands.back()] = true;
     Expense& expense = expenses[id];
     expense = {.cost = op_def(node.op).cost, .nodes = 1};
     for (const NodeId operand : distinct(node.operands)) {

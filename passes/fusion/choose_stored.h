@@ -10,9 +10,11 @@ namespace weft {
 /// so storing too many costs little, while storing too few repeats work.
 std::vector<bool> choose_stored(const Graph& graph);
 
-/// The node whose memory a matmul reads for `operand`: it follows one view's strides itself.
-inline NodeId matmul_source(const Graph& graph, NodeId operand) {
-  return graph[operand].op == Op::kView ? graph[operand].operands[0] : operand;
-}
+/// The node whose memory a routine reads, or a write starts from, for one of `reader`'s operands.
+/// A reshape changes nothing in memory, and a matmul follows any one view's strides itself.
+NodeId memory_source(const Graph& graph, const Node& reader, int position);
+
+/// The node whose memory a write starts from, unless that holds nothing yet.
+std::optional<NodeId> initial_value(const Graph& graph, const Node& node);
 
 }  // namespace weft

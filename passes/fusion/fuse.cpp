@@ -57,14 +57,15 @@ class Grouper {
 
  private:
   bool can_share_kernel(NodeId id) const {
-    const OpKind kind = kind_of(graph_[id].op);
-    return group_of_[id] != kNoGroup && kind != OpKind::kMatmul && kind != OpKind::kWrite;
+    const Op op = graph_[id].op;
+    return group_of_[id] != kNoGroup && !is_routine(op) && kind_of(op) != OpKind::kWrite;
   }
 
   std::set<NodeId> reads_of(const Group& alone) const {
     const Node& node = graph_[alone.members[0]];
-    if (node.op == Op::kMatmul) {
-      return {matmul_source(graph_, node.operands[0]), matmul_source(graph_, node.operands[1])};
+    if (is_routine(node.op)) {
+      return {memory_source(graph_, node, 0),
+              memory_source(graph_, node, op_def(node.op).arity - 1)};
     }
     const std::optional<Step> step = build_group_kernel(graph_, stored_, alone);
     WEFT_ASSERT(step.has_value(), "%{} cannot be computed alone:\n{}", alone.members[0], graph_);
@@ -72,9 +73,7 @@ class Grouper {
     for (const Pointer& pointer : step->pointers) {
       if (!pointer.written) reads.insert(pointer.buffer);
     }
-    if (kind_of(node.op) == OpKind::kWrite && graph_[node.operands[0]].op != Op::kEmpty) {
-      reads.insert(node.operands[0]);
-    }
+    if (const auto initial = initial_value(graph_, node)) reads.insert(*initial);
     return reads;
   }
 
@@ -101,7 +100,7 @@ class Grouper {
     if (!step) return false;
     const auto& kernel = std::get<Kernel>(step->work);
     return kernel.size() <= kMaxKernelInstructions &&
-           (can_share_reduction(kernel) || group.space.pieces() == 1);
+           (can_share_reduction(kernel) || kernel.is_ordered() || group.space.pieces() == 1);
   }
 
   void try_merge(NodeId id, NodeId other) {

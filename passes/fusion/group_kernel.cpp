@@ -41,25 +41,27 @@ class KernelWriter {
     const OpKind kind = kind_of(node.op);
     const Space& space = group_.space;
     Index place = identical(node.element_count(), space.count()) ? space.position() : space.row();
-    const bool visits_operand = kind == OpKind::kReduce || kind == OpKind::kWrite;
+    const bool folds = kind == OpKind::kReduce || kind == OpKind::kScan;
+    const bool visits_operand = folds || kind == OpKind::kWrite;
     std::optional<int> result =
         visits_operand ? compute({node.operands.back(), space.position()}) : compute({id, place});
     if (!result) return std::nullopt;
-    if (kind == OpKind::kReduce) {
+    if (folds) {
       result = add({.op = node.op, .dtype = node.type.dtype, .operands = {*result}});
       known_[{id, place}] = *result;
     } else if (node.op == Op::kUpdate) {
       place = node.window.locate(space.position());
-    } else if (node.op == Op::kScatterAdd) {
+    } else if (is_scatter(node.op)) {
       const std::optional<int> chosen = compute({node.operands[1], space.position()});
       if (!chosen) return std::nullopt;
       place = indexed_place(node, space.position(), *chosen);
     }
-    return Instruction{.op = node.op == Op::kScatterAdd ? Op::kAccumulate : Op::kStore,
+    return Instruction{.op = is_scatter(node.op) ? Op::kAccumulate : Op::kStore,
                        .dtype = node.type.dtype,
                        .operands = {*result},
                        .index = place,
-                       .argument = id};
+                       .argument = id,
+                       .combiner = is_scatter(node.op) ? combiner_of(node.op) : Op::kStore};
   }
 
   std::optional<int> compute(const Element& wanted) {

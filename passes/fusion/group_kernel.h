@@ -18,7 +18,7 @@ struct Group {
 /// into index expressions here. The step's pointers and scalars are numbered by node.
 ///
 /// Gives nothing if one member reads another at a position other than the one being computed, so
-/// fusion tries a group by building it. The group must not be a matmul.
+/// fusion tries a group by building it. The group must not be a routine.
 std::optional<Step> build_group_kernel(const Graph& graph, const std::vector<bool>& stored,
                                        const Group& group);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/check.h"
+#include "passes/fusion/choose_stored.h"
 
 namespace weft {
 namespace {
@@ -10,8 +11,8 @@ namespace {
 // The values whose memory the group may take over once nothing else reads them.
 std::vector<NodeId> overwrite_candidates(const Graph& graph, const GroupWithReads& entry) {
   const Node& last = graph[entry.group.members.back()];
-  if (last.op == Op::kMatmul) return {};
-  if (kind_of(last.op) == OpKind::kWrite) return {last.operands[0]};
+  if (is_routine(last.op)) return {};
+  if (kind_of(last.op) == OpKind::kWrite) return {memory_source(graph, last, 0)};
   std::vector<NodeId> candidates;
   for (const NodeId read : entry.reads) {
     if (graph[read].donated && identical(graph[read].element_count(), last.element_count())) {

@@ -34,6 +34,7 @@ Space::Space(const Shape& shape, Axes reduced) {
 Space Space::of(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   const OpKind kind = kind_of(node.op);
+  if (kind == OpKind::kScan) return {node.type.shape, node.axes};
   if (kind != OpKind::kReduce && kind != OpKind::kWrite) return {node.type.shape, 0};
   return {graph[node.operands.back()].type.shape, node.axes};
 }

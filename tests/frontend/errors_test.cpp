@@ -40,7 +40,7 @@ TEST(Errors, BadDtypes) {
 TEST(Errors, SizesPastTheLimits) {
   EXPECT_ERROR(zeros({-1}), "negative size");
   EXPECT_ERROR(zeros({int64_t{1} << 40, int64_t{1} << 40}), "too large");
-  EXPECT_ERROR(zeros(Sizes(33, 1)), "the limit is 32");
+  EXPECT_ERROR(zeros(Sizes(129, 1)), "the limit is 128");
 }
 
 TEST(Errors, WritesThatPyTorchRefuses) {

@@ -1,0 +1,103 @@
+// What autograd adds to a tensor: its place in the graph, its gradient and its hooks.
+#include <cctype>
+
+#include "frontend/autograd/aliasing.h"
+#include "frontend/autograd/custom_call.h"
+#include "frontend/ops/ops.h"
+
+namespace weft {
+namespace {
+
+// `index_select` gives `IndexSelectBackward0`.
+std::string node_name(const History& history) {
+  if (history.operation.op == Op::kCustom) return history.edges[0].source->call->name();
+  std::string name;
+  bool starts_word = true;
+  for (const char letter :
+       history.name != nullptr ? history.name : op_def(history.operation.op).name) {
+    if (letter != '_') name += starts_word ? static_cast<char>(std::toupper(letter)) : letter;
+    starts_word = letter == '_';
+  }
+  return name + "Backward0";
+}
+
+}  // namespace
+
+bool Tensor::requires_grad() const { return static_cast<bool>(history_of(impl_of(*this))); }
+
+bool Tensor::is_leaf() const {
+  const HistoryRef& history = history_of(impl_of(*this));
+  return !history || history->is_leaf();
+}
+
+std::shared_ptr<autograd::Node> Tensor::grad_fn() const {
+  return is_leaf() ? nullptr : std::make_shared<autograd::Node>(node_name(*impl_->history));
+}
+
+Tensor& Tensor::requires_grad_(bool requires_grad) const {
+  if (requires_grad == this->requires_grad()) return chain(*this);
+  WEFT_CHECK(is_leaf(), "requires_grad_: only a leaf can stop requiring grad. Use detach().");
+  WEFT_CHECK(is_inexact(scalar_type()),
+             "requires_grad_: a tensor of {} cannot have a gradient. Convert it to a "
+             "floating-point dtype.",
+             scalar_type());
+  make_leaf(*this, requires_grad);
+  return chain(*this);
+}
+
+const Tensor& Tensor::grad() const { return impl_of(*this).grad; }
+
+Tensor& Tensor::mutable_grad() const { return impl_of(*this).grad; }
+
+Tensor Ops::detach(const Tensor& self) {
+  return make_alias(self, layout_of(self), self.scalar_type());
+}
+
+Tensor& Ops::detach_(const Tensor& self) {
+  WEFT_CHECK(!impl_of(self).base, "cannot detach a view in place. Use detach().");
+  make_leaf(self, false);
+  return chain(self);
+}
+
+// A history is of one shape and dtype, so a leaf that changes either gets a new one.
+void Tensor::set_data(const Tensor& other) const {
+  const bool keeps_history =
+      !requires_grad() || (sizes() == other.sizes() && scalar_type() == other.scalar_type());
+  WEFT_CHECK(keeps_history || (is_leaf() && is_inexact(other.scalar_type())),
+             "set_data: a tensor that requires grad cannot become {} of shape {}",
+             other.scalar_type(), other.sizes());
+  const TensorImpl& source = impl_of(other);
+  impl_->storage = source.storage;
+  impl_->layout = source.layout;
+  impl_->dtype = source.dtype;
+  impl_->quantizer = source.quantizer;
+  impl_->base = nullptr;
+  if (!keeps_history) make_leaf(*this, true);
+}
+
+void Tensor::retain_grad() const {
+  required_history("retain_grad", "the tensor", *this)->receiver = impl_;
+}
+
+// A history's hooks see stored elements, and always return a gradient.
+unsigned Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
+  auto& hooks = required_history("register_hook", "the tensor", *this)->hooks;
+  hooks.emplace_back([hook = std::move(hook), is_complex = is_complex()](const Tensor& stored) {
+    const Tensor given = is_complex ? make_tensor(read(stored).as_complex()) : stored;
+    const Tensor returned = hook(given);
+    const Tensor& next = returned.defined() ? returned : given;
+    WEFT_CHECK(next.sizes() == given.sizes() && next.scalar_type() == given.scalar_type(),
+               "register_hook: a hook turned a {} gradient of shape {} into {} of shape {}",
+               given.scalar_type(), given.sizes(), next.scalar_type(), next.sizes());
+    return is_complex ? view_as_real(next) : next;
+  });
+  return static_cast<unsigned>(hooks.size()) - 1;
+}
+
+void Tensor::remove_hook(unsigned number) const {
+  auto& hooks = required_history("remove_hook", "the tensor", *this)->hooks;
+  WEFT_CHECK(number < hooks.size(), "remove_hook: the tensor has no hook {}", number);
+  hooks[number] = nullptr;
+}
+
+}  // namespace weft

@@ -1,0 +1,194 @@
+// Element-wise arithmetic on several operands, any of which may be a number.
+#include "frontend/ops/broadcast.h"
+#include "frontend/ops/ops.h"
+
+namespace weft {
+namespace {
+
+constexpr Complaint kDivisionByZero{"integer division by zero"};
+
+bool is_bool(const Operand& x) {
+  return x.tensor() != nullptr ? x.tensor()->scalar_type() == kBool : x.number().isBoolean();
+}
+
+Tensor combine(Op op, const Operand& a, const Operand& b, ScalarType dtype) {
+  Broadcast call({a, b}, dtype);
+  return call.finish(call(a).map(op, call(b)));
+}
+
+Tensor add_scaled(Op op, const Operand& a, const Operand& b, const Scalar& alpha) {
+  Broadcast call({a, b});
+  WEFT_CHECK(can_cast(alpha.type(), call.dtype() == kBool ? kInt64 : call.dtype()) &&
+                 (!alpha.isBoolean() || call.dtype() == kBool),
+             "alpha is {}, which does not suit operands of {}", alpha, call.dtype());
+  // Whether the plan multiplies depends on alpha's type too, so that 1.0 among other rates is no
+  // special case.
+  const bool scales = !alpha.isIntegral(true) || alpha.toLong() != 1;
+  const Variable first = call(a);
+  return call.finish(first.map(op, scales ? call(b) * call(alpha) : call(b)));
+}
+
+// The parts of a division that rounds. An integer divisor is checked.
+class RoundedDivision {
+ public:
+  RoundedDivision(const Operand& a, const Operand& b, bool wants_quotient)
+      : call_({a, b}), a_(call_(a)), b_(wants_quotient ? call_.unrounded(b) : call_(b)) {
+    if (is_inexact(call_.dtype())) return;
+    if (b.tensor() != nullptr) {
+      b_ = b_.checked(b_ == 0, kDivisionByZero);
+    } else {
+      WEFT_CHECK(call_.dtype() == kBool || a_.numel() == 0 ||
+                     to_literal(b.number(), call_.dtype()).bits != 0,
+                 "{}", kDivisionByZero.message);
+    }
+  }
+
+  Tensor truncated_remainder() { return call_.finish(a_.map(Op::kFmod, b_)); }
+
+  Tensor floored_remainder() {
+    const Variable rest = a_.map(Op::kFmod, b_);
+    return call_.finish(choose(overshoots(rest), rest + b_, rest));
+  }
+
+  // PyTorch rounds the quotient of two halves to a half first.
+  Tensor truncated_quotient() {
+    const Variable quotient = a_ / b_;
+    return call_.finish(is_inexact(call_.dtype()) ? quotient.cast(call_.dtype()).map(Op::kTrunc)
+                                                  : quotient);
+  }
+
+  // (a - rest) / b is whole but for rounding, where floor(a / b) can be off by one.
+  Tensor floored_quotient() {
+    const Variable rest = a_.map(Op::kFmod, b_);
+    const Variable quotient = (a_ - rest) / b_ - overshoots(rest).cast(a_.dtype());
+    if (!is_inexact(call_.dtype())) return call_.finish(quotient);
+    const Variable plain = a_ / b_;
+    const Variable signed_zero =
+        choose((plain < 0) | (1 / plain < 0), a_.constant(-0.0), a_.constant(0));
+    return call_.finish(
+        choose(b_ == 0, plain, choose(quotient == 0, signed_zero, quotient.detached()))
+            .map(Op::kRound));
+  }
+
+ private:
+  // Whether truncation rounded up: the rest is not 0 and its sign is not the divisor's.
+  Variable overshoots(const Variable& rest) const { return (rest != 0) & ((rest < 0) != (b_ < 0)); }
+
+  Broadcast call_;
+  Variable a_, b_;
+};
+
+// The usual exponents become arithmetic, as in PyTorch; passes never see a number's value.
+Variable power(const Variable& x, const Scalar& exponent) {
+  const std::complex<double> n = exponent.toComplexDouble();
+  if (n == 2.0) return x * x;
+  if (n == 3.0) return x * x * x;
+  if (n == 0.5) return x.map(Op::kSqrt);
+  if (n == -0.5) return 1 / x.map(Op::kSqrt);
+  if (n == -1.0) return 1 / x;
+  if (n == -2.0) return 1 / (x * x);
+  return x.map(Op::kPow, x.scalar(exponent));
+}
+
+// self + (value * a) op b
+Tensor add_combined(Op op, const Tensor& self, const Tensor& a, const Tensor& b,
+                    const Scalar& value) {
+  Broadcast call({self, a, b});
+  WEFT_CHECK(call.dtype() != kBool, "not defined for bool");
+  const Variable scaled = call.unrounded(check_fits(value, widened(call.dtype()))) * call(a);
+  return call.finish(call(self) + scaled.map(op, call(b)));
+}
+
+}  // namespace
+
+Tensor Ops::add(const Operand& self, const Operand& other, const Scalar& alpha) {
+  return add_scaled(Op::kAdd, self, other, alpha);
+}
+
+Tensor Ops::sub(const Operand& self, const Operand& other, const Scalar& alpha) {
+  WEFT_CHECK(!is_bool(self) && !is_bool(other),
+             "cannot subtract with bool operands. Use logical_xor() or logical_not().");
+  return add_scaled(Op::kSub, self, other, alpha);
+}
+
+Tensor Ops::rsub(const Tensor& self, const Operand& other, const Scalar& alpha) {
+  return sub(other, self, alpha);
+}
+
+Tensor Ops::mul(const Operand& self, const Operand& other) {
+  Broadcast call({self, other});
+  const Variable first = self.tensor() != nullptr ? call(self) : call.unrounded(self);
+  return call.finish(first * call.unrounded(other));
+}
+
+Tensor Ops::true_divide(const Operand& self, const Operand& other) {
+  Broadcast call({self, other}, float_type(result_type({self, other})));
+  const Variable first = call(self);
+  return call.finish(first / call.unrounded(other));
+}
+
+Tensor Ops::div(const Operand& self, const Operand& other,
+                std::optional<std::string_view> rounding_mode) {
+  if (!rounding_mode) return true_divide(self, other);
+  if (rounding_mode == "floor") return floor_divide(self, other);
+  WEFT_CHECK(rounding_mode == "trunc",
+             R"(rounding_mode is "{}"; it must be "trunc", "floor" or none)", *rounding_mode);
+  return RoundedDivision(self, other, true).truncated_quotient();
+}
+
+Tensor Ops::floor_divide(const Operand& self, const Operand& other) {
+  return RoundedDivision(self, other, true).floored_quotient();
+}
+Tensor Ops::remainder(const Operand& self, const Operand& other) {
+  return RoundedDivision(self, other, false).floored_remainder();
+}
+Tensor Ops::fmod(const Operand& self, const Operand& other) {
+  return RoundedDivision(self, other, false).truncated_remainder();
+}
+
+Tensor Ops::pow(const Operand& self, const Operand& exponent) {
+  Broadcast call({self, exponent});
+  const Variable base = call(self);
+  if (exponent.tensor() != nullptr) return call.finish(base.map(Op::kPow, call(exponent)));
+  const Scalar& number = exponent.number();
+  WEFT_CHECK(is_inexact(call.dtype()) || number.toLong() >= 0,
+             "cannot raise integers to the negative power {}. Convert them to floats.", number);
+  if (call.dtype() == kBool) return call.finish(base | !call(exponent));
+  return call.finish(power(base, number));
+}
+
+Tensor Ops::atan2(const Tensor& self, const Tensor& other) {
+  return combine(Op::kAtan2, self, other, float_type(result_type({self, other})));
+}
+Tensor Ops::hypot(const Tensor& self, const Tensor& other) {
+  return combine(Op::kHypot, self, other, result_type({self, other}));
+}
+
+// Measuring from the nearer end makes both ends exact.
+Tensor Ops::lerp(const Tensor& self, const Tensor& end, const Operand& weight) {
+  check_same_dtype(self, end);
+  if (weight.tensor() != nullptr && weight.tensor()->dim() > 0)
+    check_same_dtype(self, *weight.tensor());
+  WEFT_CHECK(is_inexact(self.scalar_type()), "not defined for {}", self.scalar_type());
+  Broadcast call({self, end, weight}, self.scalar_type());
+  const Variable from = call(self);
+  const Variable to = call(end);
+  const Variable w = call.unrounded(weight);
+  const Variable is_near = w.map(Op::kAbs) < 0.5;
+  return call.finish(choose(is_near, from, to) + choose(is_near, w, w - 1) * (to - from));
+}
+
+Tensor Ops::addcmul(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
+                    const Scalar& value) {
+  return add_combined(Op::kMul, self, tensor1, tensor2, value);
+}
+
+Tensor Ops::addcdiv(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
+                    const Scalar& value) {
+  WEFT_CHECK(is_inexact(tensor1.scalar_type()) || is_inexact(tensor2.scalar_type()),
+             "cannot divide {} by {}. Convert one to floats.", tensor1.scalar_type(),
+             tensor2.scalar_type());
+  return add_combined(Op::kDiv, self, tensor1, tensor2, value);
+}
+
+}  // namespace weft

@@ -1,0 +1,145 @@
+// Element-wise ops that compare, select or do logic.
+#include <cmath>
+
+#include "frontend/ops/broadcast.h"
+#include "frontend/ops/ops.h"
+#include "frontend/ops/write.h"
+#include "weft/autograd.h"
+
+namespace weft {
+namespace {
+
+Tensor combine(Op op, const Operand& a, const Operand& b, std::optional<ScalarType> dtype = {}) {
+  Broadcast call({a, b}, dtype ? *dtype : result_type({a, b}));
+  const Variable first = call(a);
+  return call.finish(first.map(op, call(b)));
+}
+
+// `a > b` is `b < a`, but its strides still follow a's first.
+Tensor compare_swapped(Op op, const Operand& a, const Operand& b) {
+  Broadcast call({a, b});
+  const Variable first = call(a);
+  return call.finish(call(b).map(op, first));
+}
+
+Tensor shift(Op op, const Operand& a, const Operand& b) {
+  WEFT_CHECK(result_type({a, b}) != kBool, "not defined for bool");
+  return combine(op, a, b);
+}
+
+// Unlike `maximum`, a tie gives the whole gradient to x. A NaN on either side is the result.
+Variable bounded(const Broadcast& call, const Variable& x, const Operand& bound, bool from_below) {
+  if (bound.tensor() == nullptr && !isReducedFloatingType(call.dtype()))
+    check_fits(bound.number(), call.dtype());
+  const Variable limit = call(bound);
+  return choose((from_below ? x < limit : limit < x) | is_nan(limit), limit, x);
+}
+
+void check_mask(const Tensor& mask) {
+  WEFT_CHECK(mask.scalar_type() == kBool, "the mask is {}, not bool. Compare it with 0.",
+             mask.scalar_type());
+}
+
+}  // namespace
+
+Tensor Ops::eq(const Operand& self, const Operand& other) { return combine(Op::kEq, self, other); }
+Tensor Ops::ne(const Operand& self, const Operand& other) { return combine(Op::kNe, self, other); }
+Tensor Ops::lt(const Operand& self, const Operand& other) { return combine(Op::kLt, self, other); }
+Tensor Ops::le(const Operand& self, const Operand& other) { return combine(Op::kLe, self, other); }
+Tensor Ops::gt(const Operand& self, const Operand& other) {
+  return compare_swapped(Op::kLt, self, other);
+}
+Tensor Ops::ge(const Operand& self, const Operand& other) {
+  return compare_swapped(Op::kLe, self, other);
+}
+
+Tensor Ops::logical_and(const Tensor& self, const Operand& other) {
+  return combine(Op::kAnd, self, other, kBool);
+}
+Tensor Ops::logical_or(const Tensor& self, const Operand& other) {
+  return combine(Op::kOr, self, other, kBool);
+}
+Tensor Ops::logical_xor(const Tensor& self, const Operand& other) {
+  return combine(Op::kXor, self, other, kBool);
+}
+Tensor Ops::bitwise_and(const Operand& self, const Operand& other) {
+  return combine(Op::kAnd, self, other);
+}
+Tensor Ops::bitwise_or(const Operand& self, const Operand& other) {
+  return combine(Op::kOr, self, other);
+}
+Tensor Ops::bitwise_xor(const Operand& self, const Operand& other) {
+  return combine(Op::kXor, self, other);
+}
+Tensor Ops::bitwise_left_shift(const Operand& self, const Operand& other) {
+  return shift(Op::kShl, self, other);
+}
+Tensor Ops::bitwise_right_shift(const Operand& self, const Operand& other) {
+  return shift(Op::kShr, self, other);
+}
+
+Tensor Ops::maximum(const Tensor& self, const Tensor& other) {
+  return combine(Op::kMaximum, self, other);
+}
+Tensor Ops::minimum(const Tensor& self, const Tensor& other) {
+  return combine(Op::kMinimum, self, other);
+}
+Tensor Ops::max(const Tensor& self, const Tensor& other) { return maximum(self, other); }
+Tensor Ops::min(const Tensor& self, const Tensor& other) { return minimum(self, other); }
+
+Tensor Ops::clamp(const Tensor& self, const std::optional<Operand>& min,
+                  const std::optional<Operand>& max) {
+  WEFT_CHECK(min || max, "needs a min, a max or both");
+  Broadcast call({self, min ? *min : *max, max ? *max : *min});
+  Variable x = call(self);
+  if (min) x = bounded(call, x, *min, true);
+  return call.finish(max ? bounded(call, x, *max, false) : x);
+}
+
+Tensor Ops::clamp_min(const Tensor& self, const Operand& min) { return clamp(self, min); }
+Tensor Ops::clamp_max(const Tensor& self, const Operand& max) { return clamp(self, {}, max); }
+
+Tensor Ops::where(const Tensor& condition, const Operand& self, const Operand& other) {
+  if (condition.scalar_type() != kUInt8) check_mask(condition);
+  Broadcast call({condition, self, other}, result_type({self, other}), &condition);
+  const Variable mask = read(condition).cast(kBool).expand(call.sizes());
+  const Variable if_true = call(self);
+  return call.finish(choose(mask, if_true, call(other)));
+}
+
+Tensor Ops::masked_fill(const Tensor& self, const Tensor& mask, const Operand& value) {
+  check_mask(mask);
+  const Dims sizes = broadcast_sizes(self.sizes(), mask.sizes());
+  const Variable filling = fill_value(value, self.scalar_type(), sizes);
+  return make_tensor(choose(read(mask).expand(sizes), filling, read(self).expand(sizes)));
+}
+
+Tensor Ops::isclose(const Tensor& self, const Tensor& other, double rtol, double atol,
+                    bool equal_nan) {
+  check_same_dtype(self, other);
+  WEFT_CHECK(rtol >= 0 && atol >= 0, "rtol is {} and atol {}, but neither can be negative", rtol,
+             atol);
+  const NoGradGuard no_grad;
+  const ScalarType dtype = float_type(self.scalar_type());
+  const Tensor error = (self.to(dtype) - other.to(dtype)).abs();
+  const Tensor close =
+      (self == other) | (error.isfinite() & (error <= atol + (rtol * other.to(dtype)).abs()));
+  return equal_nan ? close | (self.isnan() & other.isnan()) : close;
+}
+
+bool Ops::allclose(const Tensor& self, const Tensor& other, double rtol, double atol,
+                   bool equal_nan) {
+  return isclose(self, other, rtol, atol, equal_nan).all().item<bool>();
+}
+
+bool Ops::equal(const Tensor& self, const Tensor& other) {
+  return self.sizes() == other.sizes() && eq(self, other).all().item<bool>();
+}
+
+bool Ops::is_nonzero(const Tensor& self) {
+  WEFT_CHECK(self.numel() == 1,
+             "the truth of a tensor of shape {} is ambiguous. Use any() or all().", self.sizes());
+  return self.item<bool>();
+}
+
+}  // namespace weft

@@ -1,0 +1,83 @@
+#include "frontend/ops/run_op.h"
+
+#include "frontend/ops/write.h"
+#include "frontend/tensor_impl.h"
+#include "ir/check.h"
+#include "runtime/pending.h"
+
+namespace weft {
+namespace {
+
+constinit thread_local const char* running = nullptr;
+
+template <typename Result>
+Result run_named(const char* name, absl::FunctionRef<Result()> compute) {
+  struct Scope {
+    explicit Scope(const char* name) { running = name; }
+    ~Scope() { running = nullptr; }
+  } const scope(name);
+  try {
+    return compute();
+  } catch (Error& error) {
+    error = Error(fmt::format("{}: {}", name, error.what()));
+    throw;
+  }
+}
+
+void finish(const char* name, const Tensor& result) {
+  const TensorImpl& impl = impl_of(result);
+  if (impl.history && impl.history->name == nullptr) impl.history->name = name;
+  finish_op(impl.storage->value());
+}
+
+void finish(const char* name, const std::vector<Tensor>& results) {
+  for (const Tensor& result : results) finish(name, result);
+}
+
+void finish(const char* name, const std::tuple<Tensor, Tensor>& results) {
+  finish(name, std::get<0>(results));
+  finish(name, std::get<1>(results));
+}
+
+void finish(const char*, bool) {}
+
+}  // namespace
+
+template <typename Result>
+Result run_op(const char* name, absl::FunctionRef<Result()> compute) {
+  if (running != nullptr) return compute();
+  Result result = run_named(name, compute);
+  finish(name, result);
+  return result;
+}
+
+template Tensor run_op(const char*, absl::FunctionRef<Tensor()>);
+template Tensor& run_op(const char*, absl::FunctionRef<Tensor&()>);
+template std::vector<Tensor> run_op(const char*, absl::FunctionRef<std::vector<Tensor>()>);
+template std::tuple<Tensor, Tensor> run_op(const char*,
+                                           absl::FunctionRef<std::tuple<Tensor, Tensor>()>);
+template bool run_op(const char*, absl::FunctionRef<bool()>);
+
+Tensor& run_in_place(const char* name, const Tensor& self, std::initializer_list<Operand> others,
+                     absl::FunctionRef<Tensor()> compute) {
+  return run_op<Tensor&>(name, [&]() -> Tensor& {
+    for (const Operand& other : others) {
+      if (other.tensor() != nullptr) check_no_partial_overlap(self, *other.tensor());
+    }
+    const Variable result = read(compute());
+    WEFT_CHECK(result.sizes() == self.sizes(),
+               "the result has shape {}, which does not fit in place into shape {}. Use the "
+               "out-of-place op.",
+               result.sizes(), self.sizes());
+    WEFT_CHECK(can_cast(result.dtype(), self.scalar_type()) &&
+                   !(self.is_complex() && isFloatingType(result.dtype())),
+               "the result is {}, which cannot be written in place into a tensor of {}. Use the "
+               "out-of-place op.",
+               result.dtype(), self.scalar_type());
+    return write(self, result.cast(self.scalar_type()));
+  });
+}
+
+const char* current_op() { return running; }
+
+}  // namespace weft

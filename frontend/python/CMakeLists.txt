@@ -1,0 +1,28 @@
+# Assembles the package in <build>/python/weft, where it can be imported without installing it.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${PROJECT_BINARY_DIR}/python/weft)
+set(scripts ${PROJECT_SOURCE_DIR}/scripts)
+file(MAKE_DIRECTORY ${package})
+add_custom_command(OUTPUT bindings.inc ${package}/_core.pyi
+  COMMAND ${Python_EXECUTABLE} -B ${scripts}/generate_bindings.py bindings.inc ${package}/_core.pyi
+  DEPENDS ${scripts}/generate_bindings.py ${scripts}/op_table.py ../ops/table.txt table.txt
+          core.pyi.in)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources} bindings.inc)
+target_include_directories(_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(_core PRIVATE weft_objects)
+target_compile_definitions(_core PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py weft/py.typed)
+foreach(module IN LISTS modules)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/weft/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+
+install(TARGETS _core DESTINATION weft COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES ${package}/_core.pyi DESTINATION weft COMPONENT python EXCLUDE_FROM_ALL)

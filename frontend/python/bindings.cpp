@@ -1,0 +1,21 @@
+// The rows of the tables, as scripts/generate_bindings.py writes them.
+#include <climits>
+
+#include "frontend/promotion.h"
+#include "frontend/python/arrays.h"
+#include "frontend/python/autograd.h"
+#include "frontend/python/callable.h"
+#include "frontend/python/protocols.h"
+#include "frontend/python/sequences.h"
+#include "runtime/settings.h"
+
+namespace weft::python {
+namespace {
+
+#include <bindings.inc>
+
+}  // namespace
+
+std::span<const Overload> all_overloads() { return kOverloads; }
+
+}  // namespace weft::python

@@ -1,0 +1,155 @@
+#include "frontend/python/callable.h"
+
+#include <structmember.h>
+
+#include <algorithm>
+
+#include "ir/dtype.h"
+
+namespace weft::python {
+namespace {
+
+struct Callable {
+  PyObject base;
+  vectorcallfunc vectorcall;
+  const Overload* first;
+  size_t count;
+};
+
+std::span<const Overload> overloads_of(PyObject* self) {
+  const auto& callable = *reinterpret_cast<Callable*>(self);
+  return {callable.first, callable.count};
+}
+
+std::string signatures(std::span<const Overload> overloads, const char* separator) {
+  std::string text;
+  for (const Overload& overload : overloads)
+    text.append(text.empty() ? "" : separator).append(overload.signature);
+  return text;
+}
+
+[[noreturn]] void refuse(std::span<const Overload> overloads, const Call& call) {
+  std::vector<std::string> given;
+  for (PyObject* argument : call.positional) given.emplace_back(nb::inst_name(argument).c_str());
+  for (size_t k = 0; k < call.keyword_names.size(); ++k) {
+    given.push_back(fmt::format("{}={}", nb::str(call.keyword_names[k]).c_str(),
+                                nb::inst_name(call.keyword_values[k]).c_str()));
+  }
+  throw TypeError(fmt::format("{}: got ({}), but takes\n  {}", overloads[0].name,
+                              fmt::join(given, ", "), signatures(overloads, "\n  ")));
+}
+
+// `out=` takes a result that was computed as usual; fusion makes the copy free.
+nb::object deliver(const char* name, nb::object result, nb::handle out) {
+  if (out.is_none()) return result;
+  const std::vector<Tensor> sources = to_tensors(result);
+  const std::vector<Tensor> targets = to_tensors(out);
+  WEFT_CHECK_AS(TypeError, sources.size() == targets.size(),
+                "{}: out has {} tensors for {} results", name, targets.size(), sources.size());
+  for (size_t k = 0; k < sources.size(); ++k) {
+    WEFT_CHECK(!sources[k].requires_grad(), "{}: out= cannot be used where a gradient is needed",
+               name);
+    WEFT_CHECK(can_cast(sources[k].scalar_type(), targets[k].scalar_type()),
+               "{}: a result of {} does not fit in an out of {}", name, sources[k].scalar_type(),
+               targets[k].scalar_type());
+    targets[k].resize_as_(sources[k]).copy_(sources[k]);
+  }
+  return nb::borrow(out);
+}
+
+nb::object dispatch(std::span<const Overload> overloads, const Call& call) {
+  std::optional<size_t> out;
+  for (size_t k = 0; k < call.keyword_names.size() && overloads[0].form == Form::kFunction; ++k) {
+    if (PyUnicode_CompareWithASCIIString(call.keyword_names[k], "out") == 0) out = k;
+  }
+  Arguments arguments;
+  for (const Overload& overload : overloads) {
+    if (!arguments.match(overload.parameters, call, out)) continue;
+    return out ? deliver(overload.name, overload.call(arguments), call.keyword_values[*out])
+               : overload.call(arguments);
+  }
+  if (overloads[0].form == Form::kOperator) return nb::not_implemented();
+  refuse(overloads, call);
+}
+
+PyObject* vectorcall(PyObject* self, PyObject* const* values, size_t flagged_count,
+                     PyObject* keywords) noexcept {
+  const auto count = static_cast<size_t>(PyVectorcall_NARGS(flagged_count));
+  Call call{{values, count}, {}, values + count};
+  if (keywords != nullptr)
+    call.keyword_names = {PySequence_Fast_ITEMS(keywords),
+                          static_cast<size_t>(PyTuple_GET_SIZE(keywords))};
+  try {
+    return dispatch(overloads_of(self), call).release().ptr();
+  } catch (...) {
+    raise_in_python();
+    return nullptr;
+  }
+}
+
+PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*type*/) {
+  return instance == nullptr ? Py_NewRef(self) : PyMethod_New(self, instance);
+}
+
+PyObject* name_of(PyObject* self, void* /*closure*/) {
+  return PyUnicode_FromString(overloads_of(self)[0].name);
+}
+PyObject* doc_of(PyObject* self, void* /*closure*/) {
+  return PyUnicode_FromString(signatures(overloads_of(self), "\n").c_str());
+}
+PyObject* text_of(PyObject* self) {
+  return PyUnicode_FromFormat("<weft op %s>", overloads_of(self)[0].name);
+}
+
+// A function must not bind when a user's class has it as an attribute.
+nb::handle make_class(bool binds) {
+  static std::array members{
+      PyMemberDef{"__vectorcalloffset__", T_PYSSIZET, offsetof(Callable, vectorcall), READONLY},
+      PyMemberDef{}};
+  static std::array attributes{PyGetSetDef{"__name__", name_of}, PyGetSetDef{"__doc__", doc_of},
+                               PyGetSetDef{}};
+  std::array slots{
+      PyType_Slot{Py_tp_members, members.data()},
+      PyType_Slot{Py_tp_getset, attributes.data()},
+      PyType_Slot{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+      PyType_Slot{Py_tp_repr, reinterpret_cast<void*>(text_of)},
+      binds ? PyType_Slot{Py_tp_descr_get, reinterpret_cast<void*>(bind)} : PyType_Slot{},
+      PyType_Slot{}};
+  const auto flags = Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION |
+                     Py_TPFLAGS_IMMUTABLETYPE | (binds ? Py_TPFLAGS_METHOD_DESCRIPTOR : 0);
+  PyType_Spec spec{binds ? "weft.method" : "weft.function", sizeof(Callable), 0,
+                   static_cast<unsigned>(flags), slots.data()};
+  PyObject* type = PyType_FromSpec(&spec);
+  if (type == nullptr) throw nb::python_error();
+  return type;
+}
+
+nb::object make_callable(nb::handle type, std::span<const Overload> overloads) {
+  Callable* callable = PyObject_New(Callable, reinterpret_cast<PyTypeObject*>(type.ptr()));
+  if (callable == nullptr) throw nb::python_error();
+  *callable = {callable->base, vectorcall, overloads.data(), overloads.size()};
+  return nb::steal(&callable->base);
+}
+
+}  // namespace
+
+void add_callables(nb::handle module, nb::handle tensor_class) {
+  const nb::handle function_class = make_class(false);
+  const nb::handle method_class = make_class(true);
+  for (std::span rest = all_overloads(); !rest.empty();) {
+    const char* name = rest[0].name;
+    const Form form = rest[0].form;
+    const std::span own(rest.begin(), std::ranges::find_if(rest, [&](const Overload& next) {
+                          return next.form != form || std::string_view(next.name) != name;
+                        }));
+    rest = rest.subspan(own.size());
+    nb::object callable =
+        make_callable(form == Form::kFunction ? function_class : method_class, own);
+    if (form == Form::kProperty)
+      callable = nb::module_::import_("builtins").attr("property")(callable);
+    if (form == Form::kSetter) callable = tensor_class.attr(name).attr("setter")(callable);
+    nb::setattr(form == Form::kFunction ? module : tensor_class, name, callable);
+  }
+}
+
+}  // namespace weft::python

@@ -1,0 +1,147 @@
+// The module `weft._core`: a few classes, and the rows of the tables. core.pyi.in has their stubs.
+#include <nanobind/stl/string.h>
+
+#include <bit>
+
+#include "frontend/ops/arguments.h"
+#include "frontend/python/autograd.h"
+#include "frontend/python/callable.h"
+#include "frontend/python/protocols.h"
+#include "runtime/evaluate.h"
+#include "runtime/settings.h"
+
+namespace weft::python {
+namespace {
+
+using namespace nb::literals;
+
+void without_gil(absl::FunctionRef<void()> run) {
+  std::optional<nb::gil_scoped_release> released;
+  if (PyGILState_Check() != 0) released.emplace();
+  run();
+}
+
+nb::handle add_tensor_class(nb::module_& module) {
+  nb::class_<PyTensor> tensor_class(module, "Tensor", nb::dynamic_attr(),
+                                    nb::is_weak_referenceable());
+  tensor_class.def("__init__",
+                   [](nb::pointer_and_handle<PyTensor> self, const nb::args& arguments) {
+                     new (self.p) PyTensor(construct(arguments), self.h);
+                   });
+  tensor_class.attr("__module__") = "weft";
+  // NumPy's operators then leave `array + tensor` to the tensor.
+  tensor_class.attr("__array_priority__") = 1000;
+  return tensor_class;
+}
+
+// A state is the seed and the offset, as 16 little-endian bytes.
+using GeneratorState = std::array<uint64_t, 2>;
+using StateBytes = std::array<uint8_t, sizeof(GeneratorState)>;
+
+void set_state(const Generator& generator, nb::handle state) {
+  const Tensor* bytes = tensor_in(state);
+  WEFT_CHECK(
+      bytes != nullptr && bytes->scalar_type() == kUInt8 && bytes->numel() == sizeof(StateBytes),
+      "set_state: takes a tensor that get_state() gave");
+  StateBytes raw{};
+  std::ranges::copy(bytes->to_vector<uint8_t>(), raw.begin());
+  const auto [seed, offset] = std::bit_cast<GeneratorState>(raw);
+  generator.set_current_seed(seed);
+  generator.set_offset(offset);
+}
+
+void add_generator_class(nb::module_& module) {
+  nb::class_<Generator>(module, "Generator")
+      .def(
+          "__init__",
+          [](Generator* self, nb::handle name) {
+            const std::optional<Device> device = device_in(name);
+            WEFT_CHECK_AS(TypeError, device, "Generator: {} is not a device",
+                          nb::inst_name(name).c_str());
+            check_device(*device);
+            new (self) Generator;
+          },
+          "device"_a = "cpu")
+      .def(
+          "manual_seed",
+          [](nb::handle self, nb::handle seed) {
+            nb::cast<Generator>(self).set_current_seed(
+                PyLong_AsUnsignedLongLongMask(nb::int_(seed).ptr()));
+            return nb::borrow(self);
+          },
+          "seed"_a)
+      .def("initial_seed", &Generator::current_seed)
+      .def("seed", &Generator::seed)
+      .def("get_state",
+           [](const Generator& self) {
+             const auto bytes =
+                 std::bit_cast<StateBytes>(GeneratorState{self.current_seed(), self.get_offset()});
+             return to_python(tensor(ArrayRef<uint8_t>(bytes), kUInt8));
+           })
+      .def("set_state", [](nb::handle self, nb::handle state) {
+        set_state(nb::cast<Generator>(self), state);
+        return nb::borrow(self);
+      });
+  module.attr("default_generator") = nb::cast(default_generator(), nb::rv_policy::copy);
+}
+
+// Entered any number of times, also within itself.
+struct ModeScope {
+  explicit ModeScope(const std::string& name) : mode(parse_mode("ModeGuard", name)) {}
+  ModeScope(const ModeScope&) = delete;
+  Mode mode;
+  std::vector<std::unique_ptr<ModeGuard>> guards;
+};
+
+void add_runtime_classes(nb::module_& module) {
+  nb::class_<ModeScope>(module, "ModeGuard")
+      .def(nb::init<const std::string&>(), "mode"_a)
+      .def("__enter__",
+           [](ModeScope& self) { self.guards.push_back(std::make_unique<ModeGuard>(self.mode)); })
+      .def("__exit__", [](ModeScope& self, const nb::args&) {
+        if (!self.guards.empty()) self.guards.pop_back();
+      });
+  nb::class_<Stats>(module, "Stats")
+      .def_ro("kernels_launched", &Stats::kernels_launched)
+      .def_ro("kernels_compiled", &Stats::kernels_compiled)
+      .def_ro("plans_built", &Stats::plans_built)
+      .def_ro("bytes_in_use", &Stats::bytes_in_use)
+      .def_ro("peak_bytes", &Stats::peak_bytes)
+      .def("__repr__", [](const Stats& self) {
+        return fmt::format(
+            "Stats(kernels_launched={}, kernels_compiled={}, plans_built={}, bytes_in_use={}, "
+            "peak_bytes={})",
+            self.kernels_launched, self.kernels_compiled, self.plans_built, self.bytes_in_use,
+            self.peak_bytes);
+      });
+}
+
+void define(nb::module_& module) {
+  // A hook that refers to its own tensor is a cycle through C++, which Python cannot collect.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error&) {
+      raise_in_python();
+    }
+  });
+  set_evaluation_wrapper(without_gil);
+  const nb::handle tensor_class = add_tensor_class(module);
+  load_types(tensor_class);
+  add_callables(module, tensor_class);
+  add_generator_class(module);
+  add_runtime_classes(module);
+  add_context_class(module);
+  module.def("_parse_device", [](const std::string& name) {
+    const Device device(name);
+    return nb::make_tuple(Device(device.type()).str(), device.index());
+  });
+  module.attr("__version__") = WEFT_VERSION;
+}
+
+}  // namespace
+}  // namespace weft::python
+
+// NOLINTNEXTLINE: the macro is nanobind's
+NB_MODULE(_core, module) { weft::python::define(module); }

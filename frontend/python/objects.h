@@ -1,0 +1,70 @@
+// weft's values as Python objects, and back.
+#pragma once
+#include <nanobind/nanobind.h>
+
+#include <optional>
+#include <string>
+
+#include "weft/weft.h"
+
+namespace weft::python {
+
+namespace nb = nanobind;
+
+/// What a `weft.Tensor` holds. A tensor has one such object at a time, so `x.add_(1) is x`.
+class PyTensor {
+ public:
+  PyTensor(Tensor tensor, nb::handle owner);
+  ~PyTensor();
+  PyTensor(const PyTensor&) = delete;
+  PyTensor& operator=(const PyTensor&) = delete;
+
+  const Tensor& tensor() const { return tensor_; }
+
+ private:
+  Tensor tensor_;
+  nb::handle owner_;
+};
+
+/// Call once, with the class of `PyTensor`.
+void load_types(nb::handle tensor_class);
+/// A name from `weft._types`.
+nb::object helper(const char* name);
+
+// Each gives nothing if the object is of another type.
+const Tensor* tensor_in(nb::handle object);
+/// A Python or NumPy number.
+std::optional<Scalar> number_in(nb::handle object);
+std::optional<ScalarType> dtype_in(nb::handle object);
+std::optional<MemoryFormat> format_in(nb::handle object);
+std::optional<Device> device_in(nb::handle object);
+/// Whether it is an instance of the NumPy class of that name. This does not import NumPy.
+bool is_numpy(nb::handle object, const char* class_name);
+inline bool is_list(nb::handle object) {
+  return nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object);
+}
+
+/// None, a tensor, or a sequence of those; None within it is an undefined tensor.
+std::vector<Tensor> to_tensors(nb::handle object);
+
+/// An undefined tensor is None.
+nb::object to_python(const Tensor& tensor);
+nb::object to_python(const std::vector<Tensor>& tensors);
+nb::object to_python(const std::tuple<Tensor, Tensor>& values_and_indices);
+nb::object to_python(const Scalar& number);
+nb::object to_python(IntArrayRef numbers);
+nb::object to_python(ScalarType dtype);
+nb::object to_python(Device device);
+nb::object to_python(const std::string& text);
+inline nb::object to_python(nb::object object) { return object; }
+template <typename T>
+  requires std::is_arithmetic_v<T>
+nb::object to_python(T number) {
+  return to_python(Scalar(number));
+}
+nb::object make_size(IntArrayRef sizes);
+
+/// Sets Python's error from the exception being handled, with the type that PyTorch would raise.
+void raise_in_python() noexcept;
+
+}  // namespace weft::python

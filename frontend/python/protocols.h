@@ -1,0 +1,22 @@
+// What Python's own protocols need of a tensor: subscripts, lengths, copies and text.
+#pragma once
+#include "frontend/print.h"
+#include "frontend/python/objects.h"
+
+namespace weft::python {
+
+std::vector<indexing::TensorIndex> to_indices(nb::handle key);
+int64_t length_of(const Tensor& tensor);
+int64_t as_index(const Tensor& tensor);
+Tensor deep_copy(const Tensor& tensor);
+/// A vector of all the storage's elements.
+Tensor whole_storage(const Tensor& tensor);
+/// What `Tensor(...)` makes: of the default dtype, from data or from sizes.
+Tensor construct(const nb::args& arguments);
+
+const PrintOptions& print_options();
+void set_print_options(std::optional<int64_t> precision, std::optional<double> threshold,
+                       std::optional<int64_t> edge_items, std::optional<int64_t> line_width,
+                       std::optional<std::string_view> profile, std::optional<bool> scientific);
+
+}  // namespace weft::python

@@ -1,0 +1,27 @@
+"""Lazy tensors with PyTorch's semantics, fused and JIT-compiled: `import weft as torch`."""
+
+# This module's names hide builtins such as `sum` and `int`, so it holds no code of its own.
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+from weft import _types
+from weft import autograd as autograd
+from weft import cuda as cuda
+from weft._core import *  # noqa: F403
+from weft._core import __version__ as __version__
+from weft._grad_mode import *  # noqa: F403
+from weft._limits import *  # noqa: F403
+from weft._random import *  # noqa: F403
+from weft._types import *  # noqa: F403
+
+short = _types.int16
+int = _types.int32
+long = _types.int64
+half = _types.float16
+float = _types.float32
+double = _types.float64
+cfloat = _types.complex64
+cdouble = _types.complex128
+newaxis = None

@@ -1,0 +1,166 @@
+#!/usr/bin/env python3
+"""Writes the Python module's bindings and type stubs from the two tables of ops."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from op_table import RESULTS, TYPES, Op, Parameter, read_table
+
+ROOT = Path(__file__).resolve().parent.parent
+# What one `options` parameter is in Python, in the order that `Arguments::options` expects.
+OPTIONS = tuple(
+    Parameter(name, kind, optional=True, default="None", keyword_only=True)
+    for name, kind in [
+        ("dtype", "dtype"),
+        ("layout", "object"),
+        ("device", "device"),
+        ("requires_grad", "bool"),
+        ("pin_memory", "bool"),
+    ]
+)
+# What holds an argument's elements while a borrowed list refers to them.
+OWNERS = {"ints": "Dims", "Tensors": "std::vector<Tensor>"}
+Key = tuple[str, str]  # a `Form` of callable.h, and a name
+
+
+def in_python(op: Op) -> list[Parameter]:
+    return [each for p in op.parameters for each in (OPTIONS if p.type == "options" else [p])]
+
+
+def forms(op: Op) -> Iterator[tuple[str, Op]]:
+    if op.is_function:
+        yield "Function", op
+    if op.is_method:
+        form = next((t for t in ("property", "setter", "operator") if t in op.tags), "method")
+        yield form.capitalize(), op
+
+
+def slots(form: str, op: Op) -> list[Parameter]:
+    """The parameters in the order that Python passes them."""
+    parameters = in_python(op)
+    if form == "Function":
+        return parameters
+    return [Parameter("self", "Tensor"), *(p for p in parameters if p.name != "self")]
+
+
+def argument(parameter: Parameter, names: list[str]) -> str:
+    if parameter.type == "options":
+        return f"a.options({names.index('dtype')})"
+    held = OWNERS.get(parameter.type, TYPES[parameter.type].cpp)
+    slot = names.index(parameter.name)
+    if parameter.optional:
+        return f"a.ints_or_none({slot})" if held == "Dims" else f"a.optional<{held}>({slot})"
+    if parameter.default:
+        fallback = "nb::none()" if parameter.type == "object" else parameter.cpp_default
+        return f"a.get_or<{held}>({slot}, {fallback})"
+    return f"a.get<{held}>({slot})"
+
+
+def thunk(form: str, op: Op) -> str:
+    """The body of a function from `Arguments` to a Python object."""
+    if op.body:
+        body = op.body.replace("$", op.name)
+    elif op.is_function:
+        body = f"weft::{op.name}({', '.join(p.name for p in op.parameters)})"
+    else:
+        body = f"self.{op.name}({', '.join(p.name for p in op.without_self)})"
+    parameters = [
+        replace(p, type="Tensor") if p.name == "self" and not op.is_function else p
+        for p in op.parameters
+    ]
+    names = [p.name for p in slots(form, op)]
+    declared = ", ".join(f"[[maybe_unused]] {p.cpp_type} {p.name}" for p in parameters)
+    given = ", ".join(argument(p, names) for p in parameters)
+    result = f"{body}; return nb::none();" if op.result == "None" else f"return to_python({body});"
+    return f"return []({declared}) -> nb::object {{ {result} }}({given});"
+
+
+def signature(form: str, op: Op, loose: bool = False) -> str:
+    """With `loose`, the spelling that gives a variadic parameter's items one by one."""
+    items = []
+    for p in slots(form, op):
+        if p.keyword_only and not any(item.startswith("*") for item in items):
+            items.append("*")
+        if p.name == "self" and form != "Function":
+            items.append("self")
+        elif p.variadic and loose:
+            items.append(f"*{p.name}: {'SupportsIndex' if p.type == 'ints' else 'Tensor'}")
+        else:
+            kind = TYPES[p.type].python + (" | None" if p.optional else "")
+            default = f" = {p.default}" if p.default else ""
+            items.append(f"{'input' if p.name == 'self' else p.name}: {kind}{default}")
+    result = RESULTS[op.result].python if op.result in RESULTS else op.result
+    return f"{op.name}({', '.join(items)}) -> {result}"
+
+
+def descriptor(p: Parameter) -> str:
+    # A lone number is a list of one dim, but no shape: randint(3, 5) must not draw five numbers.
+    is_shape = p.type == "ints" and p.name in ("size", "stride") and not p.variadic
+    flags = (p.optional, p.default is not None, p.variadic, p.keyword_only)
+    kind = "Shape" if is_shape else p.type.capitalize()
+    return f'{{"{p.name}", Kind::k{kind}, {", ".join(map(json.dumps, flags))}}}'
+
+
+def bindings(callables: dict[Key, list[Op]]) -> str:
+    thunks: dict[str, int] = {}
+    lists: dict[str, int] = {}
+    rows = []
+    for (form, name), ops in callables.items():
+        for op in ops:
+            call = thunks.setdefault(thunk(form, op), len(thunks))
+            described = ", ".join(map(descriptor, slots(form, op)))
+            parameters = f"kList{lists.setdefault(described, len(lists))}" if described else "{}"
+            text = signature(form, op)
+            for noise in ("builtins.", "_types.", "Supports"):
+                text = text.replace(noise, "")
+            rows.append(f'{{"{name}", Form::k{form}, {parameters}, call{call}, {json.dumps(text)}}},')
+    return "\n".join(
+        [
+            *(f"nb::object call{n}(const Arguments& a) {{ {body} }}" for body, n in thunks.items()),
+            *(f"constexpr Parameter kList{n}[] = {{{items}}};" for items, n in lists.items()),
+            "constexpr Overload kOverloads[] = {",
+            *rows,
+            "};\n",
+        ]
+    )
+
+
+def stubs(callables: dict[Key, list[Op]]) -> str:
+    members: list[str] = []
+    functions: list[str] = []
+    # A setter must directly follow its property.
+    for (form, name), ops in sorted(callables.items(), key=lambda entry: entry[0][::-1]):
+        spellings = [
+            signature(form, op, loose)
+            for op in ops
+            for loose in ([False, True] if any(p.variadic for p in op.parameters) else [False])
+        ]
+        decorator = {"Property": "@property", "Setter": f"@{name}.setter"}.get(form)
+        for spelling in spellings:
+            lines = [decorator or ("@overload" if len(spellings) > 1 else ""), f"def {spelling}: ..."]
+            (functions if form == "Function" else members).extend(filter(None, lines))
+    template = (ROOT / "frontend/python/core.pyi.in").read_text()
+    return template + "".join(f"    {line}\n" for line in members) + "\n" + "\n".join(functions) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bindings", type=Path)
+    parser.add_argument("stubs", type=Path)
+    paths = parser.parse_args()
+    callables: dict[Key, list[Op]] = {}
+    for table in ("frontend/ops/table.txt", "frontend/python/table.txt"):
+        for row in read_table(ROOT / table):
+            for form, op in forms(row):
+                if form == "Property":  # it takes the place of a method of its name
+                    callables.pop(("Method", op.name), None)
+                callables.setdefault((form, op.name), []).append(op)
+    paths.bindings.write_text(bindings(callables))
+    paths.stubs.write_text(stubs(callables))
+
+
+if __name__ == "__main__":
+    main()
