@@ -50,6 +50,7 @@ set_target_properties(weft PROPERTIES
 include(cmake/install.cmake)
 
 if(WEFT_BUILD_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   add_subdirectory(frontend/python)
 endif()
 if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_TESTS)

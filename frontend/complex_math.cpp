@@ -1,5 +1,6 @@
 #include "frontend/complex_math.h"
 
+#include <cmath>
 #include <numbers>
 
 #include "frontend/promotion.h"
@@ -48,7 +49,9 @@ Complex choose(const Variable& condition, const Complex& a, const Complex& b) {
 
 Complex exp(const Complex& z) {
   const Variable radius = z.re.map(Op::kExp);
-  return {radius * z.im.map(Op::kCos), radius * z.im.map(Op::kSin)};
+  // With an angle that is not finite, only an infinite or vanishing radius is known.
+  const Variable is_settled = (z.re.map(Op::kAbs) == INFINITY) & !(z.im.map(Op::kAbs) < INFINITY);
+  return {choose(is_settled, radius, radius * z.im.map(Op::kCos)), radius * z.im.map(Op::kSin)};
 }
 
 Complex expm1(const Complex& z) {

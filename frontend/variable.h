@@ -22,7 +22,22 @@ struct Variable {
   int64_t rank() const { return std::ssize(sizes()); }
   int64_t numel() const { return product(sizes()); }
   Layout layout() const { return Layout::contiguous(sizes()); }
+
   Variable detached() const { return {value, {}, is_complex}; }
+  /// This value with the gradient of another formula, whose own value is never computed...
+  Variable with_gradient_of(const Variable& other) const {
+    return {value, other.history, is_complex};
+  }
+  /// ...or as a function of `x` whose gradient is 0.
+  Variable flat_in(const Variable& x) const {
+    return with_gradient_of(x.history ? x.map(Op::kTrunc) : x);
+  }
+  /// Has the last op keep what it saved after a backward pass. It is for factors and masks that
+  /// hold no data, in ops that PyTorch can go through twice.
+  Variable reusable() const {
+    if (history) history->is_reusable = true;
+    return *this;
+  }
 
   /// A complex value as reals, and back.
   Variable parts() const { return {value, history}; }

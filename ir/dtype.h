@@ -69,7 +69,7 @@ decltype(auto) visit_dtype(ScalarType dtype, F f) {
     case kInt8: return f(int8_t{});
     case kUInt8: return f(uint8_t{});
     case kBool: return f(bool{});
-    default: WEFT_BUG("there is no arithmetic on {}", to_string(dtype));
+    default: WEFT_FAIL("not defined for {}", to_string(dtype));
   }
 }
 

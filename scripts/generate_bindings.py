@@ -80,7 +80,7 @@ def thunk(form: str, op: Op) -> str:
 
 def signature(form: str, op: Op, loose: bool = False) -> str:
     """With `loose`, the spelling that gives a variadic parameter's items one by one."""
-    items = []
+    items: list[str] = []
     for p in slots(form, op):
         if p.keyword_only and not any(item.startswith("*") for item in items):
             items.append("*")
@@ -116,7 +116,9 @@ def bindings(callables: dict[Key, list[Op]]) -> str:
             text = signature(form, op)
             for noise in ("builtins.", "_types.", "Supports"):
                 text = text.replace(noise, "")
-            rows.append(f'{{"{name}", Form::k{form}, {parameters}, call{call}, {json.dumps(text)}}},')
+            rows.append(
+                f'{{"{name}", Form::k{form}, {parameters}, call{call}, {json.dumps(text)}}},'
+            )
     return "\n".join(
         [
             *(f"nb::object call{n}(const Arguments& a) {{ {body} }}" for body, n in thunks.items()),
@@ -140,10 +142,15 @@ def stubs(callables: dict[Key, list[Op]]) -> str:
         ]
         decorator = {"Property": "@property", "Setter": f"@{name}.setter"}.get(form)
         for spelling in spellings:
-            lines = [decorator or ("@overload" if len(spellings) > 1 else ""), f"def {spelling}: ..."]
+            lines = [
+                decorator or ("@overload" if len(spellings) > 1 else ""),
+                f"def {spelling}: ...",
+            ]
             (functions if form == "Function" else members).extend(filter(None, lines))
     template = (ROOT / "frontend/python/core.pyi.in").read_text()
-    return template + "".join(f"    {line}\n" for line in members) + "\n" + "\n".join(functions) + "\n"
+    return (
+        template + "".join(f"    {line}\n" for line in members) + "\n" + "\n".join(functions) + "\n"
+    )
 
 
 def main() -> None:

@@ -116,7 +116,9 @@ def main() -> int:
         "frontend/ops/generated/entry_points.inc": listing(ops, entry_points),
         "docs/ops.md": manual(ops),
     }
-    stale = [n for n, text in files.items() if not (ROOT / n).exists() or (ROOT / n).read_text() != text]
+    stale = [
+        n for n, text in files.items() if not (ROOT / n).exists() or (ROOT / n).read_text() != text
+    ]
     if parser.parse_args().check and stale:
         print(f"Out of date: {', '.join(stale)}. Run scripts/generate_ops.py.")
         return 1

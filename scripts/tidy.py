@@ -63,7 +63,9 @@ def main() -> int:
         marker.touch()
         return True
 
+    # nanobind's own sources are built here too.
     entries = json.loads((build / "compile_commands.json").read_text())
+    entries = [entry for entry in entries if Path(entry["file"]).is_relative_to(ROOT)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(passes, entries)).count(False)
     print(f"clang-tidy: {failures} of {len(entries)} files have warnings")

@@ -24,3 +24,12 @@ if(TARGET weft_bench)
   add_test(NAME Benchmarks.Run COMMAND weft_bench --benchmark_filter=/64/ --benchmark_min_time=0.001)
   set_tests_properties(Benchmarks.Run PROPERTIES PASS_REGULAR_EXPRESSION "softmax/fused/64.*kernels=1")
 endif()
+
+if(TARGET _core)
+  add_test(NAME Python.Module
+    COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  add_test(NAME Python.Conformance
+    COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run.py)
+  set_tests_properties(Python.Module Python.Conformance PROPERTIES RUN_SERIAL ON
+    ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=1")
+endif()

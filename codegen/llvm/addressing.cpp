@@ -24,16 +24,16 @@ llvm::Value* lane_numbers(llvm::LLVMContext& context, int lanes) {
   return llvm::ConstantDataVector::get(context, numbers);
 }
 
-// The first `count` lanes of a vector, padded to `lanes`.
+// The first `count` lanes of a vector, with the last of them repeated up to `lanes`. The padding
+// must not be zeros that LLVM can see: it takes their 0 / 0 for 0, and drops the mask that would
+// hide it.
 llvm::Value* resize(FunctionWriter& writer, llvm::Value* vector, int count, int lanes) {
-  if (llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements() ==
-      static_cast<unsigned>(lanes)) {
-    return vector;
-  }
-  std::vector<int> sources(lanes, count);
+  const auto present =
+      static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
+  if (present == lanes && count == lanes) return vector;
+  std::vector<int> sources(lanes, count - 1);
   std::iota(sources.begin(), sources.begin() + count, 0);
-  return writer.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()),
-                                    sources);
+  return writer.CreateShuffleVector(vector, sources);
 }
 
 Lanes from_memory(const Lanes& value, ScalarType dtype) {
@@ -185,15 +185,16 @@ llvm::Value* Addressing::load_part(const Place& place) {
         writer_.CreateAlignedLoad(vector, lane_address(place, lanes - 1), align));
   }
   if (!place.stride || !count) {
-    return writer_.CreateMaskedGather(vector, lane_addresses(place), align, mask(place.part),
-                                      zeros);
+    llvm::Value* gathered =
+        writer_.CreateMaskedGather(vector, lane_addresses(place), align, mask(place.part), zeros);
+    return resize(writer_, gathered, count.value_or(lanes), lanes);
   }
   llvm::Value* result = zeros;
   for (int lane = 0; lane < *count; ++lane) {
     llvm::Value* element = writer_.CreateLoad(place.element, lane_address(place, lane));
     result = writer_.CreateInsertElement(result, element, lane);
   }
-  return result;
+  return resize(writer_, result, *count, lanes);
 }
 
 void Addressing::store_part(const Place& place, llvm::Value* value) {

@@ -41,6 +41,7 @@ struct History final : RefCounted {
   const char* name = nullptr;
   /// Each tensor needs a history of its own, since hooks and `receiver` belong to the tensor.
   bool has_tensor = false;
+  bool is_reusable = false;  ///< Whether saved values outlive a backward pass.
   /// Set on the `custom` history of a call. Each output has one more, with the call as its operand
   /// and its own number as `literal`.
   std::shared_ptr<detail::CustomCall> call;

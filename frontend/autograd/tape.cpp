@@ -102,6 +102,7 @@ Variable Tape::gradient_of(const HistoryRef& history) const {
 
 void Tape::release_saved_values() {
   for (History* history : used_saved_values_) {
+    if (history->is_reusable) continue;
     history->saved_result = {};
     if (history->call) history->call->release();
     for (History::Edge& edge : history->edges) edge.saved = {};

@@ -102,11 +102,10 @@ Layout AdvancedIndex::result_strides() const {
   const int64_t rank = std::ssize(result_sizes_) - (source_.dim() - count);
   std::vector<Layout> operands{{result_sizes_, spliced(layout_of(source_).permuted(order_).strides,
                                                        first_, count, Dims(rank, 0))}};
-  for (const Tensor& index : indices_) {
-    const Layout own = layout_of(index).expanded(IntArrayRef(result_sizes_).slice(first_, rank));
-    operands.push_back(
-        {result_sizes_, spliced(Dims(result_sizes_.size(), 0), first_, rank, own.strides)});
-  }
+  const IntArrayRef shape = IntArrayRef(result_sizes_).slice(first_, rank);
+  const Dims lined_up = spliced(Dims(result_sizes_.size(), 1), first_, rank, shape);
+  for (const Tensor& index : indices_)
+    operands.push_back(layout_of(index.expand(shape).reshape(lined_up)));
   std::vector<const Layout*> pointers;
   pointers.reserve(operands.size());
   for (const Layout& operand : operands) pointers.push_back(&operand);

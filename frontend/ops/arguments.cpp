@@ -58,6 +58,11 @@ Layout checked_layout(IntArrayRef sizes, IntArrayRef strides, int64_t offset) {
   return {to_dims(sizes), to_dims(strides), offset};
 }
 
+void check_some_tensor(const Operand& a, const Operand& b) {
+  WEFT_CHECK_AS(TypeError, a.tensor() != nullptr || b.tensor() != nullptr,
+                "both operands are numbers, but one must be a tensor");
+}
+
 void check_same_dtype(const Tensor& a, const Tensor& b) {
   WEFT_CHECK(a.scalar_type() == b.scalar_type(),
              "the operands are {} and {}. Convert one with to().", a.scalar_type(),

@@ -24,6 +24,7 @@ void check_sizes(IntArrayRef sizes);
 /// Likewise, and strides or an offset that are negative or reach past the limit.
 Layout checked_layout(IntArrayRef sizes, IntArrayRef strides, int64_t offset = 0);
 
+void check_some_tensor(const Operand& a, const Operand& b);
 void check_same_dtype(const Tensor& a, const Tensor& b);
 /// Refuses a device that cannot be used.
 void check_device(Device device);

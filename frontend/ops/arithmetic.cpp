@@ -25,7 +25,7 @@ Tensor add_scaled(Op op, const Operand& a, const Operand& b, const Scalar& alpha
   // special case.
   const bool scales = !alpha.isIntegral(true) || alpha.toLong() != 1;
   const Variable first = call(a);
-  return call.finish(first.map(op, scales ? call(b) * call(alpha) : call(b)));
+  return call.finish(first.map(op, scales ? (call(b) * call(alpha)).reusable() : call(b)));
 }
 
 // The parts of a division that rounds. An integer divisor is checked.
@@ -46,31 +46,38 @@ class RoundedDivision {
   Tensor truncated_remainder() { return call_.finish(a_.map(Op::kFmod, b_)); }
 
   Tensor floored_remainder() {
-    const Variable rest = a_.map(Op::kFmod, b_);
-    return call_.finish(choose(overshoots(rest), rest + b_, rest));
+    const Variable rest = remainder();
+    const Variable result = choose(overshoots(rest), rest + b_.detached(), rest);
+    return call_.finish(result.with_gradient_of(b_.history ? a_ - b_ * floored() : a_));
   }
 
   // PyTorch rounds the quotient of two halves to a half first.
   Tensor truncated_quotient() {
-    const Variable quotient = a_ / b_;
-    return call_.finish(is_inexact(call_.dtype()) ? quotient.cast(call_.dtype()).map(Op::kTrunc)
-                                                  : quotient);
+    const Variable quotient = a_.detached() / b_.detached();
+    return finish_flat(is_inexact(call_.dtype())
+                           ? quotient.cast(call_.dtype()).cast(a_.dtype()).map(Op::kTrunc)
+                           : quotient);
   }
 
-  // (a - rest) / b is whole but for rounding, where floor(a / b) can be off by one.
-  Tensor floored_quotient() {
-    const Variable rest = a_.map(Op::kFmod, b_);
-    const Variable quotient = (a_ - rest) / b_ - overshoots(rest).cast(a_.dtype());
-    if (!is_inexact(call_.dtype())) return call_.finish(quotient);
-    const Variable plain = a_ / b_;
-    const Variable signed_zero =
-        choose((plain < 0) | (1 / plain < 0), a_.constant(-0.0), a_.constant(0));
-    return call_.finish(
-        choose(b_ == 0, plain, choose(quotient == 0, signed_zero, quotient.detached()))
-            .map(Op::kRound));
-  }
+  Tensor floored_quotient() { return finish_flat(floored()); }
 
  private:
+  Tensor finish_flat(const Variable& result) { return call_.finish(result.flat_in(a_ + b_)); }
+  Variable remainder() const { return a_.detached().map(Op::kFmod, b_.detached()); }
+
+  // (a - rest) / b is whole but for rounding, where floor(a / b) can be off by one.
+  Variable floored() const {
+    const Variable a = a_.detached();
+    const Variable b = b_.detached();
+    const Variable rest = remainder();
+    if (!is_inexact(call_.dtype())) return a / b - overshoots(rest).cast(a.dtype());
+    const Variable quotient = (a - rest) / b - overshoots(rest).cast(a.dtype());
+    const Variable plain = a / b;
+    const Variable signed_zero =
+        choose((plain < 0) | (1 / plain < 0), a.constant(-0.0), a.constant(0));
+    return choose(b == 0, plain, choose(quotient == 0, signed_zero, quotient.map(Op::kRound)));
+  }
+
   // Whether truncation rounded up: the rest is not 0 and its sign is not the divisor's.
   Variable overshoots(const Variable& rest) const { return (rest != 0) & ((rest < 0) != (b_ < 0)); }
 
@@ -140,13 +147,15 @@ Tensor Ops::floor_divide(const Operand& self, const Operand& other) {
   return RoundedDivision(self, other, true).floored_quotient();
 }
 Tensor Ops::remainder(const Operand& self, const Operand& other) {
+  check_some_tensor(self, other);
   return RoundedDivision(self, other, false).floored_remainder();
 }
-Tensor Ops::fmod(const Operand& self, const Operand& other) {
+Tensor Ops::fmod(const Tensor& self, const Operand& other) {
   return RoundedDivision(self, other, false).truncated_remainder();
 }
 
 Tensor Ops::pow(const Operand& self, const Operand& exponent) {
+  check_some_tensor(self, exponent);
   Broadcast call({self, exponent});
   const Variable base = call(self);
   if (exponent.tensor() != nullptr) return call.finish(base.map(Op::kPow, call(exponent)));

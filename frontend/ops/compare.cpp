@@ -22,17 +22,25 @@ Tensor compare_swapped(Op op, const Operand& a, const Operand& b) {
   return call.finish(call(b).map(op, first));
 }
 
-Tensor shift(Op op, const Operand& a, const Operand& b) {
-  WEFT_CHECK(result_type({a, b}) != kBool, "not defined for bool");
+Tensor on_bits(Op op, const Operand& a, const Operand& b) {
+  check_some_tensor(a, b);
   return combine(op, a, b);
 }
 
-// Unlike `maximum`, a tie gives the whole gradient to x. A NaN on either side is the result.
+Tensor shift(Op op, const Operand& a, const Operand& b) {
+  WEFT_CHECK(result_type({a, b}) != kBool, "not defined for bool");
+  return on_bits(op, a, b);
+}
+
+// A number takes no part of the gradient, and x has none where it meets one. A NaN on either side
+// is the result.
 Variable bounded(const Broadcast& call, const Variable& x, const Operand& bound, bool from_below) {
+  const Variable limit = call(bound);
   if (bound.tensor() == nullptr && !isReducedFloatingType(call.dtype()))
     check_fits(bound.number(), call.dtype());
-  const Variable limit = call(bound);
-  return choose((from_below ? x < limit : limit < x) | is_nan(limit), limit, x);
+  const Variable result = x.map(from_below ? Op::kMaximum : Op::kMinimum, limit);
+  if (bound.tensor() != nullptr || !result.history) return result;
+  return choose(from_below ? limit < x : x < limit, x, result.detached());
 }
 
 void check_mask(const Tensor& mask) {
@@ -42,34 +50,34 @@ void check_mask(const Tensor& mask) {
 
 }  // namespace
 
-Tensor Ops::eq(const Operand& self, const Operand& other) { return combine(Op::kEq, self, other); }
-Tensor Ops::ne(const Operand& self, const Operand& other) { return combine(Op::kNe, self, other); }
-Tensor Ops::lt(const Operand& self, const Operand& other) { return combine(Op::kLt, self, other); }
-Tensor Ops::le(const Operand& self, const Operand& other) { return combine(Op::kLe, self, other); }
-Tensor Ops::gt(const Operand& self, const Operand& other) {
+Tensor Ops::eq(const Tensor& self, const Operand& other) { return combine(Op::kEq, self, other); }
+Tensor Ops::ne(const Tensor& self, const Operand& other) { return combine(Op::kNe, self, other); }
+Tensor Ops::lt(const Tensor& self, const Operand& other) { return combine(Op::kLt, self, other); }
+Tensor Ops::le(const Tensor& self, const Operand& other) { return combine(Op::kLe, self, other); }
+Tensor Ops::gt(const Tensor& self, const Operand& other) {
   return compare_swapped(Op::kLt, self, other);
 }
-Tensor Ops::ge(const Operand& self, const Operand& other) {
+Tensor Ops::ge(const Tensor& self, const Operand& other) {
   return compare_swapped(Op::kLe, self, other);
 }
 
-Tensor Ops::logical_and(const Tensor& self, const Operand& other) {
+Tensor Ops::logical_and(const Tensor& self, const Tensor& other) {
   return combine(Op::kAnd, self, other, kBool);
 }
-Tensor Ops::logical_or(const Tensor& self, const Operand& other) {
+Tensor Ops::logical_or(const Tensor& self, const Tensor& other) {
   return combine(Op::kOr, self, other, kBool);
 }
-Tensor Ops::logical_xor(const Tensor& self, const Operand& other) {
+Tensor Ops::logical_xor(const Tensor& self, const Tensor& other) {
   return combine(Op::kXor, self, other, kBool);
 }
 Tensor Ops::bitwise_and(const Operand& self, const Operand& other) {
-  return combine(Op::kAnd, self, other);
+  return on_bits(Op::kAnd, self, other);
 }
 Tensor Ops::bitwise_or(const Operand& self, const Operand& other) {
-  return combine(Op::kOr, self, other);
+  return on_bits(Op::kOr, self, other);
 }
 Tensor Ops::bitwise_xor(const Operand& self, const Operand& other) {
-  return combine(Op::kXor, self, other);
+  return on_bits(Op::kXor, self, other);
 }
 Tensor Ops::bitwise_left_shift(const Operand& self, const Operand& other) {
   return shift(Op::kShl, self, other);

@@ -91,9 +91,7 @@ Tensor line_up(Tensor operand, Labels labels, const Labels& all) {
   return operand.permute(order);
 }
 
-Tensor sum_over(const Tensor& x, const Dims& dims) {
-  return dims.empty() ? x : x.sum(dims, true, x.scalar_type());
-}
+Tensor sum_over(const Tensor& x, const Dims& dims) { return dims.empty() ? x : x.sum(dims, true); }
 
 // The product of two lined-up tensors, summed over `dims`, as a batched matmul.
 Tensor contract(Tensor a, Tensor b, const Dims& dims) {

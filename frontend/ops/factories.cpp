@@ -38,9 +38,18 @@ Tensor progression(const Factory& factory, const Scalar& start, const Scalar& st
       step));
 }
 
-// Each half counts from its own end, so that both ends are exact.
-Variable evenly_spaced(std::complex<double> start, std::complex<double> end, int64_t steps,
-                       bool is_complex) {
+// Each half counts from its own end, so that both ends are exact. For an integer dtype, PyTorch
+// first drops their fractions.
+Variable evenly_spaced(const Scalar& start, const Scalar& end, const Factory& factory) {
+  const ScalarType dtype = factory.dtype();
+  WEFT_CHECK(dtype != kBool && (isComplexType(dtype) || (!start.isComplex() && !end.isComplex())),
+             "cannot space {} values from {} to {}", dtype, start, end);
+  const auto as_element = [&](const Scalar& x) {
+    return is_inexact(dtype)
+               ? x.toComplexDouble()
+               : convert(to_literal(check_fits(x, dtype), dtype), dtype, kFloat64).as<double>();
+  };
+  const int64_t steps = factory.sizes()[0];
   const Variable count = iota(steps).cast(kFloat64);
   const auto spaced = [&](double first, double last) {
     const double step = steps > 1 ? (last - first) / static_cast<double>(steps - 1) : 0;
@@ -48,17 +57,10 @@ Variable evenly_spaced(std::complex<double> start, std::complex<double> end, int
                   advance(first, count, step),
                   advance(last, count - count.scalar(steps - 1), step));
   };
-  const Variable real = spaced(start.real(), end.real());
-  return is_complex ? make_complex(real, spaced(start.imag(), end.imag())) : real;
-}
-
-Factory spacing_factory(const Scalar& start, const Scalar& end, int64_t steps,
-                        const TensorOptions& options) {
-  Factory factory(steps, options, float_type(result_type({start, end})));
-  WEFT_CHECK(factory.dtype() != kBool &&
-                 (isComplexType(factory.dtype()) || (!start.isComplex() && !end.isComplex())),
-             "cannot space {} values from {} to {}", factory.dtype(), start, end);
-  return factory;
+  const Variable real = spaced(as_element(start).real(), as_element(end).real());
+  return isComplexType(dtype)
+             ? make_complex(real, spaced(as_element(start).imag(), as_element(end).imag()))
+             : real;
 }
 
 }  // namespace
@@ -171,20 +173,14 @@ Tensor Ops::range(const Scalar& start, const Scalar& end, const Scalar& step,
 
 Tensor Ops::linspace(const Scalar& start, const Scalar& end, int64_t steps,
                      const TensorOptions& options) {
-  const Factory factory = spacing_factory(start, end, steps, options);
-  const auto as_element = [&](const Scalar& x) {
-    return is_inexact(factory.dtype()) ? x.toComplexDouble()
-                                       : std::trunc(check_fits(x, factory.dtype()).toDouble());
-  };
-  return factory.finish(
-      evenly_spaced(as_element(start), as_element(end), steps, isComplexType(factory.dtype())));
+  const Factory factory(steps, options, float_type(result_type({start, end})));
+  return factory.finish(evenly_spaced(start, end, factory));
 }
 
 Tensor Ops::logspace(const Scalar& start, const Scalar& end, int64_t steps, double base,
                      const TensorOptions& options) {
-  const Factory factory = spacing_factory(start, end, steps, options);
-  const Variable exponents = evenly_spaced(start.toComplexDouble(), end.toComplexDouble(), steps,
-                                           isComplexType(factory.dtype()));
+  const Factory factory(steps, options, float_type(result_type({start, end})));
+  const Variable exponents = evenly_spaced(start, end, factory);
   return factory.finish(exponents.scalar(base).map(Op::kPow, exponents));
 }
 

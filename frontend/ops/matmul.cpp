@@ -55,6 +55,9 @@ Tensor Ops::matmul(const Tensor& self, const Tensor& other) {
   if (self.dim() > 1) sizes.push_back(a.size(-2));
   if (other.dim() > 1) sizes.push_back(b.size(-1));
   check_sizes(sizes);
+  // Bools have no product, but PyTorch minds that only if there is something to multiply.
+  if (self.scalar_type() == kBool && (depth == 0 || product(sizes) == 0))
+    return zeros(sizes, kBool);
 
   // A batch that shares one right operand is one tall matrix, and so is that operand's gradient.
   int64_t rows = a.size(-2);

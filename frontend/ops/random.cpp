@@ -178,8 +178,9 @@ Tensor Ops::normal(const Operand& mean, const Operand& std, Source generator) {
   Broadcast call({mean, std});
   Variable spread = call(std);
   if (std.tensor() != nullptr) spread = spread.checked(!(0 <= spread), kBadSpread);
+  const Variable centre = call(mean);
   return call.finish(
-      (gaussian(call.dtype(), call.sizes(), generator) * spread + call(mean)).detached());
+      (gaussian(call.dtype(), call.sizes(), generator) * spread + centre).flat_in(centre + spread));
 }
 
 Tensor Ops::normal(double mean, double std, IntArrayRef size, Source generator,
@@ -189,7 +190,8 @@ Tensor Ops::normal(double mean, double std, IntArrayRef size, Source generator,
 }
 
 Tensor Ops::bernoulli(const Tensor& self, Source generator) {
-  return Factory(self, {}).finish(coin_flips(self, self.sizes(), generator));
+  return Factory(self, {}).finish(
+      coin_flips(self, self.sizes(), generator).cast(self.scalar_type()).flat_in(read(self)));
 }
 Tensor Ops::bernoulli(const Tensor& self, double p, Source generator) {
   return Factory(self, {}).finish(coin_flips(p, self.sizes(), generator));
@@ -199,7 +201,8 @@ Tensor Ops::poisson(const Tensor& self, Source generator) {
   WEFT_CHECK(self.is_floating_point(), "not defined for {}", self.scalar_type());
   const Variable rate = read(self).cast(kFloat64);
   return Factory(self, {}).finish(rate.checked(!(0 <= rate), kBadRate)
-                                      .map(Op::kPoisson, draw(kFloat64, self.sizes(), generator)));
+                                      .map(Op::kPoisson, draw(kFloat64, self.sizes(), generator))
+                                      .flat_in(rate));
 }
 
 // With replacement, a draw searches the running totals. Without, the categories race: each takes an

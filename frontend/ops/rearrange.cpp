@@ -25,7 +25,8 @@ Tensor triangle(const Tensor& x, int64_t diagonal, bool is_lower) {
   const Variable limit = above.scalar(diagonal);
   const Variable elements = read(x);
   return make_tensor(
-      choose(is_lower ? above <= limit : limit <= above, elements, elements.constant(0)));
+      choose(is_lower ? above <= limit : limit <= above, elements, elements.constant(0))
+          .reusable());
 }
 
 // For each place in the result, the position that it repeats: the count of runs that end by then.
@@ -74,12 +75,19 @@ Tensor Ops::cat(TensorList tensors, int64_t dim) {
   return make_tensor(concatenate(pieces, dim), copy_layout(Layout::contiguous(sizes), format));
 }
 
+// Before the last dim, PyTorch joins along the next one and then splits it, which shows in the
+// strides.
 Tensor Ops::stack(TensorList tensors, int64_t dim) {
-  return join_each(tensors, dim, [&](const Tensor& piece) {
-    WEFT_CHECK(piece.sizes() == tensors[0].sizes(), "tensor {} has shape {}, but the first has {}",
-               &piece - tensors.begin(), piece.sizes(), tensors[0].sizes());
-    return piece.unsqueeze(dim);
+  WEFT_CHECK(!tensors.empty(), "needs at least one tensor");
+  const IntArrayRef sizes = tensors[0].sizes();
+  dim = wrap_dim(dim, std::ssize(sizes) + 1);
+  const bool is_last = dim == std::ssize(sizes);
+  const Tensor joined = join_each(tensors, dim, [&](const Tensor& piece) {
+    WEFT_CHECK(piece.sizes() == sizes, "tensor {} has shape {}, but the first has {}",
+               &piece - tensors.begin(), piece.sizes(), sizes);
+    return is_last ? piece.unsqueeze(dim) : piece;
   });
+  return is_last ? joined : unflatten(joined, dim, {std::ssize(tensors), sizes[dim]});
 }
 
 Tensor Ops::hstack(TensorList tensors) {

@@ -89,7 +89,7 @@ const Reduction& Reduction::needs_elements() const {
 
 Variable Reduction::mean(const Variable& x) const {
   const Variable total = over(Op::kSum, x).parts();
-  const Variable result = total / total.scalar(length_);
+  const Variable result = (total / total.scalar(length_)).reusable();
   return x.is_complex ? result.as_complex() : result;
 }
 

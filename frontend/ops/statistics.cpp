@@ -44,15 +44,16 @@ Variable vector_norm(const Reduction& call, const Variable& x, double p) {
   const Variable size = x.map(Op::kAbs);
   if (p < 0 || std::isinf(p)) call.needs_elements();
   if (std::isinf(p)) return call.over(p > 0 ? Op::kAmax : Op::kAmin, size);
-  if (p == 0) return call.over(Op::kSum, choose(size == 0, size, size.constant(1)).map(Op::kTrunc));
+  if (p == 0) return call.over(Op::kSum, (size != 0).cast(size.dtype()).flat_in(size));
   if (p == 1) return call.over(Op::kSum, size);
   return guarded_power(call.over(Op::kSum, guarded_power(size, p)), 1 / p);
 }
 
 Tensor normalise(Op op, const Tensor& x, int64_t dim, std::optional<ScalarType> dtype) {
   const ScalarType type = dtype.value_or(x.scalar_type());
-  WEFT_CHECK(isFloatingType(type), "not defined for {}. Convert the tensor to floats.", type);
   const Axes axis = axis_bit(wrap_dim(dim, x.dim()));
+  if (x.numel() == 0) return make_tensor(read(x).cast(type));
+  WEFT_CHECK(isFloatingType(type), "not defined for {}. Convert the tensor to floats.", type);
   const Variable values = read(at_least_1d(x)).cast(type);
   return make_tensor(
       record_op({.op = op, .dtype = type, .sizes = to_dims(values.sizes()), .axes = axis},

@@ -34,20 +34,25 @@ struct Subscript {
       if (index.get_if<EllipsisIndexType>() != nullptr) {
         dim_ += std::exchange(spare, 0);
       } else if (const auto* position = index.get_if<int64_t>()) {
-        view = Ops::select(view, dim_, *position);
+        take("select", Ops::select(view, dim_, *position));
       } else if (const auto* slice = index.get_if<Slice>()) {
-        view = Ops::slice(view, dim_++, slice->start(), slice->stop(), slice->step());
+        take("slice", Ops::slice(view, dim_++, slice->start(), slice->stop(), slice->step()));
       } else if (const auto* keep = index.get_if<bool>()) {
         add_flag(*keep);
       } else if (const auto* tensor = index.get_if<Tensor>()) {
         add_tensor(*tensor);
       } else {
-        view = Ops::unsqueeze(view, dim_++);
+        take("unsqueeze", Ops::unsqueeze(view, dim_++));
       }
     }
   }
 
  private:
+  void take(const char* op, Tensor part) {
+    view = std::move(part);
+    if (const HistoryRef& history = impl_of(view).history) history->name = op;
+  }
+
   void add_flag(bool keep) {
     view = view.unsqueeze(dim_);
     add_tensor(zeros(keep ? 1 : 0, kInt64));

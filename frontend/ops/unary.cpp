@@ -103,12 +103,10 @@ Tensor Ops::rsqrt(const Tensor& self) {
   return map_floats(self, [](const Variable& x) { return 1 / x.map(Op::kSqrt); });
 }
 
-// `trunc` leaves a float result in the graph, with a gradient of 0.
 Tensor Ops::sign(const Tensor& self) {
   if (self.scalar_type() == kBool) return clone(self);
   return map(self, self.scalar_type(), [&](const Variable& x) {
-    const Variable whole = (0 < x).cast(x.dtype()) - (x < 0).cast(x.dtype());
-    return x.history ? choose(x == 0, x.map(Op::kAbs), whole).map(Op::kTrunc) : whole;
+    return ((0 < x).cast(x.dtype()) - (x < 0).cast(x.dtype())).flat_in(x);
   });
 }
 

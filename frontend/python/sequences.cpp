@@ -1,13 +1,14 @@
 #include "frontend/python/sequences.h"
 
 #include "frontend/ops/arguments.h"
+#include "frontend/python/arguments.h"
 #include "frontend/python/arrays.h"
 #include "frontend/tensor_impl.h"
 
 namespace weft::python {
 namespace {
 
-// A tensor, or a NumPy array or number, which is first put in an order that a tensor can have.
+// A tensor, or a NumPy array or number, which is copied if no tensor could share its memory.
 std::optional<Tensor> as_array(nb::handle data) {
   if (const Tensor* tensor = tensor_in(data)) return tensor->detach();
   if (is_list(data) || PyLong_CheckExact(data.ptr()) || PyFloat_CheckExact(data.ptr()) ||
@@ -15,7 +16,13 @@ std::optional<Tensor> as_array(nb::handle data) {
     return std::nullopt;
   }
   const nb::object native = data.attr("dtype").attr("newbyteorder")("=");
-  return share_array(nb::module_::import_("numpy").attr("require")(data, native, "AC"));
+  nb::object array = nb::module_::import_("numpy").attr("require")(data, native, "A");
+  const auto width = nb::cast<int64_t>(array.attr("itemsize"));
+  for (const int64_t stride : to_integers(array.attr("strides"))) {
+    if (stride < 0 || stride % std::max<int64_t>(width, 1) != 0)
+      return share_array(array.attr("copy")());
+  }
+  return share_array(array);
 }
 
 bool is_sequence(nb::handle data) {

@@ -149,7 +149,6 @@ constexpr auto kDerivatives = std::to_array<Derivative>({
     {Op::kAtanh, atanh_rule, {kSavesFirst}},
     {Op::kAtan2, atan2_rule, {kSavesBoth, kSavesBoth}},
     {Op::kHypot, hypot_rule, {kSavesFirst | kSavesResult, kSavesSecond | kSavesResult}},
-    {Op::kPoisson, zero},
     {Op::kAdd, identity_rule},
     {Op::kSub, sub_rule},
     {Op::kMul, mul_rule, {kSavesSecond, kSavesFirst}},

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "codegen/cpu_schedule.h"
 #include "tests/support/tensors.h"
 
@@ -43,6 +45,69 @@ TEST(Kernels, TailsAndTilesAreRightAtAwkwardSizes) {
       EXPECT_TRUE(matches_reference([&] { return x.t().contiguous() * 2 + y; }, 0));
       EXPECT_TRUE(matches_reference([&] { return x.softmax(1) + x.amax(0); }, 1e-6));
     }
+  }
+}
+
+TEST(Kernels, AQuotientOfUnusedLanesStaysOutOfASum) {
+  for (const ScalarType dtype : {kFloat32, kFloat64}) {
+    for (int64_t length = 2; length <= 17; ++length) {
+      const Tensor x = sample({3, length, 2}, dtype).abs() + 1;
+      const Tensor a = x.select(2, 0).clone();
+      const Tensor b = x[0].select(1, 1).clone();
+      eval({x, a, b});
+      EXPECT_TRUE(matches_reference([&] { return (a / b).sum(1); }, 1e-6));
+      EXPECT_TRUE(
+          matches_reference([&] { return (x.select(2, 0) / x.select(2, 1)).sum(1); }, 1e-6));
+    }
+  }
+}
+
+TEST(Kernels, ConvertHalvesAsTheInterpreterDoes) {
+  std::vector<uint16_t> every(1 << 16);
+  std::iota(every.begin(), every.end(), 0);
+  for (const ScalarType dtype : {kFloat16, kBFloat16}) {
+    const Tensor halves = from_blob(every.data(), 1 << 16, dtype);
+    EXPECT_TRUE(matches_reference([&] { return halves.to(kFloat32); }, 0));
+    // The midpoints between neighbours, and what lies just beside them.
+    const Tensor ties = halves.to(kFloat32) / 2 + halves.roll(1).to(kFloat32) / 2;
+    const Tensor wide = cat({ties, ties * (1 + 0x1p-22), ties * (1 - 0x1p-22), ties * 2});
+    eval(wide);
+    EXPECT_TRUE(matches_reference([&] { return wide.to(dtype); }, 0));
+  }
+  EXPECT_EQ(Half(65519).x, 0x7BFF);
+  EXPECT_EQ(Half(-65520).x, 0xFC00);
+  EXPECT_EQ(BFloat16(257).x, 0x4380);
+}
+
+TEST(Kernels, IntegerEdgesAgreeWithTheInterpreter) {
+  const Tensor edges =
+      tensor({0, 1, -1, 7, 8, 15, 16, 31, 32, 63, 64, 127, -128, -32768, INT32_MIN});
+  for (const ScalarType dtype : {kUInt8, kInt8, kInt16, kInt32, kInt64}) {
+    const Tensor a = edges.to(dtype).unsqueeze(1);
+    const Tensor b = edges.to(dtype);
+    const Tensor divisor = where(b == 0, 3, b);
+    EXPECT_TRUE(matches_reference(
+        [&] {
+          return stack({a.bitwise_left_shift(b), a.bitwise_right_shift(b), a.floor_divide(divisor),
+                        a % divisor, a.pow(b)});
+        },
+        0));
+    EXPECT_TRUE(matches_reference([&] { return (edges * 1.5).to(dtype); }, 0));
+  }
+}
+
+TEST(Kernels, ScansScattersAndFlipsAreRightAsSizesChange) {
+  for (const int64_t n : {2, 9, 1, 70, 33, 300}) {
+    const Tensor x = sample({n, 19});
+    const Tensor rows = randint(n, {40});
+    const Tensor source = sample({40, 19});
+    EXPECT_TRUE(
+        matches_reference([&] { return x.cumsum(0).flip(0) + x.cumprod(1).flip({0, 1}); }, 1e-5));
+    EXPECT_TRUE(matches_reference([&] { return x.cumsum(1) / x.abs().sum(1, true); }, 1e-5));
+    EXPECT_TRUE(matches_reference(
+        [&] { return x.index_copy(0, rows, source).index_reduce(0, rows, -source, "amax"); }, 0));
+    EXPECT_TRUE(matches_reference(
+        [&] { return cat({x.argsort(0).flatten(), std::get<1>(x.flatten().topk(2))}); }, 0));
   }
 }
 

@@ -58,6 +58,53 @@ TEST(Backward, AHookMayReadAndReplaceAGradient) {
   EXPECT_EQ(values(x.grad()), (Values{0.5, 0.5, 1}));
 }
 
+struct ScaledExp : autograd::Function<ScaledExp> {
+  static Tensor forward(autograd::AutogradContext* ctx, const Tensor& x, double scale) {
+    Tensor y = (x * scale).exp();
+    ctx->saved_data["scale"] = scale;
+    ctx->save_for_backward({y});
+    return y;
+  }
+  static autograd::variable_list backward(autograd::AutogradContext* ctx,
+                                          const autograd::variable_list& grads) {
+    return {grads[0] * ctx->get_saved_variables()[0] * ctx->saved_data["scale"].toDouble(),
+            Tensor()};
+  }
+};
+
+TEST(CustomFunction, FusesAndDifferentiatesTwiceThroughASavedOutput) {
+  const Tensor x = leaf();
+  Tensor curve;
+  const Stats counted = measure([&] {
+    const Tensor slope = autograd::grad({ScaledExp::apply(x, 2.0).sum()}, {x}, {}, true, true)[0];
+    curve = autograd::grad({slope.sum()}, {x})[0];
+  });
+  EXPECT_EQ(counted.kernels_launched, 0);
+  EXPECT_TRUE(agree(curve, 4 * (2 * x).exp(), 1e-6));
+}
+
+TEST(CustomFunction, ASavedOutputMakesNoCycle) {
+  const int64_t before = stats().bytes_in_use;
+  eval(ScaledExp::apply(leaf(), 2.0));
+  EXPECT_EQ(stats().bytes_in_use, before);
+}
+
+struct Halves : autograd::Function<Halves> {
+  static autograd::variable_list forward(autograd::AutogradContext*, const Tensor& x) {
+    return x.split(2);
+  }
+  static autograd::variable_list backward(autograd::AutogradContext*,
+                                          const autograd::variable_list& grads) {
+    return {cat(grads)};
+  }
+};
+
+TEST(CustomFunction, AnUnusedOutputGetsZeros) {
+  const Tensor x = leaf();
+  Halves::apply(x)[1].sum().backward();
+  EXPECT_EQ(values(x.grad()), (Values{0, 0, 1}));
+}
+
 TEST(Backward, RefusesWhatItCannotSeed) {
   EXPECT_ERROR((leaf() * 2).backward(), "not a single number");
   EXPECT_ERROR(ones({}).backward(), "does not require grad");

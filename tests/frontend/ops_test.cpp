@@ -66,6 +66,31 @@ TEST(Aliasing, TheDeleterRunsWhenTheLastViewDies) {
   EXPECT_EQ(doubled.item<double>(), 4);
 }
 
+// Calls that C++ could resolve to the wrong overload.
+TEST(Spelling, IsLibtorchs) {
+  const Tensor x = arange(6.0).view({2, 3});
+  EXPECT_EQ(x.var(0).dim(), 1);
+  EXPECT_EQ(x.var(false).dim(), 0);
+  EXPECT_EQ(values(x.var({0}, false)), (Values{2.25, 2.25, 2.25}));
+  EXPECT_EQ(x.sum(kFloat64).dtype(), kFloat64);
+  EXPECT_EQ(x.sum({0, 1}, true).dim(), 2);
+  EXPECT_EQ(x.split({1, 2}, 1).size(), 2);
+  EXPECT_EQ(x.split(1, 1).size(), 3);
+  EXPECT_EQ(x.to(kCPU, kInt32).dtype(), kInt32);
+  EXPECT_EQ(x.to(x.options().dtype(kInt8)).dtype(), kInt8);
+  EXPECT_EQ(values(x.norm(1, {1})), (Values{3, 12}));
+  EXPECT_EQ(values(2 < x[0] + 1), (Values{0, 0, 1}));
+  EXPECT_EQ(values(std::get<1>(x.sort(1, true))), (Values{2, 1, 0, 2, 1, 0}));
+  EXPECT_EQ(randn({2}, Generator(1), kFloat64).dtype(), kFloat64);
+  EXPECT_EQ(values(einsum("ij,ij->i", {x, x})), (Values{5, 50}));
+  EXPECT_EQ(x.index({"...", true}).sizes().vec(), (Sizes{2, 3, 1}));
+  EXPECT_EQ((x * std::complex(0.0, 2.0))[0][1].item<std::complex<float>>(),
+            std::complex(0.0F, 2.0F));
+  EXPECT_EQ(x[1].storage().nbytes(), 24);
+  EXPECT_EQ((x.accessor<const float, 2>()[1][0]), 3);
+  EXPECT_EQ(x.to(kHalf).const_data_ptr<Half>()[5], 5);
+}
+
 TEST(Random, IsDrawnAtTheCallInEveryMode) {
   const auto draw = [] {
     manual_seed(3);

@@ -21,7 +21,12 @@ TEST(GraphText, PrintsWhatItParsed) {
 %11 = view %10, [s0], [8], 3 : f32[s0]
 %12 = cast %11, f64 : f64[s0]
 %13 = reshape %10, [8*s0] : f32[8*s0]
-return %12, %13
+%14 = scatter_max %4, %1, %0, [1] : f32[s0, 8]
+%15 = cumsum %14, [0] : f32[s0, 8]
+%16 = largest %15, [s0, 3] : i64[s0, 3]
+%17 = constant bf16[], 0.5
+%18 = view %13, [8], [-1], 7 : f32[8]
+return %12, %16
 )";
   EXPECT_EQ(to_string(parse_graph(kText)), kText);
 }
@@ -65,6 +70,18 @@ constexpr auto kRowSum = R"(kernel(b0: f32, b1: i64, b2: f32)
 TEST(KernelText, PrintsWhatItParsed) {
   verify(parse_kernel(kRowSum));
   EXPECT_EQ(to_string(parse_kernel(kRowSum)), kRowSum);
+}
+
+TEST(KernelText, KeepsAScanAndACombiner) {
+  constexpr auto kText = R"(kernel(b0: i32)
+  serial i0 < 8
+    %0 = iota i64 [i0]
+    %1 = cumsum i64 %0
+    %2 = cast i32 %0
+    accumulate i32 b0[clamp(%1, 30)], %2, maximum
+)";
+  verify(parse_kernel(kText));
+  EXPECT_EQ(to_string(parse_kernel(kText)), kText);
 }
 
 TEST(Verifier, RejectsAKernelThatWritesNothingOrReducesOverNothing) {

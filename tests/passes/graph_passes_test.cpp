@@ -4,6 +4,7 @@
 #include "passes/remove_dead_code.h"
 #include "passes/separate_outputs.h"
 #include "passes/simplify.h"
+#include "passes/widen_halves.h"
 #include "tests/support/ir.h"
 
 namespace weft {
@@ -94,6 +95,30 @@ TEST(Simplify, ReadingBackAWriteGivesWhatWasWritten) {
     %r = view %u, [2], [1], 3
     return %r)")),
               MatchesIr("%x = input f32[8] %v = input f32[2] return %v"));
+}
+
+TEST(Simplify, ReadsPastAWriteThatInterleavesButNotOneThatOverlaps) {
+  const auto with_second_write_at = [](const std::string& offset) {
+    return simplify(parse_graph(
+        "%x = input f32[8] %v = input f32[3] %w = input f32[3] %a = update %x, %v, [2], 0 "
+        "%b = update %a, %w, [2], " +
+        offset + " %r = view %b, [3], [2], 0 return %r"));
+  };
+  EXPECT_THAT(with_second_write_at("1"),
+              MatchesIr("%x = input f32[8] %v = input f32[3] %w = input f32[3] return %v"));
+  EXPECT_THAT(to_string(with_second_write_at("2")), testing::HasSubstr("view"));
+}
+
+TEST(WidenHalves, ArithmeticRoundsOnceAndMovesStayNarrow) {
+  EXPECT_THAT(widen_halves(parse_graph(
+                  "%x = input f16[2, 4] %t = permute %x, [1, 0] %y = sigmoid %t return %y")),
+              MatchesIr(R"(
+    %x = input f16[2, 4]
+    %t = permute %x, [1, 0]
+    %wide = cast %t, f32
+    %s = sigmoid %wide
+    %y = cast %s, f16
+    return %y)"));
 }
 
 TEST(Simplify, AReductionOverNothingIsItsStartingValue) {

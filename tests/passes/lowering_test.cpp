@@ -43,6 +43,12 @@ TEST(Lower, AMatmulReadsATransposeThroughItsStrides) {
   EXPECT_EQ(to_string(std::get<MatmulDef>(program.steps[0].work).b_strides), "[1, 8]");
 }
 
+TEST(Lower, ALongScanStaysWhole) {
+  EXPECT_EQ(
+      program_of("%x = input f32[1000000] %s = cumsum %x, [0] %y = neg %s return %y").steps.size(),
+      1);
+}
+
 TEST(Lower, ALongReductionIsSharedOut) {
   const Program program = program_of("%x = input f32[1000000] %s = sum %x, [0] return %s");
   ASSERT_EQ(program.steps.size(), 2);

@@ -197,7 +197,7 @@ static Tensor mul(const Operand& self, const Operand& other);
 static Tensor true_divide(const Operand& self, const Operand& other);
 static Tensor floor_divide(const Operand& self, const Operand& other);
 static Tensor remainder(const Operand& self, const Operand& other);
-static Tensor fmod(const Operand& self, const Operand& other);
+static Tensor fmod(const Tensor& self, const Operand& other);
 static Tensor div(const Operand& self, const Operand& other, std::optional<std::string_view> rounding_mode = {});
 static Tensor pow(const Operand& self, const Operand& exponent);
 static Tensor atan2(const Tensor& self, const Tensor& other);
@@ -214,15 +214,15 @@ static Tensor addcmul(const Tensor& self, const Tensor& tensor1, const Tensor& t
 static Tensor addcdiv(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2, const Scalar& value = 1);
 
 // Comparison and logic
-static Tensor eq(const Operand& self, const Operand& other);
-static Tensor ne(const Operand& self, const Operand& other);
-static Tensor lt(const Operand& self, const Operand& other);
-static Tensor le(const Operand& self, const Operand& other);
-static Tensor gt(const Operand& self, const Operand& other);
-static Tensor ge(const Operand& self, const Operand& other);
-static Tensor logical_and(const Tensor& self, const Operand& other);
-static Tensor logical_or(const Tensor& self, const Operand& other);
-static Tensor logical_xor(const Tensor& self, const Operand& other);
+static Tensor eq(const Tensor& self, const Operand& other);
+static Tensor ne(const Tensor& self, const Operand& other);
+static Tensor lt(const Tensor& self, const Operand& other);
+static Tensor le(const Tensor& self, const Operand& other);
+static Tensor gt(const Tensor& self, const Operand& other);
+static Tensor ge(const Tensor& self, const Operand& other);
+static Tensor logical_and(const Tensor& self, const Tensor& other);
+static Tensor logical_or(const Tensor& self, const Tensor& other);
+static Tensor logical_xor(const Tensor& self, const Tensor& other);
 static Tensor bitwise_and(const Operand& self, const Operand& other);
 static Tensor bitwise_or(const Operand& self, const Operand& other);
 static Tensor bitwise_xor(const Operand& self, const Operand& other);

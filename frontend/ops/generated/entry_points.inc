@@ -388,7 +388,7 @@ Tensor& Tensor::floor_divide_(const Operand& other) const { return run_in_place(
 Tensor remainder(const Operand& self, const Operand& other) { return run_op<Tensor>("remainder", [&]() -> decltype(auto) { return Ops::remainder(self, other); }); }
 Tensor Tensor::remainder(const Operand& other) const { return run_op<Tensor>("remainder", [&]() -> decltype(auto) { return Ops::remainder(*this, other); }); }
 Tensor& Tensor::remainder_(const Operand& other) const { return run_in_place("remainder_", *this, {other}, [&]() -> decltype(auto) { return Ops::remainder(*this, other); }); }
-Tensor fmod(const Operand& self, const Operand& other) { return run_op<Tensor>("fmod", [&]() -> decltype(auto) { return Ops::fmod(self, other); }); }
+Tensor fmod(const Tensor& self, const Operand& other) { return run_op<Tensor>("fmod", [&]() -> decltype(auto) { return Ops::fmod(self, other); }); }
 Tensor Tensor::fmod(const Operand& other) const { return run_op<Tensor>("fmod", [&]() -> decltype(auto) { return Ops::fmod(*this, other); }); }
 Tensor& Tensor::fmod_(const Operand& other) const { return run_in_place("fmod_", *this, {other}, [&]() -> decltype(auto) { return Ops::fmod(*this, other); }); }
 Tensor div(const Operand& self, const Operand& other, std::optional<std::string_view> rounding_mode) { return run_op<Tensor>("div", [&]() -> decltype(auto) { return Ops::div(self, other, rounding_mode); }); }
@@ -437,33 +437,33 @@ Tensor Tensor::addcdiv(const Tensor& tensor1, const Tensor& tensor2, const Scala
 Tensor& Tensor::addcdiv_(const Tensor& tensor1, const Tensor& tensor2, const Scalar& value) const { return run_in_place("addcdiv_", *this, {tensor1, tensor2}, [&]() -> decltype(auto) { return Ops::addcdiv(*this, tensor1, tensor2, value); }); }
 
 // Comparison and logic
-Tensor eq(const Operand& self, const Operand& other) { return run_op<Tensor>("eq", [&]() -> decltype(auto) { return Ops::eq(self, other); }); }
+Tensor eq(const Tensor& self, const Operand& other) { return run_op<Tensor>("eq", [&]() -> decltype(auto) { return Ops::eq(self, other); }); }
 Tensor Tensor::eq(const Operand& other) const { return run_op<Tensor>("eq", [&]() -> decltype(auto) { return Ops::eq(*this, other); }); }
 Tensor& Tensor::eq_(const Operand& other) const { return run_in_place("eq_", *this, {other}, [&]() -> decltype(auto) { return Ops::eq(*this, other); }); }
-Tensor ne(const Operand& self, const Operand& other) { return run_op<Tensor>("ne", [&]() -> decltype(auto) { return Ops::ne(self, other); }); }
+Tensor ne(const Tensor& self, const Operand& other) { return run_op<Tensor>("ne", [&]() -> decltype(auto) { return Ops::ne(self, other); }); }
 Tensor Tensor::ne(const Operand& other) const { return run_op<Tensor>("ne", [&]() -> decltype(auto) { return Ops::ne(*this, other); }); }
 Tensor& Tensor::ne_(const Operand& other) const { return run_in_place("ne_", *this, {other}, [&]() -> decltype(auto) { return Ops::ne(*this, other); }); }
-Tensor lt(const Operand& self, const Operand& other) { return run_op<Tensor>("lt", [&]() -> decltype(auto) { return Ops::lt(self, other); }); }
+Tensor lt(const Tensor& self, const Operand& other) { return run_op<Tensor>("lt", [&]() -> decltype(auto) { return Ops::lt(self, other); }); }
 Tensor Tensor::lt(const Operand& other) const { return run_op<Tensor>("lt", [&]() -> decltype(auto) { return Ops::lt(*this, other); }); }
 Tensor& Tensor::lt_(const Operand& other) const { return run_in_place("lt_", *this, {other}, [&]() -> decltype(auto) { return Ops::lt(*this, other); }); }
-Tensor le(const Operand& self, const Operand& other) { return run_op<Tensor>("le", [&]() -> decltype(auto) { return Ops::le(self, other); }); }
+Tensor le(const Tensor& self, const Operand& other) { return run_op<Tensor>("le", [&]() -> decltype(auto) { return Ops::le(self, other); }); }
 Tensor Tensor::le(const Operand& other) const { return run_op<Tensor>("le", [&]() -> decltype(auto) { return Ops::le(*this, other); }); }
 Tensor& Tensor::le_(const Operand& other) const { return run_in_place("le_", *this, {other}, [&]() -> decltype(auto) { return Ops::le(*this, other); }); }
-Tensor gt(const Operand& self, const Operand& other) { return run_op<Tensor>("gt", [&]() -> decltype(auto) { return Ops::gt(self, other); }); }
+Tensor gt(const Tensor& self, const Operand& other) { return run_op<Tensor>("gt", [&]() -> decltype(auto) { return Ops::gt(self, other); }); }
 Tensor Tensor::gt(const Operand& other) const { return run_op<Tensor>("gt", [&]() -> decltype(auto) { return Ops::gt(*this, other); }); }
 Tensor& Tensor::gt_(const Operand& other) const { return run_in_place("gt_", *this, {other}, [&]() -> decltype(auto) { return Ops::gt(*this, other); }); }
-Tensor ge(const Operand& self, const Operand& other) { return run_op<Tensor>("ge", [&]() -> decltype(auto) { return Ops::ge(self, other); }); }
+Tensor ge(const Tensor& self, const Operand& other) { return run_op<Tensor>("ge", [&]() -> decltype(auto) { return Ops::ge(self, other); }); }
 Tensor Tensor::ge(const Operand& other) const { return run_op<Tensor>("ge", [&]() -> decltype(auto) { return Ops::ge(*this, other); }); }
 Tensor& Tensor::ge_(const Operand& other) const { return run_in_place("ge_", *this, {other}, [&]() -> decltype(auto) { return Ops::ge(*this, other); }); }
-Tensor logical_and(const Tensor& self, const Operand& other) { return run_op<Tensor>("logical_and", [&]() -> decltype(auto) { return Ops::logical_and(self, other); }); }
-Tensor Tensor::logical_and(const Operand& other) const { return run_op<Tensor>("logical_and", [&]() -> decltype(auto) { return Ops::logical_and(*this, other); }); }
-Tensor& Tensor::logical_and_(const Operand& other) const { return run_in_place("logical_and_", *this, {other}, [&]() -> decltype(auto) { return Ops::logical_and(*this, other); }); }
-Tensor logical_or(const Tensor& self, const Operand& other) { return run_op<Tensor>("logical_or", [&]() -> decltype(auto) { return Ops::logical_or(self, other); }); }
-Tensor Tensor::logical_or(const Operand& other) const { return run_op<Tensor>("logical_or", [&]() -> decltype(auto) { return Ops::logical_or(*this, other); }); }
-Tensor& Tensor::logical_or_(const Operand& other) const { return run_in_place("logical_or_", *this, {other}, [&]() -> decltype(auto) { return Ops::logical_or(*this, other); }); }
-Tensor logical_xor(const Tensor& self, const Operand& other) { return run_op<Tensor>("logical_xor", [&]() -> decltype(auto) { return Ops::logical_xor(self, other); }); }
-Tensor Tensor::logical_xor(const Operand& other) const { return run_op<Tensor>("logical_xor", [&]() -> decltype(auto) { return Ops::logical_xor(*this, other); }); }
-Tensor& Tensor::logical_xor_(const Operand& other) const { return run_in_place("logical_xor_", *this, {other}, [&]() -> decltype(auto) { return Ops::logical_xor(*this, other); }); }
+Tensor logical_and(const Tensor& self, const Tensor& other) { return run_op<Tensor>("logical_and", [&]() -> decltype(auto) { return Ops::logical_and(self, other); }); }
+Tensor Tensor::logical_and(const Tensor& other) const { return run_op<Tensor>("logical_and", [&]() -> decltype(auto) { return Ops::logical_and(*this, other); }); }
+Tensor& Tensor::logical_and_(const Tensor& other) const { return run_in_place("logical_and_", *this, {other}, [&]() -> decltype(auto) { return Ops::logical_and(*this, other); }); }
+Tensor logical_or(const Tensor& self, const Tensor& other) { return run_op<Tensor>("logical_or", [&]() -> decltype(auto) { return Ops::logical_or(self, other); }); }
+Tensor Tensor::logical_or(const Tensor& other) const { return run_op<Tensor>("logical_or", [&]() -> decltype(auto) { return Ops::logical_or(*this, other); }); }
+Tensor& Tensor::logical_or_(const Tensor& other) const { return run_in_place("logical_or_", *this, {other}, [&]() -> decltype(auto) { return Ops::logical_or(*this, other); }); }
+Tensor logical_xor(const Tensor& self, const Tensor& other) { return run_op<Tensor>("logical_xor", [&]() -> decltype(auto) { return Ops::logical_xor(self, other); }); }
+Tensor Tensor::logical_xor(const Tensor& other) const { return run_op<Tensor>("logical_xor", [&]() -> decltype(auto) { return Ops::logical_xor(*this, other); }); }
+Tensor& Tensor::logical_xor_(const Tensor& other) const { return run_in_place("logical_xor_", *this, {other}, [&]() -> decltype(auto) { return Ops::logical_xor(*this, other); }); }
 Tensor bitwise_and(const Operand& self, const Operand& other) { return run_op<Tensor>("bitwise_and", [&]() -> decltype(auto) { return Ops::bitwise_and(self, other); }); }
 Tensor Tensor::bitwise_and(const Operand& other) const { return run_op<Tensor>("bitwise_and", [&]() -> decltype(auto) { return Ops::bitwise_and(*this, other); }); }
 Tensor& Tensor::bitwise_and_(const Operand& other) const { return run_in_place("bitwise_and_", *this, {other}, [&]() -> decltype(auto) { return Ops::bitwise_and(*this, other); }); }

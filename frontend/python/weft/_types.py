@@ -136,7 +136,7 @@ class TypedStorage(UntypedStorage):
         return self._elements.tolist()
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.tolist())
+        yield from self.tolist()
 
     def __getitem__(self, position: int) -> Any:
         return self._elements[position].item()

@@ -7,7 +7,15 @@ from weft import _core
 from weft._core import Tensor
 from weft._grad_mode import enable_grad, no_grad, set_grad_enabled
 
-__all__ = ["Function", "FunctionCtx", "backward", "enable_grad", "grad", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "Function",
+    "FunctionCtx",
+    "backward",
+    "enable_grad",
+    "grad",
+    "no_grad",
+    "set_grad_enabled",
+]
 
 _Tensors = Tensor | Sequence[Tensor]
 _Gradients = Tensor | Sequence[Tensor | None] | None

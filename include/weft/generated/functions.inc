@@ -177,7 +177,7 @@ Tensor multiply(const Operand& self, const Operand& other);
 Tensor true_divide(const Operand& self, const Operand& other);
 Tensor floor_divide(const Operand& self, const Operand& other);
 Tensor remainder(const Operand& self, const Operand& other);
-Tensor fmod(const Operand& self, const Operand& other);
+Tensor fmod(const Tensor& self, const Operand& other);
 Tensor div(const Operand& self, const Operand& other, std::optional<std::string_view> rounding_mode = {});
 Tensor divide(const Operand& self, const Operand& other, std::optional<std::string_view> rounding_mode = {});
 Tensor pow(const Operand& self, const Operand& exponent);
@@ -196,15 +196,15 @@ Tensor addcmul(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
 Tensor addcdiv(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2, const Scalar& value = 1);
 
 // Comparison and logic
-Tensor eq(const Operand& self, const Operand& other);
-Tensor ne(const Operand& self, const Operand& other);
-Tensor lt(const Operand& self, const Operand& other);
-Tensor le(const Operand& self, const Operand& other);
-Tensor gt(const Operand& self, const Operand& other);
-Tensor ge(const Operand& self, const Operand& other);
-Tensor logical_and(const Tensor& self, const Operand& other);
-Tensor logical_or(const Tensor& self, const Operand& other);
-Tensor logical_xor(const Tensor& self, const Operand& other);
+Tensor eq(const Tensor& self, const Operand& other);
+Tensor ne(const Tensor& self, const Operand& other);
+Tensor lt(const Tensor& self, const Operand& other);
+Tensor le(const Tensor& self, const Operand& other);
+Tensor gt(const Tensor& self, const Operand& other);
+Tensor ge(const Tensor& self, const Operand& other);
+Tensor logical_and(const Tensor& self, const Tensor& other);
+Tensor logical_or(const Tensor& self, const Tensor& other);
+Tensor logical_xor(const Tensor& self, const Tensor& other);
 Tensor bitwise_and(const Operand& self, const Operand& other);
 Tensor bitwise_or(const Operand& self, const Operand& other);
 Tensor bitwise_xor(const Operand& self, const Operand& other);

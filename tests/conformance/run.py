@@ -1,0 +1,85 @@
+"""Runs the conformance tools, and fails on any failure that known_differences.txt does not list.
+
+By default it runs a quick seeded share; with --all, everything.
+"""
+
+import argparse
+import inspect
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cases
+
+HERE = Path(__file__).parent
+CASE_FILES = ["tour_cases.py", "pitfall_cases.py", "model_cases.py"]
+OPINFO = ["opinfo.py", "--section", "core"]
+
+
+def case_command():
+    """Every case that needs no `nn`, which weft does not have."""
+    names = [
+        name
+        for file in CASE_FILES
+        for name in cases.case_names(HERE / file)
+        if "T.nn." not in inspect.getsource(getattr(cases.load(HERE / file), name))
+    ]
+    return ["cases.py", *CASE_FILES, *(f"--case={name}" for name in names)]
+
+
+def commands(everything):
+    if not everything:
+        return [
+            [*OPINFO, "--dtype", "float64,int32,bool", "--gradgrad", "--max-samples", "3"],
+            [*OPINFO, "--dtype", "float32,bfloat16,complex64", "--max-samples", "2"],
+            ["programs.py", "--count", "60"],
+            case_command(),
+        ]
+    return [
+        [*OPINFO, "--dtype", "all", "--gradgrad"],
+        *(["programs.py", "--mode", mode, "--count", "2550"] for mode in ("autograd", "eager")),
+        OPINFO,
+        case_command(),
+    ]
+
+
+def known_differences():
+    lines = (HERE / "known_differences.txt").read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def identify(failure):
+    """A failure's title, and the options that run it again."""
+    title = failure.partition("\n")[0]
+    rerun = re.search(r"rerun with: --op \S+ (.*?)( --gradgrad)?$", failure, re.MULTILINE)
+    return f"{title} {rerun[1]}" if rerun else title
+
+
+def run(command):
+    done = subprocess.run([sys.executable, *command], cwd=HERE, capture_output=True, text=True)
+    failures = re.split(r"^FAIL ", done.stdout, flags=re.MULTILINE)[1:]
+    unknown = [each for each in failures if identify(each) not in known_differences()]
+    tally = re.search(r"^[1-9]\d* passed, (\d+) failed.*\n\Z", done.stdout, re.MULTILINE)
+    finished = tally is not None and int(tally[1]) == len(failures)
+    shown = " ".join(word for word in command if not word.startswith("--case"))
+    summary = tally[0].strip() if finished else f"did not finish\n{done.stdout}{done.stderr}"
+    report = [f"FAIL {each}" for each in unknown]
+    print(*report, f"{shown}: {summary}; {len(failures) - len(unknown)} known", sep="", flush=True)
+    return finished and not unknown
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--all", action="store_true")
+    chosen = commands(parser.parse_args().all)
+    # The tools run side by side, so each keeps to one core.
+    os.environ.update(WEFT_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return 0 if all(list(pool.map(run, chosen))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,91 @@
+"""Bad input gets an error that names the cause, and never a crash."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+import weft
+
+ENDLESS = []
+ENDLESS.append(ENDLESS)
+REFUSALS = [
+    (lambda: weft.tensor([[1, 2], 3]), ValueError, "ragged"),
+    (lambda: weft.tensor([1, [2]]), ValueError, "ragged"),
+    (lambda: weft.tensor([1, None]), TypeError, "NoneType"),
+    (lambda: weft.tensor(ENDLESS), ValueError, "nested more than 128"),
+    (lambda: weft.tensor([[[0] * 10**5] * 10**5] * 10**5), MemoryError, None),
+    (lambda: weft.tensor(2**70), OverflowError, "too"),
+    (lambda: weft.tensor(np.zeros(2, np.uint32)), TypeError, "uint32"),
+    (lambda: weft.zeros(2**62, 4), RuntimeError, "limit is 2\\^56"),
+    (lambda: weft.ones(2**50).tolist(), RuntimeError, "out of memory"),
+    (lambda: weft.ones(4).repeat(2**62), RuntimeError, "too large"),
+    (lambda: weft.ones(4).as_strided((3,), (2,)), RuntimeError, "past the storage"),
+    (lambda: weft.ones(4).as_strided((3,), (2**62,)), RuntimeError, "too large"),
+    (lambda: weft.ones(4)[[2**62]].tolist(), IndexError, "index 4611686018427387904"),
+    (lambda: weft.ones(4).sum("a"), TypeError, "sum: got \\(weft.Tensor, str\\), but takes"),
+    (lambda: weft.ones(4).cuda(), RuntimeError, "no CUDA back end"),
+    (lambda: weft.ones(4).pin_memory(), RuntimeError, "no CUDA back end"),
+    (lambda: weft.ones(4, device="cuda:0"), RuntimeError, "no CUDA back end"),
+    (lambda: weft.Tensor.__new__(weft.Tensor).sum(), TypeError, "sum"),
+]
+
+
+@pytest.mark.parametrize(("call", "kind", "cause"), REFUSALS)
+def test_refusal(call, kind, cause):
+    with pytest.raises(kind, match=cause):
+        call()
+
+
+def test_a_failed_write_leaves_its_neighbours_alone():
+    memory = np.zeros(12)
+    with pytest.raises(IndexError, match="index 5"):
+        weft.from_numpy(memory[4:8])[weft.tensor([0, 5])] = 1
+    assert not memory.any()
+
+
+def awkward_arguments():
+    tensors = [
+        weft.tensor(2),
+        weft.tensor(0.5),
+        weft.zeros(0),
+        weft.zeros(2, 0),
+        weft.tensor([1, -9, 0]),
+        weft.tensor([0, 1]),
+        weft.ones(2, 3).t(),
+        weft.ones(1).expand(2, 2),
+        weft.ones(2, 2) > 0,
+        weft.ones(2, 2, dtype=weft.cfloat),
+        weft.ones(2, 2, 2).half(),
+        weft.zeros(2, 2).long(),
+        weft.ones(2, 2, requires_grad=True) * 2,
+        weft.quantize_per_tensor(weft.ones(2), 1, 0, weft.qint8),
+    ]
+    numbers = [0, 0, 1, 1, -1, 2, 70, 2**63 - 1, -(2**63), 0.5, float("nan"), True, 1j]
+    others = [None, (), (0, 1), (2, 2), (-1,), (2**62, 2**62), "sum", weft.int8, weft.qint8]
+    return tensors, [*tensors, *numbers, *numbers, *others, tensors[6:8], tensors[4:6]]
+
+
+# These would change the whole process.
+UNSAFE = {"set_default_dtype", "set_num_threads", "set_printoptions", "set_grad_enabled"}
+
+
+@pytest.mark.parametrize("owner", [weft, weft.Tensor])
+def test_any_call_returns_or_raises_a_users_error(owner, fuzz_rounds):
+    chooser = random.Random(0)
+    names = [name for name in dir(owner) if name not in UNSAFE and name[0] != "_"]
+    names = [name for name in names if "weft op" in repr(getattr(owner, name))]
+    answered = 0
+    for name, _ in itertools.product(names, range(fuzz_rounds)):
+        tensors, anything = awkward_arguments()
+        for _ in range(30):
+            arguments = [chooser.choice(tensors if owner is weft.Tensor else anything)]
+            arguments += chooser.choices(anything, k=chooser.randrange(4))
+            try:
+                result = getattr(owner, name)(*arguments)
+                if isinstance(result, weft.Tensor) and result.numel() < 10**4:
+                    weft.eval(result)
+                answered += 1
+            except (RuntimeError, TypeError, ValueError, IndexError, MemoryError) as error:
+                assert "internal error" not in str(error), (name, arguments)
+    assert answered > len(names)
