@@ -6,6 +6,7 @@ Each figure is the median over the rounds. It needs PyTorch, NumPy and the relea
 import argparse
 import gzip
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -23,7 +24,8 @@ SIDE = 2048
 
 def output_of(program: str, *arguments: str) -> str:
     command = [str(BUILD / program), *arguments]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    cold = os.environ | {"WEFT_CACHE_DIR": "none"}
+    return subprocess.run(command, env=cold, check=True, capture_output=True, text=True).stdout
 
 
 def weft_gelu_ms(mode: str) -> float:

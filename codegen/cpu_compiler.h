@@ -12,6 +12,14 @@ namespace weft {
 /// Keeps generated code in memory.
 using CodeOwner = std::shared_ptr<const void>;
 
+/// An object file, which any process with the same `compiler_identity` can load.
+using ObjectCode = std::string;
+/// The processor and the LLVM that code is generated for and by.
+std::string compiler_identity();
+
+/// Both give the same bits. Quick code takes a fraction of the time to make, and runs slower.
+enum class Effort : uint8_t { kQuick, kFull };
+
 struct CompiledKernel {
   /// Runs iterations [begin, end) of the schedule's thread loop, or everything if it has none.
   void (*run)(void* const* buffers, const Literal* scalars, const int64_t* symbols, int64_t begin,
@@ -19,7 +27,8 @@ struct CompiledKernel {
   CodeOwner code;
 };
 
-CompiledKernel compile_kernel(const Kernel& kernel, const CpuSchedule& schedule);
+ObjectCode compile_kernel(const Kernel& kernel, const CpuSchedule& schedule, Effort effort);
+CompiledKernel load_kernel(const ObjectCode& object);
 
 /// The part of a matmul's result that is held in registers.
 struct MatmulTile {
@@ -47,7 +56,8 @@ struct CompiledMatmul {
   CodeOwner code;
 };
 
-CompiledMatmul compile_matmul(ScalarType dtype);
+ObjectCode compile_matmul(ScalarType dtype);
+CompiledMatmul load_matmul(const ObjectCode& object, ScalarType dtype);
 
 enum class Listing : uint8_t { kLlvm, kAssembly };
 std::string kernel_listing(const Kernel& kernel, const CpuSchedule& schedule, Listing listing);

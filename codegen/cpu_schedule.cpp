@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "ir/check.h"
 
@@ -11,12 +12,15 @@ namespace {
 // Instructions per lane to load or store elements one by one, and to fold a vector's lanes.
 constexpr double kScatteredCost = 2;
 constexpr double kHorizontalCost = 12;
+// A core runs about two scalar instructions in the time of one on vectors.
+constexpr double kScalarShare = 0.5;
 // Unrolling multiplies compile time, and a long body has latency enough to hide by itself.
 constexpr int kFullUnroll = 4;
 constexpr int kMaxCostForFullUnroll = 160;
 constexpr int kMaxCostForTiles = 100;
 // A loop with this many shares keeps any number of threads about evenly busy.
 constexpr int64_t kEnoughShares = 32;
+constexpr int64_t kCacheLine = 64;
 
 class Scheduler {
  public:
@@ -55,12 +59,16 @@ class Scheduler {
     return !stride || !(stride->is(0) || stride->is(1) || stride->is(-1));
   }
 
+  double row_length() const {
+    double length = 1;
+    for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
+      if (kernel_.loops[loop].serial) length *= extent(loop);
+    }
+    return length;
+  }
+
   // Instructions for one row if `loop` is the vector loop.
   double cost_with_vector_loop(int loop) const {
-    double row_length = 1;
-    for (int other = 0; other < kernel_.loop_count(); ++other) {
-      if (kernel_.loops[other].serial) row_length *= extent(other);
-    }
     const bool serial = kernel_.loops[loop].serial;
     const double vectors_per_element = std::ceil(extent(loop) / schedule_.lanes) / extent(loop);
     double total = 0;
@@ -71,7 +79,7 @@ class Scheduler {
       const double cost = is_scattered(instruction, loop) ? kScatteredCost * schedule_.lanes
                                                           : op_def(instruction.op).cost;
       if (reduces || (placements_[id].loops & serial_loops(kernel_)) != 0) {
-        total += cost * row_length * vectors_per_element;
+        total += cost * row_length() * vectors_per_element;
       } else {
         total += serial ? cost : cost * vectors_per_element;
       }
@@ -81,7 +89,9 @@ class Scheduler {
   }
 
   void choose_vector_loop() {
-    double best = INFINITY;
+    // An ordered kernel may do better with no vectors than with lanes from rows far apart.
+    double best =
+        kernel_.is_ordered() ? row_length() * kScalarShare * body_cost(kernel_) : INFINITY;
     for (int loop = kernel_.shared_loop ? 1 : 0; loop < kernel_.loop_count(); ++loop) {
       if (kernel_.loops[loop].serial && kernel_.is_ordered()) continue;
       const double cost = cost_with_vector_loop(loop);
@@ -142,6 +152,25 @@ class Scheduler {
   CpuSchedule schedule_;
 };
 
+// Whether the store fills whole cache lines, one after another, from an aligned address.
+bool fills_lines(const Kernel& kernel, const Instruction& store, const Pointer& pointer,
+                 const CpuSchedule& schedule, const CpuTarget& target) {
+  const int64_t width = byte_width(store.dtype);
+  const auto is_aligned = [&](const Size& elements) {
+    return divide_exactly(elements * width, kCacheLine).has_value();
+  };
+  if (store.op != Op::kStore || !schedule.vector_loop || schedule.tile_loop ||
+      schedule.lanes * width != target.vector_bytes ||
+      !store.index.stride_of(*schedule.vector_loop).is(1) || !is_aligned(pointer.offset) ||
+      schedule.vector_loop != kernel.loop_count() - 1) {
+    return false;
+  }
+  return std::ranges::all_of(store.index.terms(), [&](const Index::Term& term) {
+    return term.atom.kind == Atom::Kind::kLoop &&
+           (term.atom.id == schedule.vector_loop || is_aligned(term.coefficient));
+  });
+}
+
 }  // namespace
 
 std::optional<Size> stride_along(const Index& index, int loop,
@@ -164,6 +193,32 @@ CpuSchedule choose_schedule(const Kernel& kernel, const CpuTarget& target) {
   return Scheduler(kernel, target).choose();
 }
 
+// An ordinary store first reads its cache line. That is wasted if the line leaves the cache before
+// anything reads it, unless the step has just read it anyway.
+CpuSchedule choose_schedule(const Program& program, const Step& step, const CpuTarget& target) {
+  const auto& kernel = std::get<Kernel>(step.work);
+  CpuSchedule schedule = choose_schedule(kernel, target);
+  std::map<int, int> uses;  // Of each piece of memory, by reading pointers.
+  int64_t bytes = 0;
+  for (const Pointer& pointer : step.pointers) {
+    const BufferDef& buffer = program.buffers[pointer.buffer];
+    const auto [entry, is_new] = uses.try_emplace(buffer.home.value_or(pointer.buffer));
+    entry->second += pointer.written ? 0 : 1;
+    if (is_new)
+      bytes += std::min(buffer.elements.hint(),
+                        kernel.iteration_count().hint() * std::ssize(step.pointers)) *
+               byte_width(buffer.dtype);
+  }
+  for (const Instruction& store : kernel.body) {
+    if (!store.writes() || bytes < target.last_cache_bytes / 2) continue;
+    const Pointer& pointer = step.pointers[store.argument];
+    const bool is_read = uses[program.buffers[pointer.buffer].home.value_or(pointer.buffer)] > 0;
+    if (!is_read && fills_lines(kernel, store, pointer, schedule, target))
+      schedule.streamed.push_back(store.argument);
+  }
+  return schedule;
+}
+
 std::string to_string(const CpuSchedule& schedule) {
   std::vector<int> order = schedule.parallel_order;
   order.insert(order.end(), schedule.serial_order.begin(), schedule.serial_order.end());
@@ -175,6 +230,7 @@ std::string to_string(const CpuSchedule& schedule) {
   }
   if (schedule.tile_loop) text += fmt::format(", tile i{}", *schedule.tile_loop);
   if (schedule.thread_loop) text += fmt::format(", threads i{}", *schedule.thread_loop);
+  for (const int buffer : schedule.streamed) text += fmt::format(", stream b{}", buffer);
   return text;
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "codegen/cpu_target.h"
-#include "ir/kernel.h"
+#include "ir/program.h"
 
 namespace weft {
 
@@ -27,9 +27,14 @@ struct CpuSchedule {
   /// The loop whose range is dealt out to threads, in multiples of `grain`.
   std::optional<int> thread_loop;
   int64_t grain = 1;
+  /// The buffers whose whole vectors are stored past the caches. Those must be aligned.
+  std::vector<int> streamed;
 };
 
 CpuSchedule choose_schedule(const Kernel& kernel, const CpuTarget& target);
+
+/// The same for a step of a program whose memory is planned, which also decides what to stream.
+CpuSchedule choose_schedule(const Program& program, const Step& step, const CpuTarget& target);
 
 std::string to_string(const CpuSchedule& schedule);
 

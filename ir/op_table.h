@@ -58,7 +58,7 @@ inline constexpr int kVariadic = -1;
   X(kCos,         "cos",         kElementwise, 1, kFloats,   kPolynomialCost)    \
   X(kTan,         "tan",         kElementwise, 1, kFloats,   kLibraryCallCost)   \
   X(kExpm1,       "expm1",       kElementwise, 1, kFloats,   kLibraryCallCost)   \
-  X(kLog1p,       "log1p",       kElementwise, 1, kFloats,   kLibraryCallCost)   \
+  X(kLog1p,       "log1p",       kElementwise, 1, kFloats,   kPolynomialCost)    \
   X(kExp2,        "exp2",        kElementwise, 1, kFloats,   kLibraryCallCost)   \
   X(kLog2,        "log2",        kElementwise, 1, kFloats,   kLibraryCallCost)   \
   X(kLog10,       "log10",       kElementwise, 1, kFloats,   kLibraryCallCost)   \

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 namespace weft {
 namespace {
@@ -95,23 +96,38 @@ std::optional<Window> Window::through(const Window& inner) const {
   return result;
 }
 
+std::vector<int> Window::memory_order() const {
+  std::vector<int> order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int dim) { return strides[dim].hint(); });
+  return order;
+}
+
+// Each dim must step past all that the narrower ones reach.
+bool Window::may_overlap() const {
+  const std::vector<int> order = memory_order();
+  Size reach = 0;
+  for (const int dim : order | std::views::reverse) {
+    if (sizes[dim].is(1)) continue;
+    if (strides[dim] <= reach) return true;
+    reach = reach + (sizes[dim] - 1) * strides[dim];
+  }
+  return false;
+}
+
 bool Window::is_reshape_of(const Shape& source) const {
   const Window simplest = collapse(*this);
   const bool in_order = simplest.strides.empty() || identical(simplest.strides, Shape{1});
   return in_order && offset.is(0) && identical(element_count(sizes), element_count(source));
 }
 
-bool interleave(const Window& a, const Window& b) {
-  Shape strides = collapse(a).strides;
-  for (const Size& stride : collapse(b).strides) strides.push_back(stride);
-  int64_t period = 0;
-  for (const Size& stride : strides) period = std::gcd(period, stride.hint());
-  const Size distance = a.offset - b.offset;
-  if (!distance.is_constant()) return false;
-  if (strides.empty()) return !distance.is(0);
-  return period > 1 && distance.hint() % period != 0 &&
-         std::ranges::all_of(strides,
-                             [&](const Size& s) { return divide_exactly(s, period).has_value(); });
+bool are_side_by_side(const Window& a, const Window& b) {
+  if (!identical(a, Window{b.sizes, b.strides, a.offset})) return false;
+  Window both = a;
+  both.sizes.emplace_back(2);
+  both.strides.push_back(a.offset.hint() < b.offset.hint() ? b.offset - a.offset
+                                                           : a.offset - b.offset);
+  return !both.may_overlap();
 }
 
 bool identical(const Window& a, const Window& b) {

@@ -32,13 +32,18 @@ struct Window {
   /// The one window that shows what this one shows of `inner`, if the result is still affine.
   std::optional<Window> through(const Window& inner) const;
 
+  /// The dims from the widest stride to the narrowest.
+  std::vector<int> memory_order() const;
+  /// False only if no element is shown twice.
+  bool may_overlap() const;
+
   /// Whether it shows all of a source of shape `source`, in order. Adds no guard.
   bool is_reshape_of(const Shape& source) const;
 };
 
-/// True only if the two show no element in common because they interleave, as two columns of a
-/// matrix do. Adds no guard.
-bool interleave(const Window& a, const Window& b);
+/// True only if the two are alike but for their offsets, and show no element in common, as two
+/// columns or two halves of a matrix do.
+bool are_side_by_side(const Window& a, const Window& b);
 
 /// Whether the two select the same elements in the same shape. Adds no guard.
 bool identical(const Window& a, const Window& b);

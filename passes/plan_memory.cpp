@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include "passes/overwrite.h"
 
@@ -85,8 +86,10 @@ class HomeFinder {
         dying.push_back(pointer.buffer);
       }
     }
+    std::set<int> results;
     for (const Pointer& pointer : step.pointers) {
-      if (pointer.written) homes_[pointer.buffer] = choose_home(step, pointer.buffer, dying);
+      if (pointer.written && results.insert(pointer.buffer).second)
+        homes_[pointer.buffer] = choose_home(step, pointer.buffer, dying);
     }
     for (const int buffer : dying) free_.push_back(homes_[buffer]);
   }

@@ -95,13 +95,13 @@ Value compose_views(GraphBuilder& graph, const Node& node) {
   return window ? simplified_view(graph, inner.operands[0], *window) : Value{};
 }
 
-// view(update(x, v, w), w)  ->  v,  also past later updates that interleave with w.
+// view(update(x, v, w), w)  ->  v,  also past later updates beside w.
 // So the parts of a complex result go straight to their readers.
 Value read_back_update(GraphBuilder& graph, const Node& node) {
   if (node.op != Op::kView) return {};
   for (NodeId id = node.operands[0]; graph[id].op == Op::kUpdate; id = graph[id].operands[0]) {
     if (identical(graph[id].window, node.window)) return graph.value(graph[id].operands[1]);
-    if (!interleave(graph[id].window, node.window)) break;
+    if (!are_side_by_side(graph[id].window, node.window)) break;
   }
   return {};
 }

@@ -11,15 +11,17 @@ Counters& counters() {
 
 Stats stats() {
   const Counters& all = counters();
-  return {all.kernels_launched, all.kernels_compiled, all.plans_built, all.bytes_in_use,
-          all.peak_bytes};
+  return {all.kernels_launched, all.kernels_compiled, all.kernels_optimized, all.plans_built,
+          all.disk_cache_hits,  all.bytes_in_use,     all.peak_bytes};
 }
 
 void reset_stats() {
   Counters& all = counters();
   all.kernels_launched = 0;
   all.kernels_compiled = 0;
+  all.kernels_optimized = 0;
   all.plans_built = 0;
+  all.disk_cache_hits = 0;
   all.peak_bytes = all.bytes_in_use.load();
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "runtime/counters.h"
-#include "runtime/kernel_cache.h"
 #include "runtime/matmul.h"
 #include "runtime/sort.h"
 #include "runtime/thread_pool.h"
@@ -43,7 +42,7 @@ Plan::Launch Plan::prepare(const Step& step) const {
   if (std::holds_alternative<SortDef>(step.work)) return {};
   const auto* kernel = std::get_if<Kernel>(&step.work);
   if (kernel == nullptr) return cached_matmul(program_.buffers[step.pointers[0].buffer].dtype);
-  const CpuSchedule schedule = choose_schedule(*kernel, host_target());
+  const CpuSchedule schedule = choose_schedule(program_, step, host_target());
   return KernelLaunch{
       .code = cached_kernel(*kernel, schedule),
       .range = schedule.thread_loop ? kernel->loops[*schedule.thread_loop].extent : 1,
@@ -64,10 +63,23 @@ void Plan::launch(const KernelLaunch& kernel, const Step& step, void* const* poi
   const auto boundary = [&](int64_t task) {
     return std::min(range, (shares / tasks * task + std::min(task, shares % tasks)) * kernel.grain);
   };
+  using Clock = std::chrono::steady_clock;
+  const bool is_timed = !kernel.code->is_optimized();
+  const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
+  const auto function = kernel.code->function();
   parallel_for(static_cast<int>(tasks), [&](int task) {
-    kernel.code.run(pointers, scalars.data(), bindings.symbols.data(), boundary(task),
-                    boundary(task + 1));
+    function(pointers, scalars.data(), bindings.symbols.data(), boundary(task), boundary(task + 1));
   });
+  if (is_timed) kernel.code->add_run_time(Clock::now() - start);
+}
+
+void Plan::optimize_hot_kernels() const {
+  absl::InlinedVector<TieredKernel*, 4> hot;
+  for (const Launch& launch : launches_) {
+    const auto* kernel = std::get_if<KernelLaunch>(&launch);
+    if (kernel != nullptr && kernel->code->is_hot()) hot.push_back(kernel->code.get());
+  }
+  if (!hot.empty()) parallel_for(static_cast<int>(hot.size()), [&](int k) { hot[k]->optimize(); });
 }
 
 int64_t Plan::scratch_bytes(std::span<const int64_t> symbols, int threads) const {
@@ -84,6 +96,7 @@ int64_t Plan::scratch_bytes(std::span<const int64_t> symbols, int threads) const
 }
 
 std::vector<BufferRef> Plan::run(const Bindings& bindings) const {
+  optimize_hot_kernels();
   const std::span<const int64_t> symbols = bindings.symbols;
   absl::InlinedVector<BufferRef, 16> memory(program_.buffers.size());
   for (int id = 0; id < std::ssize(program_.buffers); ++id) {

@@ -2,9 +2,9 @@
 #include <span>
 #include <vector>
 
-#include "codegen/cpu_compiler.h"
 #include "ir/program.h"
 #include "runtime/buffer.h"
+#include "runtime/kernel_cache.h"
 
 namespace weft {
 
@@ -20,13 +20,13 @@ class Plan {
  public:
   explicit Plan(Program program);
 
-  /// Returns the outputs' buffers, some of which may be donated inputs. All memory is allocated
-  /// before the first step, so if it throws, no input has changed.
+  /// Returns the outputs' buffers, some of which may be donated inputs. All compiling and
+  /// allocating comes before the first step, so if it throws, no input has changed.
   std::vector<BufferRef> run(const Bindings& bindings) const;
 
  private:
   struct KernelLaunch {
-    CompiledKernel code;
+    std::shared_ptr<TieredKernel> code;
     Size range = 1;  // Of the thread loop.
     int64_t grain = 1;
     Size iterations;
@@ -37,6 +37,7 @@ class Plan {
   Launch prepare(const Step& step) const;
   static void launch(const KernelLaunch& kernel, const Step& step, void* const* pointers,
                      const Bindings& bindings, int threads);
+  void optimize_hot_kernels() const;
   int64_t scratch_bytes(std::span<const int64_t> symbols, int threads) const;
 
   Program program_;

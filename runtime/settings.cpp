@@ -75,6 +75,24 @@ int default_thread_count() {
   return count;
 }
 
+std::string cache_folder() {
+  const std::string own(variable("WEFT_CACHE_DIR"));
+  const std::string shared(variable("XDG_CACHE_HOME"));
+  const std::string home(variable("HOME"));
+  if (!own.empty()) return own == "none" ? "" : own;
+  if (shared.starts_with('/')) return shared + "/weft";
+  return home.empty() ? "" : home + "/.cache/weft";
+}
+
+bool optimizes_at_once() {
+  static const bool at_once = [] {
+    constexpr std::array<std::string_view, 2> kNames{"hot", "always"};
+    const std::string_view value = variable("WEFT_OPTIMIZE");
+    return !value.empty() && choice<bool>("WEFT_OPTIMIZE", value, kNames);
+  }();
+  return at_once;
+}
+
 const std::vector<Stage>& stages_to_print() {
   static const auto& stages = *new std::vector(parse_stages(variable("WEFT_DUMP")));
   return stages;

@@ -1,5 +1,6 @@
 // The `WEFT_*` environment variables, each read once. A bad value is an `Error` at every use.
 #pragma once
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,10 @@ inline constexpr int kMaxThreads = 1024;
 
 /// `WEFT_NUM_THREADS`, or the cores that the process may use.
 int default_thread_count();
+/// `WEFT_CACHE_DIR`, or the user's cache folder; empty if there is none.
+std::string cache_folder();
+/// `WEFT_OPTIMIZE`: whether kernels skip the quick tier.
+bool optimizes_at_once();
 /// `WEFT_DUMP`: the stages to print at each evaluation.
 const std::vector<Stage>& stages_to_print();
 

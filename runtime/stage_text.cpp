@@ -14,7 +14,7 @@ std::string code_text(const Program& program, Listing listing) {
   for (size_t k = 0; k < program.steps.size(); ++k) {
     const Step& step = program.steps[k];
     if (const auto* kernel = std::get_if<Kernel>(&step.work)) {
-      const CpuSchedule schedule = choose_schedule(*kernel, host_target());
+      const CpuSchedule schedule = choose_schedule(program, step, host_target());
       text += fmt::format("{} step {}: {}\n{}", comment, k, schedule,
                           kernel_listing(*kernel, schedule, listing));
     } else if (std::holds_alternative<SortDef>(step.work)) {

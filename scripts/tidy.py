@@ -55,7 +55,9 @@ def main() -> int:
         marker = cache / hashlib.sha256("\n".join(key).encode()).hexdigest()
         if marker.exists():
             return True
-        command = [TIDY, "-p", str(build), "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+        # Clang 19 reports GCC 12's own library as using deprecated functions.
+        flags = ["-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
+        command = [TIDY, "-p", str(build), "--quiet", *(f"--extra-arg={x}" for x in flags)]
         result = subprocess.run([*command, entry["file"]], capture_output=True, text=True)
         if result.returncode != 0:
             print(result.stdout + result.stderr, flush=True)

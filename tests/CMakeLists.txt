@@ -11,6 +11,11 @@ target_link_libraries(weft_tests PRIVATE
 target_compile_options(weft_tests PRIVATE -O0)
 gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
 
+# Most kernels of the tests never get hot, so the optimising tier has a run of its own.
+add_test(NAME Optimized.KernelsAndRandomPrograms
+  COMMAND weft_tests --gtest_filter=Kernels.*:VectorMath.*:RandomPrograms.*)
+set_tests_properties(Optimized.KernelsAndRandomPrograms PROPERTIES ENVIRONMENT WEFT_OPTIMIZE=always)
+
 add_test(NAME Example.TrainsToAtLeast85Percent COMMAND train_mlp)
 set_tests_properties(Example.TrainsToAtLeast85Percent PROPERTIES
   PASS_REGULAR_EXPRESSION "Test accuracy: (8[5-9]|9[0-9])\\." RUN_SERIAL ON)
@@ -33,3 +38,7 @@ if(TARGET _core)
   set_tests_properties(Python.Module Python.Conformance PROPERTIES RUN_SERIAL ON
     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=1")
 endif()
+
+# No test reads or fills the user's kernel cache.
+get_directory_property(tests TESTS)
+set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT WEFT_CACHE_DIR=none)

@@ -7,15 +7,16 @@
 namespace weft {
 
 Accumulator::Accumulator(FunctionWriter& writer, Op op, ScalarType dtype, int lanes, size_t parts,
-                         bool folds_lanes)
+                         bool folds_lanes, bool is_long)
     : writer_(writer),
       op_(combiner_of(op)),
       dtype_(dtype),
       folds_lanes_(folds_lanes),
+      is_careful_(op_ == Op::kAdd && is_long),
       identity_(constant_lanes(writer, lanes, dtype, identity_of(op, dtype))) {
   if (folds_lanes) parts = 1;
   total_ = start(widen(identity_), parts);
-  if (op_ == Op::kAdd && dtype == kFloat64) lost_ = start(identity_, parts);
+  if (is_careful_ && dtype == kFloat64) lost_ = start(identity_, parts);
 }
 
 Accumulator::Variables Accumulator::start(const Lanes& initial, size_t parts) {
@@ -40,7 +41,7 @@ Lanes Accumulator::combine(const Lanes& a, const Lanes& b) const {
 }
 
 Lanes Accumulator::widen(const Lanes& value) const {
-  if (op_ != Op::kAdd || dtype_ != kFloat32) return value;
+  if (!is_careful_ || dtype_ != kFloat32) return value;
   return value.cast(llvm::Instruction::FPExt, writer_.getDoubleTy());
 }
 

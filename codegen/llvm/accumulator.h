@@ -9,12 +9,13 @@ namespace weft {
 /// The running value of one reduction or scan.
 ///
 /// A long sum must not drift, as adding floats one by one does. A float32 sum runs in float64, and
-/// a float64 sum carries its rounding errors along and adds them back at the end.
+/// a float64 sum carries its rounding errors along and adds them back at the end. A short sum needs
+/// neither.
 class Accumulator {
  public:
   /// If `folds_lanes`, all lanes of all parts belong to one row; if not, each lane is a row.
   Accumulator(FunctionWriter& writer, Op op, ScalarType dtype, int lanes, size_t parts,
-              bool folds_lanes);
+              bool folds_lanes, bool is_long);
 
   /// What a lane that takes no part must hold.
   const Lanes& identity() const { return identity_; }
@@ -35,6 +36,7 @@ class Accumulator {
   Op op_;  // The combiner.
   ScalarType dtype_;
   bool folds_lanes_;
+  bool is_careful_;
   Lanes identity_;
   Variables total_;
   Variables lost_;  // Empty unless this is a float64 sum.

@@ -24,18 +24,6 @@ llvm::Value* lane_numbers(llvm::LLVMContext& context, int lanes) {
   return llvm::ConstantDataVector::get(context, numbers);
 }
 
-// The first `count` lanes of a vector, with the last of them repeated up to `lanes`. The padding
-// must not be zeros that LLVM can see: it takes their 0 / 0 for 0, and drops the mask that would
-// hide it.
-llvm::Value* resize(FunctionWriter& writer, llvm::Value* vector, int count, int lanes) {
-  const auto present =
-      static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
-  if (present == lanes && count == lanes) return vector;
-  std::vector<int> sources(lanes, count - 1);
-  std::iota(sources.begin(), sources.begin() + count, 0);
-  return writer.CreateShuffleVector(vector, sources);
-}
-
 Lanes from_memory(const Lanes& value, ScalarType dtype) {
   if (dtype != kBool) return value;
   return compare(llvm::CmpInst::ICMP_NE, value, value.filled(int64_t{0}));
@@ -147,10 +135,13 @@ std::optional<int> Addressing::known_count(const Part& part) const {
 }
 
 Addressing::Place Addressing::place(const Instruction& access, const Part& part) const {
-  return {writer_.memory_type(access.dtype), buffers_[access.argument], &access.index,
+  return {writer_.memory_type(access.dtype),
+          buffers_[access.argument],
+          &access.index,
           schedule_.vector_loop ? stride_along(access.index, *schedule_.vector_loop, placements_)
                                 : Size(0),
-          part};
+          part,
+          std::ranges::count(schedule_.streamed, access.argument) != 0};
 }
 
 llvm::Value* Addressing::lane_address(const Place& place, int lane) {
@@ -203,7 +194,12 @@ void Addressing::store_part(const Place& place, llvm::Value* value) {
       place.stride && place.stride->is(0) ? 1 : known_count(place.part);
   if (place.stride && place.stride->is(1)) {
     llvm::Value* address = lane_address(place, 0);
-    if (count) {
+    if (place.is_streamed && count == schedule_.lanes) {
+      writer_.CreateAlignedStore(value, address, llvm::Align(align.value() * schedule_.lanes))
+          ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                        llvm::MDNode::get(writer_.getContext(),
+                                          llvm::ConstantAsMetadata::get(writer_.getInt32(1))));
+    } else if (count) {
       writer_.CreateAlignedStore(resize(writer_, value, *count, *count), address, align);
     } else {
       writer_.CreateMaskedStore(value, address, align, mask(place.part));

@@ -47,6 +47,7 @@ class Addressing {
     const Index* index;
     std::optional<Size> stride;  // Between lanes, if even.
     Part part;
+    bool is_streamed;
   };
 
   std::vector<Part> parts_for(const Index& index) const;

@@ -4,6 +4,8 @@
 #include <llvm/TargetParser/Host.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "codegen/llvm/jit.h"
 #include "codegen/llvm/kernel_emitter.h"
 #include "codegen/llvm/matmul_emitter.h"
@@ -18,6 +20,11 @@ CpuTarget detect_host() {
   if (features.lookup("avx512f")) target.vector_bytes = 64;
   if (features.lookup("avx512f") || features.lookup("neon")) target.vector_registers = 32;
   if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.l2_bytes = bytes;
+  // sysconf would count the caches of the package's other cores too.
+  if (int64_t kilobytes = 0;
+      std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kilobytes) {
+    target.last_cache_bytes = kilobytes * 1024;
+  }
   return target;
 }
 
@@ -38,13 +45,21 @@ const CpuTarget& host_target() {
   return target;
 }
 
-CompiledKernel compile_kernel(const Kernel& kernel, const CpuSchedule& schedule) {
-  const LoadedModule loaded = load_module(kernel_writer(kernel, schedule), {&kKernelFunction, 1});
+ObjectCode compile_kernel(const Kernel& kernel, const CpuSchedule& schedule, Effort effort) {
+  return compile_module(kernel_writer(kernel, schedule), effort);
+}
+
+CompiledKernel load_kernel(const ObjectCode& object) {
+  const LoadedModule loaded = load_module(object, {&kKernelFunction, 1});
   return {reinterpret_cast<decltype(CompiledKernel::run)>(loaded.functions[0]), loaded.code};
 }
 
-CompiledMatmul compile_matmul(ScalarType dtype) {
-  const LoadedModule loaded = load_module(matmul_writer(dtype), kMatmulFunctions);
+ObjectCode compile_matmul(ScalarType dtype) {
+  return compile_module(matmul_writer(dtype), Effort::kFull);
+}
+
+CompiledMatmul load_matmul(const ObjectCode& object, ScalarType dtype) {
+  const LoadedModule loaded = load_module(object, kMatmulFunctions);
   const auto pack = [&](int k) {
     return reinterpret_cast<CompiledMatmul::Pack>(loaded.functions[k]);
   };

@@ -145,6 +145,7 @@ Lanes emit_elementwise(Op op, ScalarType dtype, ScalarType operand_dtype,
     case Op::kSqrt: return intrinsic(llvm::Intrinsic::sqrt, a);
     case Op::kExp: return emit_exp(a);
     case Op::kLog: return emit_log(a);
+    case Op::kLog1p: return emit_log1p(a);
     case Op::kTanh: return emit_tanh(a);
     case Op::kErf: return emit_erf(a);
     case Op::kSin: return emit_sin(a);

@@ -7,6 +7,7 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include <atomic>
+#include <map>
 #include <mutex>
 
 #include "codegen/llvm/library_calls.h"
@@ -46,9 +47,11 @@ class Jit {
   }
 
   // The module as text or machine code. No LLVM optimiser runs: the emitters leave it no work.
-  std::string translate(const ModuleWriter& write, std::optional<llvm::CodeGenFileType> file_type) {
-    std::unique_ptr<llvm::TargetMachine> machine = borrow_machine();
+  std::string translate(const ModuleWriter& write, std::optional<llvm::CodeGenFileType> file_type,
+                        Effort effort) {
+    std::unique_ptr<llvm::TargetMachine> machine = borrow_machine(effort);
     llvm::LLVMContext context;
+    context.setDiscardValueNames(file_type == llvm::CodeGenFileType::ObjectFile);
     llvm::Module module("weft", context);
     module.setDataLayout(machine->createDataLayout());
     module.setTargetTriple(machine->getTargetTriple().str());
@@ -68,29 +71,29 @@ class Jit {
       module.print(out, nullptr);
     }
     const std::lock_guard lock(mutex_);
-    idle_machines_.push_back(std::move(machine));
+    idle_machines_[effort].push_back(std::move(machine));
     return result.str().str();
   }
 
-  LoadedModule load(const ModuleWriter& write, std::span<const char* const> functions) {
-    // All modules share one namespace.
-    const std::string suffix = fmt::format("_{}", modules_loaded_++);
-    const std::string object = translate(
-        [&](llvm::Module& module) {
-          write(module);
-          for (const char* name : functions) module.getFunction(name)->setName(name + suffix);
-        },
-        llvm::CodeGenFileType::ObjectFile);
-
-    const orc::ResourceTrackerSP tracker = session_->getMainJITDylib().createResourceTracker();
-    LoadedModule loaded{.code = CodeOwner(tracker.get(), [tracker](const void*) {
-                          llvm::consumeError(tracker->remove());
+  // Each object gets a library of its own, since all use the same names.
+  LoadedModule load(const ObjectCode& object, std::span<const char* const> functions) {
+    orc::ExecutionSession& execution = session_->getExecutionSession();
+    orc::JITDylib& library = execution.createBareJITDylib(std::to_string(modules_loaded_++));
+    LoadedModule loaded{.code = CodeOwner(&library, [&execution](orc::JITDylib* unused) {
+                          llvm::consumeError(execution.removeJITDylib(*unused));
                         })};
-    check(session_->addObjectFile(tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
+    library.addToLinkOrder(session_->getMainJITDylib());
+    library.addToLinkOrder(session_->defaultLinkOrder());
+    check(session_->addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
     for (const char* name : functions) {
-      loaded.functions.push_back(unwrap(session_->lookup(name + suffix)).toPtr<void*>());
+      loaded.functions.push_back(unwrap(session_->lookup(library, name)).toPtr<void*>());
     }
     return loaded;
+  }
+
+  std::string identity() const {
+    return fmt::format("LLVM {} {} {} {}", LLVM_VERSION_STRING, host_.getTargetTriple().str(),
+                       host_.getCPU(), host_.getFeatures().getString());
   }
 
  private:
@@ -106,11 +109,17 @@ class Jit {
   }
 
   // A target machine serves one thread at a time and is slow to make.
-  std::unique_ptr<llvm::TargetMachine> borrow_machine() {
+  std::unique_ptr<llvm::TargetMachine> borrow_machine(Effort effort) {
     const std::lock_guard lock(mutex_);
-    if (idle_machines_.empty()) return unwrap(host_.createTargetMachine());
-    std::unique_ptr<llvm::TargetMachine> machine = std::move(idle_machines_.back());
-    idle_machines_.pop_back();
+    std::vector<std::unique_ptr<llvm::TargetMachine>>& idle = idle_machines_[effort];
+    if (idle.empty()) {
+      const auto level =
+          effort == Effort::kQuick ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default;
+      return unwrap(
+          orc::JITTargetMachineBuilder(host_).setCodeGenOptLevel(level).createTargetMachine());
+    }
+    std::unique_ptr<llvm::TargetMachine> machine = std::move(idle.back());
+    idle.pop_back();
     return machine;
   }
 
@@ -118,18 +127,25 @@ class Jit {
   std::unique_ptr<orc::LLJIT> session_;
   std::atomic<int64_t> modules_loaded_{0};
   std::mutex mutex_;
-  std::vector<std::unique_ptr<llvm::TargetMachine>> idle_machines_;
+  std::map<Effort, std::vector<std::unique_ptr<llvm::TargetMachine>>> idle_machines_;
 };
 
 }  // namespace
 
-LoadedModule load_module(const ModuleWriter& write, std::span<const char* const> functions) {
-  return Jit::instance().load(write, functions);
+std::string compiler_identity() { return Jit::instance().identity(); }
+
+ObjectCode compile_module(const ModuleWriter& write, Effort effort) {
+  return Jit::instance().translate(write, llvm::CodeGenFileType::ObjectFile, effort);
+}
+
+LoadedModule load_module(const ObjectCode& object, std::span<const char* const> functions) {
+  return Jit::instance().load(object, functions);
 }
 
 std::string module_listing(const ModuleWriter& write, Listing listing) {
-  if (listing == Listing::kLlvm) return Jit::instance().translate(write, std::nullopt);
-  return Jit::instance().translate(write, llvm::CodeGenFileType::AssemblyFile);
+  const auto file_type =
+      listing == Listing::kLlvm ? std::nullopt : std::optional(llvm::CodeGenFileType::AssemblyFile);
+  return Jit::instance().translate(write, file_type, Effort::kFull);
 }
 
 }  // namespace weft

@@ -21,8 +21,9 @@ struct LoadedModule {
   CodeOwner code;
 };
 
-/// Compiles for the host and gives the addresses of the named functions.
-LoadedModule load_module(const ModuleWriter& write, std::span<const char* const> functions);
+ObjectCode compile_module(const ModuleWriter& write, Effort effort);
+/// Gives the addresses of the named functions.
+LoadedModule load_module(const ObjectCode& object, std::span<const char* const> functions);
 
 std::string module_listing(const ModuleWriter& write, Listing listing);
 

@@ -18,6 +18,9 @@ constexpr unsigned kEnd = 4;
 constexpr int64_t kTileBlock = kVectorGrain;
 // Stack that a kernel may use to carry costly values from one sweep over a row to the next.
 constexpr int64_t kMaxScratchBytes = int64_t{32} * 1024;
+// PyTorch too adds this many terms one after another before it takes more care.
+constexpr int64_t kMaxPlainAdditions = 16;
+constexpr int64_t kFewestLanes = 4;
 
 using Body = llvm::function_ref<void()>;
 
@@ -40,6 +43,9 @@ class KernelEmitter {
                             : Range{writer_.getInt64(0), addressing_.size(extent(loop))});
     }
     emit_nest(schedule_.parallel_order, [&] { emit_row(); });
+    // Streamed stores are not ordered with the signal that this thread is done.
+    if (!schedule_.streamed.empty())
+      writer_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
     writer_.finish();
   }
 
@@ -54,6 +60,12 @@ class KernelEmitter {
   bool reduces(int id) const { return kind_of(kernel_.body[id].op) == OpKind::kReduce; }
   bool vectors_are_serial() const {
     return schedule_.vector_loop && kernel_.loops[*schedule_.vector_loop].serial;
+  }
+  bool has_long_rows() const {
+    Size length = 1;
+    for (const int loop : schedule_.serial_order) length = length * extent(loop);
+    const int64_t side_by_side = vectors_are_serial() ? kFewestLanes : 1;
+    return !length.is_constant() || length.hint() > kMaxPlainAdditions * side_by_side;
   }
 
   // Loops
@@ -200,13 +212,14 @@ class KernelEmitter {
     for (const int id : work) {
       if (!reduces(id)) continue;
       accumulators.try_emplace(id, writer_, kernel_.body[id].op, kernel_.body[id].dtype,
-                               schedule_.lanes, cursor_.parts.size(), vectors_are_serial());
+                               schedule_.lanes, cursor_.parts.size(), vectors_are_serial(),
+                               has_long_rows());
     }
     scans_.clear();
     for (int id = 0; id < kernel_.size(); ++id) {
       if (!wanted_[id] || kind_of(kernel_.body[id].op) != OpKind::kScan) continue;
       scans_.try_emplace(id, writer_, kernel_.body[id].op, kernel_.body[id].dtype, schedule_.lanes,
-                         cursor_.parts.size(), false);
+                         cursor_.parts.size(), false, true);
     }
     emit_nest(schedule_.serial_order, [&] {
       for (auto& [id, accumulator] : accumulators) {

@@ -1,5 +1,7 @@
 #include "codegen/llvm/lanes.h"
 
+#include <numeric>
+
 namespace weft {
 
 Lanes Lanes::filled(double value) const { return {writer, {llvm::ConstantFP::get(type(), value)}}; }
@@ -44,6 +46,15 @@ Lanes constant_lanes(FunctionWriter& writer, int lanes, ScalarType dtype, Litera
   llvm::Type* element = writer.register_type(dtype);
   llvm::Value* bits = writer.getIntN(element->getScalarSizeInBits(), literal.bits);
   return {&writer, {writer.CreateVectorSplat(lanes, writer.CreateBitCast(bits, element))}};
+}
+
+llvm::Value* resize(FunctionWriter& writer, llvm::Value* vector, int count, int lanes) {
+  const auto present =
+      static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
+  if (present == lanes && count == lanes) return vector;
+  std::vector<int> sources(lanes, count - 1);
+  std::iota(sources.begin(), sources.begin() + count, 0);
+  return writer.CreateShuffleVector(vector, sources);
 }
 
 // Each round swaps one bit of the part's number with the same bit of the lane's number.

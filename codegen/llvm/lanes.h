@@ -82,6 +82,11 @@ inline Lanes magnitude(const Lanes& x) { return intrinsic(llvm::Intrinsic::fabs,
 /// `literal` in each of `lanes` lanes.
 Lanes constant_lanes(FunctionWriter& writer, int lanes, ScalarType dtype, Literal literal);
 
+/// The first `count` lanes of a vector, with the last of them repeated up to `lanes`. The padding
+/// must not be zeros that LLVM can see: it takes their 0 / 0 for 0, and drops the mask that would
+/// hide it.
+llvm::Value* resize(FunctionWriter& writer, llvm::Value* vector, int count, int lanes);
+
 /// Transposes a square: as many parts as each has lanes, a power of two.
 Lanes transpose(Lanes square);
 

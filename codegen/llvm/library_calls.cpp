@@ -2,6 +2,8 @@
 
 #include <llvm/IR/Module.h>
 
+#include "codegen/cpu_target.h"
+#include "codegen/llvm/sleef.h"
 #include "ir/check.h"
 #include "ir/library_functions.h"
 
@@ -12,14 +14,39 @@ std::string function_name(Op op, ScalarType dtype) {
   return fmt::format("weft_{}_{}", op, ir_name(dtype));
 }
 
+void* vector_function(Op op, ScalarType dtype) {
+  return sleef_function(op, dtype, host_target().vector_bytes);
+}
+
+// Narrower vectors are padded, so that an element always meets the same function and gets the same
+// bits.
+Lanes call_on_vectors(Op op, ScalarType dtype, const std::vector<Lanes>& operands) {
+  FunctionWriter& writer = *operands[0].writer;
+  const auto lanes = static_cast<int>(operands[0].type()->getNumElements());
+  const auto width = static_cast<int>(host_target().vector_bytes / byte_width(dtype));
+  llvm::Type* whole = llvm::FixedVectorType::get(operands[0].element_type(), width);
+  const llvm::FunctionCallee function =
+      writer.module().getOrInsertFunction(function_name(op, dtype), whole, whole, whole);
+  return each_part(
+      [&](llvm::Value* x, llvm::Value* y) {
+        llvm::Value* result = writer.CreateCall(
+            function, {resize(writer, x, lanes, width), resize(writer, y, lanes, width)});
+        return resize(writer, result, lanes, lanes);
+      },
+      operands.front(), operands.back());
+}
+
 }  // namespace
 
 std::vector<HostSymbol> host_symbols() {
   std::vector<HostSymbol> symbols{
       {function_name(Op::kPow, kInt64), reinterpret_cast<void*>(&integer_power)}};
   for (const auto& [op, in_float32, in_float64] : library_functions()) {
-    symbols.push_back({function_name(op, kFloat32), reinterpret_cast<void*>(in_float32)});
-    symbols.push_back({function_name(op, kFloat64), reinterpret_cast<void*>(in_float64)});
+    for (const auto& [dtype, scalar] : {std::pair{kFloat32, reinterpret_cast<void*>(in_float32)},
+                                        {kFloat64, reinterpret_cast<void*>(in_float64)}}) {
+      void* vector = vector_function(op, dtype);
+      symbols.push_back({function_name(op, dtype), vector != nullptr ? vector : scalar});
+    }
   }
   return symbols;
 }
@@ -30,6 +57,7 @@ Lanes call_library(Op op, const std::vector<Lanes>& operands) {
   llvm::Type* element = first.element_type();
   ScalarType dtype = kInt64;
   if (first.is_float()) dtype = element->isFloatTy() ? kFloat32 : kFloat64;
+  if (vector_function(op, dtype) != nullptr) return call_on_vectors(op, dtype, operands);
   const llvm::FunctionCallee function = writer.module().getOrInsertFunction(
       function_name(op, dtype), llvm::FunctionType::get(element, {element, element}, false));
 

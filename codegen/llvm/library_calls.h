@@ -1,4 +1,5 @@
-// The host functions that kernels call, one lane at a time, for rare ops and rare arguments.
+// The host functions that kernels call for rare ops and rare arguments: SLEEF's where it has one,
+// and otherwise libm's, a lane at a time.
 #pragma once
 #include <string>
 #include <vector>

@@ -179,6 +179,15 @@ Lanes emit_log(const Lanes& x) {
   return select((x > 0) & (x < infinity), result, special);
 }
 
+// log(1 + x) = log(u) + log(1 + d / u), where d is the tiny part that rounding to u dropped.
+Lanes emit_log1p(const Lanes& x) {
+  const Lanes u = x + 1;
+  const Lanes logarithm = emit_log(u);
+  const Lanes mended = logarithm + (x - (u - 1)) / u;
+  return select(equal(u, u.filled(1.0)), x,
+                select(magnitude(logarithm) < INFINITY, mended, logarithm));
+}
+
 // tanh(a) = m / (m + 2) with m = expm1(2 a), which does not cancel near 0.
 Lanes emit_tanh(const Lanes& x) {
   const Lanes a = at_most(magnitude(x), format_of(x).tanh_limit);

@@ -7,6 +7,7 @@ namespace weft {
 
 Lanes emit_exp(const Lanes& x);
 Lanes emit_log(const Lanes& x);
+Lanes emit_log1p(const Lanes& x);
 Lanes emit_tanh(const Lanes& x);
 Lanes emit_erf(const Lanes& x);
 Lanes emit_sin(const Lanes& x);

@@ -38,7 +38,7 @@ Variable bounded(const Broadcast& call, const Variable& x, const Operand& bound,
   const Variable limit = call(bound);
   if (bound.tensor() == nullptr && !isReducedFloatingType(call.dtype()))
     check_fits(bound.number(), call.dtype());
-  const Variable result = x.map(from_below ? Op::kMaximum : Op::kMinimum, limit);
+  Variable result = x.map(from_below ? Op::kMaximum : Op::kMinimum, limit);
   if (bound.tensor() != nullptr || !result.history) return result;
   return choose(from_below ? limit < x : x < limit, x, result.detached());
 }

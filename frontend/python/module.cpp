@@ -24,10 +24,13 @@ void without_gil(absl::FunctionRef<void()> run) {
 nb::handle add_tensor_class(nb::module_& module) {
   nb::class_<PyTensor> tensor_class(module, "Tensor", nb::dynamic_attr(),
                                     nb::is_weak_referenceable());
-  tensor_class.def("__init__",
-                   [](nb::pointer_and_handle<PyTensor> self, const nb::args& arguments) {
-                     new (self.p) PyTensor(construct(arguments), self.h);
-                   });
+  tensor_class.def(
+      "__init__", [](nb::pointer_and_handle<PyTensor> self, const nb::args& arguments) {
+        const Tensor* given = arguments.size() == 1 ? tensor_in(arguments[0]) : nullptr;
+        new (self.p) PyTensor(
+            construct(arguments, given != nullptr ? given->scalar_type() : get_default_dtype()),
+            self.h);
+      });
   tensor_class.attr("__module__") = "weft";
   // NumPy's operators then leave `array + tensor` to the tensor.
   tensor_class.attr("__array_priority__") = 1000;
@@ -101,19 +104,23 @@ void add_runtime_classes(nb::module_& module) {
       .def("__exit__", [](ModeScope& self, const nb::args&) {
         if (!self.guards.empty()) self.guards.pop_back();
       });
-  nb::class_<Stats>(module, "Stats")
-      .def_ro("kernels_launched", &Stats::kernels_launched)
-      .def_ro("kernels_compiled", &Stats::kernels_compiled)
-      .def_ro("plans_built", &Stats::plans_built)
-      .def_ro("bytes_in_use", &Stats::bytes_in_use)
-      .def_ro("peak_bytes", &Stats::peak_bytes)
-      .def("__repr__", [](const Stats& self) {
-        return fmt::format(
-            "Stats(kernels_launched={}, kernels_compiled={}, plans_built={}, bytes_in_use={}, "
-            "peak_bytes={})",
-            self.kernels_launched, self.kernels_compiled, self.plans_built, self.bytes_in_use,
-            self.peak_bytes);
-      });
+  static constexpr auto kCounters = std::to_array<std::pair<const char*, int64_t Stats::*>>({
+      {"kernels_launched", &Stats::kernels_launched},
+      {"kernels_compiled", &Stats::kernels_compiled},
+      {"kernels_optimized", &Stats::kernels_optimized},
+      {"plans_built", &Stats::plans_built},
+      {"disk_cache_hits", &Stats::disk_cache_hits},
+      {"bytes_in_use", &Stats::bytes_in_use},
+      {"peak_bytes", &Stats::peak_bytes},
+  });
+  nb::class_<Stats> stats_class(module, "Stats");
+  for (const auto& [name, counter] : kCounters) stats_class.def_ro(name, counter);
+  stats_class.def("__repr__", [](const Stats& self) {
+    const auto text = [&](const auto& entry) {
+      return fmt::format("{}={}", entry.first, self.*entry.second);
+    };
+    return "Stats(" + comma_separated(kCounters, text) + ")";
+  });
 }
 
 void define(nb::module_& module) {

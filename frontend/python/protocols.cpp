@@ -86,14 +86,21 @@ Tensor whole_storage(const Tensor& tensor) {
   return tensor.detach().as_strided(impl_of(tensor).capacity(), 1, 0);
 }
 
-Tensor construct(const nb::args& arguments) {
-  if (arguments.size() == 0) return empty(0);
+Tensor construct(const nb::tuple& arguments, ScalarType dtype) {
+  if (arguments.size() == 0) return empty(0, dtype);
   const nb::handle first = arguments[0];
   if (arguments.size() > 1 || (is_integer(first) && tensor_in(first) == nullptr))
-    return weft::empty(to_integers(arguments));
-  if (nb::isinstance(first, helper("Size"))) return weft::empty(to_integers(first));
-  if (const Tensor* tensor = tensor_in(first)) return tensor->index({indexing::Ellipsis});
-  return copy_of(first, get_default_dtype());
+    return empty(to_integers(arguments), dtype);
+  if (nb::isinstance(first, helper("Size"))) return empty(to_integers(first), dtype);
+  if (const Tensor* tensor = tensor_in(first)) return tensor->index({indexing::Ellipsis}).to(dtype);
+  return copy_of(first, dtype);
+}
+
+ScalarType dtype_of_constructor(nb::handle constructor) {
+  const std::optional<ScalarType> dtype = dtype_in(nb::getattr(constructor, "dtype", nb::none()));
+  WEFT_CHECK_AS(TypeError, dtype, "type: {} is not a dtype or a type such as FloatTensor",
+                nb::inst_name(constructor).c_str());
+  return *dtype;
 }
 
 const PrintOptions& print_options() { return current_print_options; }

@@ -11,8 +11,10 @@ int64_t as_index(const Tensor& tensor);
 Tensor deep_copy(const Tensor& tensor);
 /// A vector of all the storage's elements.
 Tensor whole_storage(const Tensor& tensor);
-/// What `Tensor(...)` makes: of the default dtype, from data or from sizes.
-Tensor construct(const nb::args& arguments);
+/// What `Tensor(...)` makes: from data or from sizes.
+Tensor construct(const nb::tuple& arguments, ScalarType dtype);
+/// The dtype that one such as `FloatTensor` makes.
+ScalarType dtype_of_constructor(nb::handle constructor);
 
 const PrintOptions& print_options();
 void set_print_options(std::optional<int64_t> precision, std::optional<double> threshold,

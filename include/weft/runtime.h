@@ -32,7 +32,9 @@ enum class Stage : uint8_t { kGraph, kOptimized, kFused, kLoops, kLlvm, kAsm };
 struct Stats {
   int64_t kernels_launched = 0;  ///< A matmul counts as one.
   int64_t kernels_compiled = 0;
+  int64_t kernels_optimized = 0;  ///< Compiled a second time, in full, for being hot.
   int64_t plans_built = 0;
+  int64_t disk_cache_hits = 0;
   int64_t bytes_in_use = 0;  ///< By tensors and running plans; cached free memory does not count.
   int64_t peak_bytes = 0;
 };

@@ -1,32 +1,6 @@
 #include "passes/autodiff/layout_rules.h"
 
-#include <algorithm>
-#include <numeric>
-
 namespace weft {
-namespace {
-
-// The window's dims from the widest stride to the narrowest: the order that they have in memory.
-std::vector<int> memory_order(const Window& window) {
-  std::vector<int> order(window.sizes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](int dim) { return window.strides[dim].hint(); });
-  return order;
-}
-
-// True if each dim steps past all that the narrower ones reach, so no element is shown twice.
-bool is_disjoint(const Window& window, const std::vector<int>& order) {
-  Size reach = 0;
-  for (auto dim = order.rbegin(); dim != order.rend(); ++dim) {
-    if (window.sizes[*dim].is(1)) continue;
-    if (window.strides[*dim] <= reach) return false;
-    reach = reach + (window.sizes[*dim] - 1) * window.strides[*dim];
-  }
-  return true;
-}
-
-}  // namespace
 
 // Each source element gets the sum of the gradients of the places that show it. The cheapest form
 // that fits is used: a sum for repeats, then a view, an update or, for overlaps, a scatter.
@@ -52,15 +26,14 @@ Value view_rule(const Backward& b) {
 
   const Shape shown{element_count(window.sizes)};
   const Shape whole{element_count(source.shape)};
-  const std::vector<int> order = memory_order(window);
-  if (!is_disjoint(window, order)) {
+  if (window.may_overlap()) {
     const Value places = reshape(view(builder.source(Op::kIota, {kInt64, whole}), window), shown);
     const Value zeros = builder.constant({source.dtype, whole}, 0);
     return reshape(apply(Op::kScatterAdd, {zeros, places, reshape(grad, shown)}, axis_bit(0)),
                    source.shape);
   }
   if (!identical(shown, whole)) return update(builder.constant(source, 0), grad, window);
-  return reshape(view(grad, Window::permuted(window.sizes, order)), source.shape);
+  return reshape(view(grad, Window::permuted(window.sizes, window.memory_order())), source.shape);
 }
 
 Value update_rule(const Backward& b) {

@@ -18,6 +18,8 @@ namespace {
 constexpr int kMaxKernelInstructions = 400;
 // How many earlier readers of a value are tried as siblings. It keeps the pass near linear.
 constexpr int kSiblingsTried = 4;
+// Each write is a stream through memory, and a core follows only so many.
+constexpr size_t kMaxWritesTogether = 4;
 constexpr int kNoGroup = -1;
 
 class Grouper {
@@ -26,7 +28,13 @@ class Grouper {
       : graph_(graph),
         stored_(stored),
         group_of_(graph.nodes.size(), kNoGroup),
-        readers_(graph.nodes.size()) {}
+        readers_(graph.nodes.size()),
+        use_counts_(graph.nodes.size()) {
+    for (const NodeId output : graph.outputs) ++use_counts_[output];
+    for (const Node& node : graph.nodes) {
+      for (const NodeId operand : node.operands) ++use_counts_[operand];
+    }
+  }
 
   // Takes stored nodes in graph order.
   void add(NodeId id) {
@@ -34,8 +42,11 @@ class Grouper {
     Group alone{Space::of(graph_, id), {id}, {id}};
     const std::set<NodeId> reads = reads_of(alone);
     groups_.push_back({std::move(alone), reads});
+    if (continues_writes(id)) try_merge(id, graph_[id].operands[0]);
     if (!can_share_kernel(id)) return;
-    for (const NodeId producer : reads | std::views::reverse) try_merge(id, producer);
+    for (const NodeId producer : reads | std::views::reverse) {
+      if (can_share_kernel(producer)) try_merge(id, producer);
+    }
     for (const NodeId read : reads) {
       if (!identical(graph_[read].element_count(), Space::of(graph_, id).count())) continue;
       std::vector<NodeId>& siblings = readers_[read];
@@ -59,6 +70,21 @@ class Grouper {
   bool can_share_kernel(NodeId id) const {
     const Op op = graph_[id].op;
     return group_of_[id] != kNoGroup && !is_routine(op) && kind_of(op) != OpKind::kWrite;
+  }
+
+  // Updates that fill separate parts of fresh memory can do so in one kernel. So the equal pieces
+  // of a `cat` are computed together.
+  bool continues_writes(NodeId id) const {
+    if (graph_[id].op != Op::kUpdate) return false;
+    const NodeId before = graph_[id].operands[0];
+    if (graph_[before].op != Op::kUpdate || use_counts_[before] != 1) return false;
+    const std::vector<NodeId>& earlier = groups_[group_of_[before]].group.members;
+    return earlier.size() < kMaxWritesTogether && !initial_value(graph_, graph_[earlier[0]]) &&
+           std::ranges::all_of(
+               earlier,
+               [&](NodeId member) {
+                 return are_side_by_side(graph_[member].window, graph_[id].window);
+               });
   }
 
   std::set<NodeId> reads_of(const Group& alone) const {
@@ -106,7 +132,7 @@ class Grouper {
   void try_merge(NodeId id, NodeId other) {
     const int into = group_of_[id];
     const int from = group_of_[other];
-    if (from == into || !can_share_kernel(other)) return;
+    if (from == into) return;
     const std::optional<Space> space = groups_[into].group.space.join(groups_[from].group.space);
     if (!space) return;
     Group merged{.space = *space};
@@ -131,6 +157,7 @@ class Grouper {
   std::vector<GroupWithReads> groups_;
   std::vector<int> group_of_;
   std::vector<std::vector<NodeId>> readers_;  // The latest few of each node, newest first.
+  std::vector<int> use_counts_;
 };
 
 // The group's members and all that is inlined into them, parameters aside.

@@ -24,7 +24,10 @@ class KernelWriter {
     for (const NodeId member : group_.members) {
       std::optional<Instruction> write = compute_member(member);
       if (!write) return std::nullopt;
-      if (std::ranges::count(group_.writes, member) != 0) writes.push_back(std::move(*write));
+      // Updates in one group are of one buffer, which is the last one's.
+      if (graph_[member].op == Op::kUpdate) write->argument = group_.members.back();
+      if (std::ranges::count(group_.writes, write->argument) != 0)
+        writes.push_back(std::move(*write));
     }
     kernel_.body.insert(kernel_.body.end(), writes.begin(), writes.end());
     kernel_ = split_loops(std::move(kernel_));

@@ -12,7 +12,8 @@ namespace {
 std::vector<NodeId> overwrite_candidates(const Graph& graph, const GroupWithReads& entry) {
   const Node& last = graph[entry.group.members.back()];
   if (is_routine(last.op)) return {};
-  if (kind_of(last.op) == OpKind::kWrite) return {memory_source(graph, last, 0)};
+  if (kind_of(last.op) == OpKind::kWrite)
+    return {memory_source(graph, graph[entry.group.members[0]], 0)};
   std::vector<NodeId> candidates;
   for (const NodeId read : entry.reads) {
     if (graph[read].donated && identical(graph[read].element_count(), last.element_count())) {

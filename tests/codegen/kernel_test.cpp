@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "codegen/cpu_schedule.h"
+#include "ir/graph_text.h"
+#include "passes/pipeline.h"
 #include "tests/support/tensors.h"
 
 namespace weft {
@@ -35,6 +37,29 @@ TEST(Schedule, TilesATransposeAndVectorisesAColumnSumAcrossRows) {
                             target)
                 .vector_loop,
             0);
+}
+
+TEST(Schedule, StreamsOnlyLargeAlignedResultsThatItDoesNotRead) {
+  const auto streams = [](const std::string& input, const std::string& shown) {
+    const Program program = build_program(parse_graph("%x = input " + input + " %v = view %x, " +
+                                                      shown + ", 0 %y = neg %v return %y"));
+    const CpuTarget target{.vector_bytes = 32, .last_cache_bytes = 1 << 20};
+    return !choose_schedule(program, program.steps[0], target).streamed.empty();
+  };
+  EXPECT_TRUE(streams("f32[1024, 1024]", "[1024, 1008], [1024, 1]"));
+  EXPECT_FALSE(streams("f32[1024, 1024]", "[1024, 1000], [1024, 1]"));
+  EXPECT_FALSE(streams("f32[1024, 1024]", "[16, 1008], [1024, 1]"));
+  EXPECT_FALSE(streams("f32[1024, 1024], donated", "[1024, 1024], [1024, 1]"));
+}
+
+TEST(Kernels, StreamedResultsAreWhole) {
+  const int64_t length = host_target().last_cache_bytes / 4 + 37;
+  const Tensor x = arange(length, kInt32);
+  eval(x);
+  const Tensor y = x + 1;
+  EXPECT_THAT(dump(y, Stage::kLlvm), HasSubstr("nontemporal"));
+  eval(y);
+  EXPECT_EQ(y.sum().item<int64_t>(), length * (length + 1) / 2);
 }
 
 TEST(Kernels, TailsAndTilesAreRightAtAwkwardSizes) {

@@ -84,7 +84,12 @@ TEST_P(VectorMath, Float64IsWithinItsBound) {
 INSTANTIATE_TEST_SUITE_P(, VectorMath,
                          testing::Values(MATH_FUNCTION(exp, 1.5), MATH_FUNCTION(log, 1.5),
                                          MATH_FUNCTION(tanh, 3), MATH_FUNCTION(erf, 1.5),
-                                         MATH_FUNCTION(sin, 2), MATH_FUNCTION(cos, 2)),
+                                         MATH_FUNCTION(sin, 2), MATH_FUNCTION(cos, 2),
+                                         MATH_FUNCTION(log1p, 2), MATH_FUNCTION(tan, 1.5),
+                                         MATH_FUNCTION(exp2, 1.5), MATH_FUNCTION(expm1, 1.5),
+                                         MATH_FUNCTION(log2, 1.5), MATH_FUNCTION(log10, 1.5),
+                                         MATH_FUNCTION(asin, 1.5), MATH_FUNCTION(acos, 1.5),
+                                         MATH_FUNCTION(atan, 1.5), MATH_FUNCTION(atanh, 1.5)),
                          testing::PrintToStringParamName());
 
 }  // namespace

@@ -173,6 +173,17 @@ def tensors_from_mixed_data(T):
     ]
 
 
+def older_constructors(T):
+    x = T.LongTensor([[2**60 + 1, 2]])
+    made = [x, T.FloatTensor([1]), T.BoolTensor([0]), x.type(T.DoubleTensor), T.Tensor(x)]
+    return [
+        made,
+        T.IntTensor(2, 3).shape,
+        isinstance(x, T.LongTensor),
+        isinstance(x, T.FloatTensor),
+    ]
+
+
 def subscripts(T):
     x = _grid(T, 2, 3, 4)
     i = T.tensor([[0], [1]])

@@ -76,7 +76,7 @@ def main():
     parser.add_argument("--all", action="store_true")
     chosen = commands(parser.parse_args().all)
     # The tools run side by side, so each keeps to one core.
-    os.environ.update(WEFT_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    os.environ.update(WEFT_NUM_THREADS="1", OMP_NUM_THREADS="1", WEFT_CACHE_DIR="none")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return 0 if all(list(pool.map(run, chosen))) else 1
 

@@ -97,7 +97,7 @@ TEST(Simplify, ReadingBackAWriteGivesWhatWasWritten) {
               MatchesIr("%x = input f32[8] %v = input f32[2] return %v"));
 }
 
-TEST(Simplify, ReadsPastAWriteThatInterleavesButNotOneThatOverlaps) {
+TEST(Simplify, ReadsPastAWriteBesideItButNotOneThatOverlaps) {
   const auto with_second_write_at = [](const std::string& offset) {
     return simplify(parse_graph(
         "%x = input f32[8] %v = input f32[3] %w = input f32[3] %a = update %x, %v, [2], 0 "

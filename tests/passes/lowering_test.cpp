@@ -43,6 +43,16 @@ TEST(Lower, AMatmulReadsATransposeThroughItsStrides) {
   EXPECT_EQ(to_string(std::get<MatmulDef>(program.steps[0].work).b_strides), "[1, 8]");
 }
 
+TEST(Lower, OnlyEqualPiecesOfACatShareAKernel) {
+  const auto steps_for = [](const std::string& second) {
+    return program_of("%a = input f32[4, 8] %b = input " + second +
+                      " %c = cat %a, %b, [1] return %c")
+        .steps.size();
+  };
+  EXPECT_EQ(steps_for("f32[4, 8]"), 1);
+  EXPECT_EQ(steps_for("f32[4, 5]"), 2);
+}
+
 TEST(Lower, ALongScanStaysWhole) {
   EXPECT_EQ(
       program_of("%x = input f32[1000000] %s = cumsum %x, [0] %y = neg %s return %y").steps.size(),

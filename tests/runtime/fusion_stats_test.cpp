@@ -97,6 +97,18 @@ TEST(Caches, AHundredBatchSizesNeedFewPlans) {
   EXPECT_LE(plans, 5);
 }
 
+TEST(Caches, AHotKernelIsOptimizedOnceAndChangesNoBit) {
+  const Tensor x = sample({1 << 18});
+  const auto compute = [&] { return (x.sin() * x + 1).erf().cumsum(0) / 3; };
+  reset_stats();
+  const Values quick = values(compute());
+  for (int step = 0; step < 10000 && stats().kernels_optimized == 0; ++step) eval(compute());
+  for (int step = 0; step < 20; ++step) eval(compute());
+  EXPECT_TRUE(agree(values(compute()), quick, 0));
+  EXPECT_EQ(stats().kernels_compiled, 1);
+  EXPECT_EQ(stats().kernels_optimized, 1);
+}
+
 TEST(Caches, SlicesAtAHundredOffsetsShareAKernel) {
   const Tensor x = sample({128, 32});
   const Stats counted = measure([&] {

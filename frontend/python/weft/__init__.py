@@ -14,6 +14,7 @@ from weft._core import __version__ as __version__
 from weft._grad_mode import *  # noqa: F403
 from weft._limits import *  # noqa: F403
 from weft._random import *  # noqa: F403
+from weft._typed_tensors import *  # noqa: F403
 from weft._types import *  # noqa: F403
 
 short = _types.int16
