@@ -35,6 +35,16 @@ Dims order_by_strides(const Dims& sizes, const std::vector<Dims>& strides) {
   return order;
 }
 
+// Contiguous, down to the strides of its dims of size 1.
+bool has_plain_strides(const Layout* layout) {
+  int64_t expected = 1;
+  for (int64_t dim = layout->rank() - 1; dim >= 0; --dim) {
+    if (layout->strides[dim] != expected) return false;
+    expected *= std::max<int64_t>(layout->sizes[dim], 1);
+  }
+  return true;
+}
+
 int64_t rank_of(MemoryFormat channels_last) {
   return channels_last == MemoryFormat::ChannelsLast ? 4 : 5;
 }
@@ -50,11 +60,17 @@ Dims channels_last_order(int64_t rank) {
 
 Layout result_layout(const Dims& sizes, ArrayRef<const Layout*> operands) {
   const auto all = [&](auto holds) { return std::ranges::all_of(operands, holds); };
-  if (all([](const Layout* own) { return own->is_contiguous(); })) return Layout::contiguous(sizes);
-  if (operands[0]->is_dense() && all([&](const Layout* own) {
-        return own->sizes == sizes && own->strides == operands[0]->strides;
-      })) {
-    return {sizes, operands[0]->strides};
+  if (all(has_plain_strides)) return Layout::contiguous(sizes);
+  // Otherwise even the strides of dims of size 1 have a say, unless all shapes are equal.
+  if (all([&](const Layout* own) { return own->sizes == sizes; })) {
+    for (const MemoryFormat format : {MemoryFormat::Contiguous, MemoryFormat::ChannelsLast}) {
+      if (all([&](const Layout* own) { return has_format(*own, format); }))
+        return copy_layout(*operands[0], format);
+    }
+    if (operands[0]->is_dense() &&
+        all([&](const Layout* own) { return own->strides == operands[0]->strides; })) {
+      return {sizes, operands[0]->strides};
+    }
   }
   std::vector<Dims> strides;
   for (const Layout* own : operands) {

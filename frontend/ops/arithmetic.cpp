@@ -86,7 +86,7 @@ class RoundedDivision {
 };
 
 // The usual exponents become arithmetic, as in PyTorch; passes never see a number's value.
-Variable power(const Variable& x, const Scalar& exponent) {
+Variable power(const Broadcast& call, const Variable& x, const Scalar& exponent) {
   const std::complex<double> n = exponent.toComplexDouble();
   if (n == 2.0) return x * x;
   if (n == 3.0) return x * x * x;
@@ -94,7 +94,7 @@ Variable power(const Variable& x, const Scalar& exponent) {
   if (n == -0.5) return 1 / x.map(Op::kSqrt);
   if (n == -1.0) return 1 / x;
   if (n == -2.0) return 1 / (x * x);
-  return x.map(Op::kPow, x.scalar(exponent));
+  return x.map(Op::kPow, call(exponent));
 }
 
 // self + (value * a) op b
@@ -163,7 +163,7 @@ Tensor Ops::pow(const Operand& self, const Operand& exponent) {
   WEFT_CHECK(is_inexact(call.dtype()) || number.toLong() >= 0,
              "cannot raise integers to the negative power {}. Convert them to floats.", number);
   if (call.dtype() == kBool) return call.finish(base | !call(exponent));
-  return call.finish(power(base, number));
+  return call.finish(power(call, base, number));
 }
 
 Tensor Ops::atan2(const Tensor& self, const Tensor& other) {

@@ -29,11 +29,15 @@ Broadcast::Broadcast(Operands operands) : Broadcast(operands, result_type(operan
 Broadcast::Broadcast(Operands operands, ScalarType dtype, const Tensor* mask) : dtype_(dtype) {
   absl::InlinedVector<const Layout*, 3> layouts;
   std::forward_list<Layout> converted;
+  const Layout of_number;
   Dims sizes;
   for (const Operand& operand : operands) {
-    if (operand.tensor() == nullptr) continue;
+    if (operand.tensor() == nullptr) {
+      layouts.push_back(&of_number);
+      continue;
+    }
     const TensorImpl& tensor = impl_of(*operand.tensor());
-    if (layouts.empty()) {
+    if (sizes.empty()) {
       sizes = tensor.layout.sizes;
     } else if (tensor.layout.sizes != sizes) {
       sizes = broadcast_sizes(sizes, tensor.layout.sizes);

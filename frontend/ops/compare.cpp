@@ -36,8 +36,7 @@ Tensor shift(Op op, const Operand& a, const Operand& b) {
 // is the result.
 Variable bounded(const Broadcast& call, const Variable& x, const Operand& bound, bool from_below) {
   const Variable limit = call(bound);
-  if (bound.tensor() == nullptr && !isReducedFloatingType(call.dtype()))
-    check_fits(bound.number(), call.dtype());
+  if (bound.tensor() == nullptr) check_fits(bound.number(), call.dtype());
   Variable result = x.map(from_below ? Op::kMaximum : Op::kMinimum, limit);
   if (bound.tensor() != nullptr || !result.history) return result;
   return choose(from_below ? limit < x : x < limit, x, result.detached());

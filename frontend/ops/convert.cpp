@@ -61,6 +61,8 @@ Tensor Ops::cpu(const Tensor& self) { return to(self, Device(kCPU)); }
 Tensor Ops::cuda(const Tensor& self) { return to(self, Device(kCUDA)); }
 
 // Only a GPU's driver can pin memory.
+bool Ops::is_pinned(const Tensor& /*self*/) { return false; }
+
 Tensor Ops::pin_memory(const Tensor& self) {
   check_device(kCUDA);
   return self;

@@ -143,7 +143,8 @@ Tensor Ops::einsum(std::string_view equation, TensorList operands) {
     Dims finished;
     for (int64_t dim = parsed.output_rank; dim < std::ssize(sizes); ++dim) {
       const auto has_it = [&](const Tensor& later) { return later.size(dim) != 1; };
-      const bool is_present = has_it(factors[k]) || (k > 0 && has_it(result));
+      const bool is_present =
+          factors.size() == 1 || has_it(factors[k]) || (k > 0 && has_it(result));
       if (is_present && std::ranges::none_of(TensorList(factors).slice(k + 1), has_it))
         finished.push_back(dim);
     }

@@ -148,6 +148,11 @@ Tensor Ops::repeat_interleave(const Tensor& self, const Operand& repeats,
   return result;
 }
 
+Tensor Ops::repeat_interleave(const Tensor& repeats, std::optional<int64_t> output_size) {
+  WEFT_CHECK(repeats.dim() == 1, "repeats has shape {}, but must be a vector", repeats.sizes());
+  return repeat_interleave(arange(repeats.numel(), repeats.scalar_type()), repeats, 0, output_size);
+}
+
 Tensor Ops::flip(const Tensor& self, IntArrayRef dims) {
   const Axes axes = wrap_dims(dims, self.dim());
   Layout window = Layout::contiguous(self.sizes());

@@ -11,6 +11,7 @@
 
 #include "weft/accessor.h"
 #include "weft/array_ref.h"
+#include "weft/error.h"
 #include "weft/generator.h"
 #include "weft/scalar.h"
 #include "weft/tensor_options.h"
@@ -167,6 +168,8 @@ class Tensor {
 
   Tensor to(const std::same_as<TensorOptions> auto& options, bool non_blocking = false,
             bool copy = false) const {
+    if (options.requires_grad())
+      throw Error("to: cannot set requires_grad. Call requires_grad_() after.");
     return to(options.device(), options.dtype_opt(), non_blocking, copy);
   }
   // Only a true bool means `unbiased`; a number is a dim.

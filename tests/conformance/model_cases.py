@@ -85,6 +85,10 @@ def keywords_and_loose_sizes(T):
         T.full((2,), n),
         x.repeat_interleave(2),
         T.add(1, 2),
+        T.repeat_interleave(T.tensor([2, 0, 1])),
+        x.is_pinned(),
+        (x.half() ** 1.7).tolist(),
+        isinstance((1,) + x.shape, T.Size),
         x.T,
         x.mT,
         x.to("cpu", T.int32),
@@ -235,6 +239,12 @@ def memory_formats(T):
         T.empty_strided((2, 3), (1, 2)),
     ]
     return [[y.stride(), y.is_contiguous(memory_format=T.channels_last)] for y in made]
+
+
+def strides_of_short_dims_steer_a_broadcast(T):
+    row = _grid(T, 4, 1).t().unsqueeze(0)
+    results = [row * _grid(T, 4, 1), row * 2, row + row, T.einsum("iji->j", row.mT.int())]
+    return [results, [y.stride() for y in results]]
 
 
 def complex_parts_are_views_with_gradients(T):

@@ -33,6 +33,8 @@ TEST(Errors, BadDtypes) {
   EXPECT_ERROR(whole.mul_(0.5), "cannot be written in place into a tensor of int64");
   EXPECT_ERROR(whole.matmul(zeros({2})), "int64 and float32");
   EXPECT_ERROR(whole.requires_grad_(), "cannot have a gradient");
+  EXPECT_ERROR(whole.to(dtype(kFloat32).requires_grad(true)), "cannot set requires_grad");
+  EXPECT_ERROR(ones({2}, kHalf).clamp_max(1e9), "does not fit in float16");
   EXPECT_ERROR(whole.data_ptr<float>(), "asked for float32");
   EXPECT_ERROR(full({2}, 300, kUInt8), "300 does not fit in uint8");
 }

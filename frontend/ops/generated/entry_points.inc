@@ -71,6 +71,7 @@ Tensor Tensor::type_as(const Tensor& other) const { return run_op<Tensor>("type_
 Tensor Tensor::cpu() const { return run_op<Tensor>("cpu", [&]() -> decltype(auto) { return Ops::cpu(*this); }); }
 Tensor Tensor::cuda() const { return run_op<Tensor>("cuda", [&]() -> decltype(auto) { return Ops::cuda(*this); }); }
 Tensor Tensor::pin_memory() const { return run_op<Tensor>("pin_memory", [&]() -> decltype(auto) { return Ops::pin_memory(*this); }); }
+bool Tensor::is_pinned() const { return run_op<bool>("is_pinned", [&]() -> decltype(auto) { return Ops::is_pinned(*this); }); }
 Tensor detach(const Tensor& self) { return run_op<Tensor>("detach", [&]() -> decltype(auto) { return Ops::detach(self); }); }
 Tensor Tensor::detach() const { return run_op<Tensor>("detach", [&]() -> decltype(auto) { return Ops::detach(*this); }); }
 Tensor& Tensor::detach_() const { return run_op<Tensor&>("detach_", [&]() -> decltype(auto) { return Ops::detach_(*this); }); }
@@ -164,6 +165,7 @@ Tensor flip(const Tensor& self, IntArrayRef dims) { return run_op<Tensor>("flip"
 Tensor Tensor::flip(IntArrayRef dims) const { return run_op<Tensor>("flip", [&]() -> decltype(auto) { return Ops::flip(*this, dims); }); }
 Tensor repeat_interleave(const Tensor& self, const Operand& repeats, std::optional<int64_t> dim, std::optional<int64_t> output_size) { return run_op<Tensor>("repeat_interleave", [&]() -> decltype(auto) { return Ops::repeat_interleave(self, repeats, dim, output_size); }); }
 Tensor Tensor::repeat_interleave(const Operand& repeats, std::optional<int64_t> dim, std::optional<int64_t> output_size) const { return run_op<Tensor>("repeat_interleave", [&]() -> decltype(auto) { return Ops::repeat_interleave(*this, repeats, dim, output_size); }); }
+Tensor repeat_interleave(const Tensor& repeats, std::optional<int64_t> output_size) { return run_op<Tensor>("repeat_interleave", [&]() -> decltype(auto) { return Ops::repeat_interleave(repeats, output_size); }); }
 Tensor roll(const Tensor& self, IntArrayRef shifts, IntArrayRef dims) { return run_op<Tensor>("roll", [&]() -> decltype(auto) { return Ops::roll(self, shifts, dims); }); }
 Tensor Tensor::roll(IntArrayRef shifts, IntArrayRef dims) const { return run_op<Tensor>("roll", [&]() -> decltype(auto) { return Ops::roll(*this, shifts, dims); }); }
 Tensor diag(const Tensor& self, int64_t diagonal) { return run_op<Tensor>("diag", [&]() -> decltype(auto) { return Ops::diag(self, diagonal); }); }

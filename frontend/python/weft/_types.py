@@ -73,6 +73,9 @@ class Size(tuple[int, ...]):
     def __add__(self, other: Any) -> Size:
         return Size(super().__add__(other))
 
+    def __radd__(self, other: tuple[int, ...]) -> Size:
+        return Size((*other, *self))
+
     def __repr__(self) -> str:
         return f"weft.Size({list(self)})"
 

@@ -90,6 +90,7 @@ Tensor vstack(TensorList tensors);
 Tensor tile(const Tensor& self, IntArrayRef dims);
 Tensor flip(const Tensor& self, IntArrayRef dims);
 Tensor repeat_interleave(const Tensor& self, const Operand& repeats, std::optional<int64_t> dim = {}, std::optional<int64_t> output_size = {});
+Tensor repeat_interleave(const Tensor& repeats, std::optional<int64_t> output_size = {});
 Tensor roll(const Tensor& self, IntArrayRef shifts, IntArrayRef dims = {});
 Tensor diag(const Tensor& self, int64_t diagonal = 0);
 Tensor diag_embed(const Tensor& self, int64_t offset = 0, int64_t dim1 = -2, int64_t dim2 = -1);

@@ -27,6 +27,7 @@ Tensor type_as(const Tensor& other) const;
 Tensor cpu() const;
 Tensor cuda() const;
 Tensor pin_memory() const;
+bool is_pinned() const;
 Tensor detach() const;
 Tensor& detach_() const;
 Tensor& zero_() const;
