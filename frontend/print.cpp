@@ -99,9 +99,9 @@ class Printer {
     const int64_t edge = options_.edge_items;
     const bool abridges =
         static_cast<double>(impl_.layout.numel()) > options_.threshold && size > 2 * edge;
-    std::vector<int64_t> indices;
-    for (int64_t k = 0; k < (abridges ? 2 * edge : size); ++k)
-      indices.push_back(abridges && k >= edge ? size - 2 * edge + k : k);
+    std::vector<int64_t> indices(abridges ? 2 * edge : size);
+    for (int64_t k = 0; k < std::ssize(indices); ++k)
+      indices[k] = abridges && k >= edge ? size - 2 * edge + k : k;
     if (abridges) indices.insert(indices.begin() + edge, kGap);
     return indices;
   }

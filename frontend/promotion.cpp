@@ -68,7 +68,7 @@ Literal to_literal(const Scalar& number, ScalarType dtype) {
   return make_literal(number.toDouble(), dtype);
 }
 
-const Scalar& check_fits(const Scalar& number, ScalarType dtype) {
+Scalar check_fits(const Scalar& number, ScalarType dtype) {
   const std::complex<double> z = number.toComplexDouble();
   const auto holds = [&](double x) {
     if (is_inexact(dtype)) {

@@ -27,7 +27,7 @@ ScalarType result_type(ArrayRef<Operand> operands);
 /// The number as an element of a real dtype; an integer that does not fit wraps.
 Literal to_literal(const Scalar& number, ScalarType dtype);
 /// Refuses a number that the dtype cannot hold.
-const Scalar& check_fits(const Scalar& number, ScalarType dtype);
+Scalar check_fits(const Scalar& number, ScalarType dtype);
 
 /// An element in memory, of any dtype but a quantised one.
 Scalar load_scalar(const void* data, ScalarType dtype, int64_t position);

@@ -18,7 +18,7 @@ std::strong_ordering compare(const Atom& a, const Atom& b) {
 // Every atom is at least 0, and at most this.
 Size upper_bound(const Atom& atom) {
   if (atom.kind != Atom::Kind::kDiv) return atom.size - 1;
-  const Size largest = atom.operand->bounds().max;
+  Size largest = atom.operand->bounds().max;
   if (largest.is_constant() && atom.size.is_constant()) return largest.hint() / atom.size.hint();
   if (const auto count = divide_exactly(largest + 1, atom.size)) return *count - 1;
   return largest;

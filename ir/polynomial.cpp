@@ -17,7 +17,8 @@ Polynomial Polynomial::symbol(int number) {
 }
 
 void Polynomial::add(const Monomial& monomial, int64_t coefficient) {
-  if ((terms_[monomial] += coefficient) == 0) terms_.erase(monomial);
+  terms_[monomial] += coefficient;
+  if (terms_[monomial] == 0) terms_.erase(monomial);
 }
 
 bool Polynomial::is_constant() const { return terms_.empty() || terms_.begin()->first.empty(); }

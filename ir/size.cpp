@@ -72,7 +72,7 @@ bool operator<=(const Size& a, const Size& b) {
 std::strong_ordering compare_forms(const Size& a, const Size& b) {
   if (a.hint_ != b.hint_) return a.hint_ <=> b.hint_;
   if (a.symbolic_ && b.symbolic_) return a.symbolic_->value <=> b.symbolic_->value;
-  return b.is_constant() <=> a.is_constant();
+  return int{b.is_constant()} <=> int{a.is_constant()};
 }
 
 std::optional<Size> divide_exactly(const Size& a, const Size& b) {

@@ -19,9 +19,8 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 template <typename T>
 bool parse_number(std::string_view text, T& value) {
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  return error == std::errc() && stop == end;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && stop == text.end();
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <set>
 
 #include "passes/overwrite.h"
@@ -106,7 +107,7 @@ class HomeFinder {
       return homes_[replaced];
     }
     // The memory freed last is the likeliest to be in cache.
-    const auto spare = std::find_if(free_.rbegin(), free_.rend(), [&](int home) {
+    const auto spare = std::ranges::find_if(free_ | std::views::reverse, [&](int home) {
       return suits(buffers_[home].bytes(), result.bytes());
     });
     if (spare == free_.rend()) return id;

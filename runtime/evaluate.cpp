@@ -120,7 +120,7 @@ class Evaluation {
 
   // An operand's failure came first, so it wins over the node's own.
   void spread_failures() {
-    auto output = outputs_.begin();
+    NodeRef* output = outputs_.data();
     for (size_t k = 0; k < walk_.visits.size(); ++k) {
       for (const int operand : walk_.operands_of(walk_.visits[k])) {
         if (!failures_[operand]) continue;

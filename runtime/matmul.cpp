@@ -42,12 +42,12 @@ struct Matrix {
 template <typename T>
 class BlockMultiplier {
  public:
-  BlockMultiplier(const CompiledMatmul& code, char* scratch)
+  BlockMultiplier(const CompiledMatmul& code, T* scratch)
       : code_(code),
         tile_(code.tile),
-        b_panels_(reinterpret_cast<T*>(scratch)),
-        a_panels_(reinterpret_cast<T*>(scratch + b_block_bytes())),
-        edge_(reinterpret_cast<T*>(scratch + b_block_bytes() + kABlockBytes)) {}
+        b_panels_(scratch),
+        a_panels_(b_panels_ + b_block_bytes() / sizeof(T)),
+        edge_(a_panels_ + kABlockBytes / sizeof(T)) {}
 
   // The columns must be few enough for a block of b, `depth` deep, to fit its scratch memory.
   void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c, int64_t rows, int64_t columns,
@@ -166,13 +166,14 @@ Matrix<const T> batch_entry(const void* data, const Dims& batch, const Dims& str
 }
 
 template <typename T>
-void run(const CompiledMatmul& code, const MatmulCall& call, char* scratch, int threads) {
+void run(const CompiledMatmul& code, const MatmulCall& call, void* scratch, int threads) {
   const Blocking blocking = choose_blocking(call, code.tile, threads);
   const int64_t per_entry = blocking.row_blocks * blocking.column_blocks;
   const int64_t blocks = product(call.batch) * per_entry;
   std::atomic<int64_t> next{0};
   parallel_for(static_cast<int>(std::min<int64_t>(threads, blocks)), [&](int thread) {
-    BlockMultiplier<T> multiplier(code, scratch + thread * scratch_per_thread());
+    BlockMultiplier<T> multiplier(
+        code, static_cast<T*>(scratch) + thread * scratch_per_thread() / sizeof(T));
     for (int64_t block = next++; block < blocks; block = next++) {
       const int64_t entry = block / per_entry;
       const auto [row, rows] =
@@ -197,7 +198,7 @@ void run_matmul(const CompiledMatmul& code, const MatmulCall& call, void* scratc
                       static_cast<double>(call.k);
   threads = static_cast<int>(std::clamp<double>(work / kMinWorkPerThread, 1, threads));
   const auto typed_run = call.dtype == kFloat32 ? run<float> : run<double>;
-  typed_run(code, call, static_cast<char*>(scratch), threads);
+  typed_run(code, call, scratch, threads);
 }
 
 }  // namespace weft

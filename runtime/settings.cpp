@@ -68,8 +68,7 @@ int default_thread_count() {
     return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
   }
   int count = 0;
-  const char* end = value.data() + value.size();
-  const bool is_number = std::from_chars(value.data(), end, count).ptr == end;
+  const bool is_number = std::from_chars(value.begin(), value.end(), count).ptr == value.end();
   WEFT_CHECK(is_number && count >= 1 && count <= kMaxThreads,
              "WEFT_NUM_THREADS: '{}' is not a number from 1 to {}", value, kMaxThreads);
   return count;

@@ -24,6 +24,16 @@ bool has_own_sizes(Op op) {
   return op == Op::kView || kind_of(op) == OpKind::kSource || kind_of(op) == OpKind::kSort;
 }
 
+void append_sizes(Op op, const Operation& operation, std::vector<int64_t>& sizes) {
+  if (has_own_sizes(op)) {
+    for (const int64_t size : operation.sizes) sizes.push_back(size);
+  }
+  if (has_window(op)) {
+    for (const int64_t stride : operation.strides) sizes.push_back(stride);
+    sizes.push_back(operation.offset);
+  }
+}
+
 // Hands out the items of a list in order.
 template <typename T>
 class Reader {
@@ -64,13 +74,7 @@ Signature::Signature(const Walk& walk) {
       structure.push_back(static_cast<char32_t>(attribute >> 32));
     }
     if (op == Op::kScalar) scalars.push_back(operation.literal);
-    if (has_own_sizes(op)) {
-      for (const int64_t size : operation.sizes) sizes.push_back(size);
-    }
-    if (has_window(op)) {
-      for (const int64_t stride : operation.strides) sizes.push_back(stride);
-      sizes.push_back(operation.offset);
-    }
+    append_sizes(op, operation, sizes);
   }
 }
 

@@ -22,16 +22,16 @@ void* vector_function(Op op, ScalarType dtype) {
 // bits.
 Lanes call_on_vectors(Op op, ScalarType dtype, const std::vector<Lanes>& operands) {
   FunctionWriter& writer = *operands[0].writer;
-  const auto lanes = static_cast<int>(operands[0].type()->getNumElements());
-  const auto width = static_cast<int>(host_target().vector_bytes / byte_width(dtype));
-  llvm::Type* whole = llvm::FixedVectorType::get(operands[0].element_type(), width);
+  const auto count = static_cast<int>(operands[0].type()->getNumElements());
+  const auto lanes = static_cast<int>(host_target().vector_bytes / byte_width(dtype));
+  llvm::Type* whole = llvm::FixedVectorType::get(operands[0].element_type(), lanes);
   const llvm::FunctionCallee function =
       writer.module().getOrInsertFunction(function_name(op, dtype), whole, whole, whole);
   return each_part(
       [&](llvm::Value* x, llvm::Value* y) {
         llvm::Value* result = writer.CreateCall(
-            function, {resize(writer, x, lanes, width), resize(writer, y, lanes, width)});
-        return resize(writer, result, lanes, lanes);
+            function, {resize(writer, x, count, lanes), resize(writer, y, count, lanes)});
+        return resize(writer, result, count, count);
       },
       operands.front(), operands.back());
 }

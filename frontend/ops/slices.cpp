@@ -10,7 +10,7 @@ namespace {
 
 // A step past the end picks one entry however large it is, and must not overflow the stride.
 int64_t safe_step(const Tensor& source, int64_t dim, int64_t step) {
-  const int64_t largest = kMaxElements / std::max<int64_t>({source.stride(dim), source.numel(), 1});
+  const int64_t largest = kMaxElements / (1 + std::max(source.stride(dim), source.numel()));
   return std::min(step, std::max(source.size(dim), largest));
 }
 

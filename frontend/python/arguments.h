@@ -54,7 +54,7 @@ class Arguments {
   std::conditional_t<std::is_same_v<T, Tensor>, const Tensor&, T> get(size_t slot) const;
   template <typename T>
   T get_or(size_t slot, T fallback) const {
-    return slots_[slot].is_valid() ? get<T>(slot) : fallback;
+    return slots_[slot].is_valid() ? get<T>(slot) : std::move(fallback);
   }
   template <typename T>
   std::optional<T> optional(size_t slot) const {

@@ -87,7 +87,7 @@ Tensor whole_storage(const Tensor& tensor) {
 }
 
 Tensor construct(const nb::tuple& arguments, ScalarType dtype) {
-  if (arguments.size() == 0) return empty(0, dtype);
+  if (arguments.empty()) return empty(0, dtype);
   const nb::handle first = arguments[0];
   if (arguments.size() > 1 || (is_integer(first) && tensor_in(first) == nullptr))
     return empty(to_integers(arguments), dtype);

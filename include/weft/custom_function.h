@@ -97,6 +97,9 @@ struct Function {
   }
 
  private:
+  friend T;
+  Function() = default;
+
   template <typename Argument>
   static void collect(variable_list& tensors, const Argument& argument) {
     if constexpr (std::is_convertible_v<Argument, TensorList>) {

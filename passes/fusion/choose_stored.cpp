@@ -36,7 +36,7 @@ bool is_broadcast(const Graph& graph, const Node& node) {
 
 std::vector<NodeId> distinct(std::vector<NodeId> ids) {
   std::ranges::sort(ids);
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
   return ids;
 }
 
