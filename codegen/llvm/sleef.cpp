@@ -2,14 +2,12 @@
 
 // SLEEF's header declares only what the flags of this file allow, but kernels are compiled for the
 // host. Only the addresses are needed.
-#define WEFT_SLEEF_OPS(X)                                                           \
-  X(kTan, tan, u10)                                                                 \
-  X(kExp2, exp2, u10)                                                               \
-  X(kExpm1, expm1, u10)                                                             \
-  X(kLog2, log2, u10)                                                               \
-  X(kLog10, log10, u10)                                                             \
-  X(kAsin, asin, u10) X(kAcos, acos, u10) X(kAtan, atan, u10) X(kAtanh, atanh, u10) \
-      X(kAtan2, atan2, u10)
+// clang-format off
+#define WEFT_SLEEF_OPS(X)                                                              \
+  X(kTan, tan, u10) X(kExp2, exp2, u10) X(kExpm1, expm1, u10) X(kLog2, log2, u10)      \
+  X(kLog10, log10, u10) X(kAsin, asin, u10) X(kAcos, acos, u10) X(kAtan, atan, u10)    \
+  X(kAtanh, atanh, u10) X(kAtan2, atan2, u10)
+// clang-format on
 
 #if defined(__x86_64__)
 #define WEFT_SLEEF_WIDTHS(X, ...) \
