@@ -1,0 +1,74 @@
+"""Compares weft with libtorch on small operations, and with PyTorch on peak memory.
+
+It builds overhead.cpp against the libtorch that PyTorch ships, and runs the two programs in turns.
+It needs PyTorch, a C++ compiler and the release build, with its Python module on the path.
+"""
+
+import argparse
+import itertools
+import statistics
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import torch
+import weft
+from torch.utils import cpp_extension
+
+BENCH = Path(__file__).resolve().parent
+BUILD = BENCH.parent / "build" / "release" / "bench"
+sys.path.insert(0, str(BENCH / "peers"))
+
+import race  # noqa: E402
+
+
+def build_with_libtorch() -> Path:
+    source, program = BENCH / "overhead.cpp", BUILD / "libtorch_overhead"
+    if program.exists() and program.stat().st_mtime > source.stat().st_mtime:
+        return program
+    command = ["c++", "-std=c++20", "-O2", "-DBENCH_LIBTORCH", str(source), "-o", str(program)]
+    command += [f"-isystem{path}" for path in cpp_extension.include_paths()]
+    for path in [*cpp_extension.library_paths(), f"{sys.prefix}/lib"]:
+        command += [f"-L{path}", f"-Wl,-rpath,{path}"]
+    subprocess.run([*command, "-ltorch_cpu", "-lc10"], check=True)
+    return program
+
+
+def nanoseconds(program: Path) -> dict[str, float]:
+    lines = subprocess.run([program], check=True, capture_output=True, text=True).stdout
+    return {name: float(time) for name, time in (line.split("\t") for line in lines.splitlines())}
+
+
+def peak_megabytes(workload: str) -> tuple[float, float]:
+    """What one step allocates beyond its inputs, on weft and on PyTorch."""
+    ours, theirs = (race.Trial(engine, workload, "cpu", 0) for engine in ("weft", "torch"))
+    weft.reset_stats()
+    before = weft.stats().bytes_in_use
+    ours.time_step(0)
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        theirs.time_step(0)
+    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
+    return (weft.stats().peak_bytes - before) / 1e6, max(itertools.accumulate(changes)) / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    peer = build_with_libtorch()
+    pairs: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for _ in range(parser.parse_args().rounds):
+        times = nanoseconds(peer)
+        for name, time in nanoseconds(BUILD / "weft_overhead").items():
+            pairs[f"{name} (ns)"].append((time, times[name]))
+    race.load_suite(str(BENCH / "peers" / "workloads.py"))
+    pairs["transformer_backward's peak (MB)"].append(peak_megabytes("transformer_backward"))
+    print(f"{'':36}{'weft':>9}{'PyTorch':>9}{'ratio':>8}")
+    for name, rounds in pairs.items():
+        ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+        print(f"{name:36}{ours:9.1f}{theirs:9.1f}{theirs / ours:7.1f}x")
+
+
+if __name__ == "__main__":
+    main()
