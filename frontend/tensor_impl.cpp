@@ -7,11 +7,6 @@
 namespace weft {
 namespace {
 
-Tensor make(Ref<StorageImpl> storage, Layout layout, ScalarType dtype) {
-  return detail::TensorAccess::wrap(
-      std::make_shared<TensorImpl>(std::move(storage), std::move(layout), dtype));
-}
-
 void attach(TensorImpl& tensor, HistoryRef history) {
   const Dims sizes = tensor.stored_layout().sizes;
   if (history->has_tensor || history->operation.sizes != sizes) {
@@ -23,17 +18,10 @@ void attach(TensorImpl& tensor, HistoryRef history) {
 
 }  // namespace
 
-const std::shared_ptr<TensorImpl>& detail::TensorAccess::pointer(const Tensor& tensor) {
-  WEFT_CHECK(tensor.defined(),
-             "the tensor is undefined: it was default-constructed or moved from, or is the grad() "
-             "of a tensor that has no gradient yet. Test it with defined().");
-  return tensor.impl_;
-}
-
-Tensor detail::TensorAccess::wrap(std::shared_ptr<TensorImpl> impl) {
-  Tensor tensor;
-  tensor.impl_ = std::move(impl);
-  return tensor;
+void detail::TensorAccess::refuse_undefined() {
+  WEFT_FAIL(
+      "the tensor is undefined: it was default-constructed or moved from, or is the grad() "
+      "of a tensor that has no gradient yet. Test it with defined().");
 }
 
 const HistoryRef& history_of(TensorImpl& tensor) {
@@ -64,7 +52,7 @@ Tensor make_tensor(Variable result, Layout dense) {
   auto storage = Ref<StorageImpl>::make(
       result.is_complex ? arrange(std::move(result.value), layout_of_parts(dense))
                         : arrange(std::move(result.value), dense));
-  Tensor tensor = make(std::move(storage), std::move(dense), dtype);
+  Tensor tensor = tensor_over(std::move(storage), std::move(dense), dtype);
   if (result.history && GradMode::is_enabled()) attach(impl_of(tensor), std::move(result.history));
   return tensor;
 }
@@ -75,7 +63,7 @@ Tensor make_tensor(Variable result) {
 }
 
 Tensor make_alias(const Tensor& source, Layout layout, ScalarType dtype) {
-  Tensor alias = make(impl_of(source).storage, std::move(layout), dtype);
+  Tensor alias = tensor_over(impl_of(source).storage, std::move(layout), dtype);
   impl_of(alias).quantizer = impl_of(source).quantizer;
   return alias;
 }
@@ -85,7 +73,7 @@ Tensor make_shared_tensor(BufferRef memory, Layout layout, ScalarType dtype) {
   auto storage =
       Ref<StorageImpl>::make(evaluated_node(real_type(dtype), {count}, std::move(memory)));
   storage->share();
-  return make(std::move(storage), std::move(layout), dtype);
+  return tensor_over(std::move(storage), std::move(layout), dtype);
 }
 
 Tensor make_view(const Tensor& source, Layout layout, ScalarType dtype,

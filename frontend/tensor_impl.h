@@ -20,8 +20,8 @@ struct Quantizer {
 namespace detail {
 
 struct TensorImpl {
-  TensorImpl(Ref<StorageImpl> storage, Layout layout, ScalarType dtype)
-      : storage(std::move(storage)), layout(std::move(layout)), dtype(dtype) {}
+  TensorImpl(Ref<StorageImpl> storage, auto&& layout, ScalarType dtype)
+      : storage(std::move(storage)), layout(std::forward<decltype(layout)>(layout)), dtype(dtype) {}
 
   /// The layout in the storage's own elements, which for a complex tensor are the parts.
   Layout stored_layout() const { return isComplexType(dtype) ? layout_of_parts(layout) : layout; }
@@ -49,8 +49,16 @@ struct TensorImpl {
 
 struct TensorAccess {
   /// Throws if the tensor is undefined.
-  static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor);
-  static Tensor wrap(std::shared_ptr<TensorImpl> impl);
+  static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor) {
+    if (!tensor.defined()) refuse_undefined();
+    return tensor.impl_;
+  }
+  static Tensor wrap(std::shared_ptr<TensorImpl> impl) {
+    Tensor tensor;
+    tensor.impl_ = std::move(impl);
+    return tensor;
+  }
+  [[noreturn]] static void refuse_undefined();
 };
 
 }  // namespace detail
@@ -68,6 +76,12 @@ const HistoryRef& required_history(const char* op, const char* role, const Tenso
 
 /// The tensor's elements as they are now. A quantised tensor is refused.
 Variable read(const Tensor& tensor);
+
+inline Tensor tensor_over(Ref<StorageImpl> storage, auto&& layout, ScalarType dtype) {
+  return detail::TensorAccess::wrap(
+      std::allocate_shared<TensorImpl>(BlockAllocator<TensorImpl>(), std::move(storage),
+                                       std::forward<decltype(layout)>(layout), dtype));
+}
 
 /// A new tensor with the elements of `result`, laid out as `dense`. Unless that is contiguous, the
 /// two have the same sizes.

@@ -7,13 +7,13 @@
 namespace weft {
 
 /// A block of memory: weft's own, or the host's.
-class Buffer final : public RefCounted {
+class Buffer final : public RefCounted<Buffer> {
  public:
   explicit Buffer(int64_t bytes) : data_(allocate(bytes)), bytes_(bytes) {}
   /// `release` is called when the buffer dies.
   Buffer(void* data, std::function<void(void*)> release)
       : data_(data), release_(release ? std::move(release) : [](void*) {}) {}
-  ~Buffer() override {
+  ~Buffer() {
     if (release_) {
       release_(data_);
     } else {

@@ -1,6 +1,7 @@
 #include "runtime/choose_outputs.h"
 
 #include <algorithm>
+#include <array>
 
 namespace weft {
 namespace {
@@ -18,57 +19,67 @@ struct Burden {
   int64_t pinned_bytes = 0;
 };
 
-int recompute_cost(const TraceNode& node) {
-  const Op op = node.operation.op;
-  const OpKind kind = kind_of(op);
-  const bool only_addresses = kind == OpKind::kSource || op == Op::kView;
-  const bool is_heavy = kind == OpKind::kReduce || kind == OpKind::kScan || is_routine(op) ||
-                        kind == OpKind::kWrite || kind == OpKind::kGather;
-  if (is_heavy || (!only_addresses && node.times_computed >= kMaxTimesComputed)) {
-    return kCostWorthStoring;
+constexpr auto kRecomputeCosts = [] {
+  std::array<int, kOpTable.size()> costs{};
+  for (const OpDef& def : kOpTable) {
+    const bool is_heavy = def.kind == OpKind::kReduce || def.kind == OpKind::kScan ||
+                          is_routine(def.op) || def.kind == OpKind::kWrite ||
+                          def.kind == OpKind::kGather;
+    costs[static_cast<size_t>(def.op)] = is_heavy ? kCostWorthStoring : def.cost;
   }
-  return op_def(op).cost;
+  return costs;
+}();
+
+int recompute_cost(const Walk::Visit& visit) {
+  const bool recurs = visit.node->times_computed >= kMaxTimesComputed &&
+                      kind_of(visit.op) != OpKind::kSource && visit.op != Op::kView;
+  return recurs ? kCostWorthStoring : kRecomputeCosts[static_cast<size_t>(visit.op)];
 }
 
 // A view is never stored unasked; whether its source should be is the question instead.
-void find_live_nodes(const Walk& walk, std::vector<Burden>& burdens) {
+// The runtime reads each check's witness once the plan has run.
+void find_live_nodes(Walk& walk, std::span<Burden> burdens) {
   for (size_t k = walk.visits.size(); k-- > 0;) {
     const Walk::Visit& visit = walk.visits[k];
     burdens[k].alive |= visit.node->use_count() > visit.uses;
-    if (burdens[k].alive && !visit.stored && !visit.is_input &&
-        visit.node->operation.op == Op::kView) {
+    if (visit.op == Op::kView && burdens[k].alive && !visit.stored) {
       burdens[walk.operands_of(visit)[0]].alive = true;
+    } else if (visit.op == Op::kChecked) {
+      Walk::Visit& witness = walk.visits[walk.operands_of(visit)[1]];
+      witness.stored = !witness.is_input();
     }
   }
 }
 
-void store_burdensome_nodes(Walk& walk, std::vector<Burden>& burdens) {
-  for (size_t k = 0; k < walk.visits.size(); ++k) {
+void store_burdensome_nodes(Walk& walk, std::span<Burden> burdens) {
+  for (size_t k = 0; k < burdens.size(); ++k) {
     Walk::Visit& visit = walk.visits[k];
-    Burden& burden = burdens[k];
-    const TraceNode& node = *visit.node;
-    if (visit.is_input) {
-      if (!burden.alive) burden.pinned_bytes = node.bytes();
+    if (visit.is_input()) {
+      if (!burdens[k].alive) burdens[k].pinned_bytes = visit.node->bytes();
       continue;
     }
+    int cost = 0;
+    int64_t pinned = 0;
     for (const int operand : walk.operands_of(visit)) {
-      if (walk.visits[operand].stored) continue;
-      burden.cost = std::max(burden.cost, burdens[operand].cost);
-      burden.pinned_bytes = std::max(burden.pinned_bytes, burdens[operand].pinned_bytes);
+      cost = std::max(cost, burdens[operand].cost);
+      pinned = std::max(pinned, burdens[operand].pinned_bytes);
     }
-    burden.cost += recompute_cost(node);
-    if (burden.alive && node.operation.op != Op::kView) {
-      visit.stored |= burden.cost >= kCostWorthStoring ||
-                      (burden.pinned_bytes > 0 && 2 * burden.pinned_bytes >= node.bytes());
+    cost += recompute_cost(visit);
+    if (burdens[k].alive && visit.op != Op::kView) {
+      visit.stored |=
+          cost >= kCostWorthStoring || (pinned > 0 && 2 * pinned >= visit.node->bytes());
     }
+    if (visit.stored) continue;
+    burdens[k].cost = cost;
+    burdens[k].pinned_bytes = pinned;
   }
 }
 
-void donate_unreachable_inputs(Walk& walk, std::vector<Burden>& burdens) {
+void donate_unreachable_inputs(Walk& walk, std::span<Burden> burdens) {
   for (size_t k = walk.visits.size(); k-- > 0;) {
     Walk::Visit& visit = walk.visits[k];
     const bool kept = burdens[k].alive || burdens[k].kept;
-    visit.donated = visit.is_input && !kept && visit.node->buffer->use_count() == 1;
+    visit.donated = visit.is_input() && !kept && visit.node->buffer->use_count() == 1;
     if (!kept || visit.stored) continue;
     for (const int operand : walk.operands_of(visit)) burdens[operand].kept = true;
   }
@@ -77,13 +88,7 @@ void donate_unreachable_inputs(Walk& walk, std::vector<Burden>& burdens) {
 }  // namespace
 
 void choose_outputs(Walk& walk) {
-  // The runtime reads each check's witness once the plan has run.
-  for (const Walk::Visit& visit : walk.visits) {
-    if (visit.is_input || visit.node->operation.op != Op::kChecked) continue;
-    Walk::Visit& witness = walk.visits[walk.operands_of(visit)[1]];
-    witness.stored = !witness.is_input;
-  }
-  std::vector<Burden> burdens(walk.visits.size());
+  absl::InlinedVector<Burden, Walk::kUsualLength> burdens(walk.visits.size());
   find_live_nodes(walk, burdens);
   store_burdensome_nodes(walk, burdens);
   donate_unreachable_inputs(walk, burdens);

@@ -33,12 +33,12 @@ class Evaluation {
     for (int k = 0; k < std::ssize(walk_.visits); ++k) {
       const Walk::Visit& visit = walk_.visits[k];
       TraceNode& node = *visit.node;
-      if (visit.is_input) {
+      if (visit.is_input()) {
         inputs_.push_back(node.buffer);
         if (node.failure) failure_of(k) = node.failure;
         continue;
       }
-      if (node.operation.op == Op::kChecked) note_check(k);
+      if (visit.op == Op::kChecked) note_check(k);
       if (visit.stored) outputs_.emplace_back(&node);
       if (node.times_computed < UINT8_MAX) ++node.times_computed;
     }
@@ -178,7 +178,7 @@ int32_t measure_depth(const NodeRef& root) {
   const Walk walk({&root, 1});
   int32_t depth = 0;
   for (const Walk::Visit& visit : walk.visits) {
-    depth = visit.is_input ? 0 : 1;
+    depth = visit.is_input() ? 0 : 1;
     for (const int operand : walk.operands_of(visit)) {
       depth = std::max(depth, walk.visits[operand].node->depth.load(std::memory_order_relaxed) + 1);
     }
@@ -192,7 +192,7 @@ PinnedMemory find_pinned_memory(const NodeRef& root) {
   PinnedMemory pinned;
   const Walk walk({&root, 1});
   for (const Walk::Visit& visit : walk.visits) {
-    if (!visit.is_input || visit.node->holders > 0) continue;
+    if (!visit.is_input() || visit.node->holders > 0) continue;
     pinned.total += visit.node->bytes();
     pinned.largest = std::max(pinned.largest, visit.node->bytes());
   }

@@ -3,30 +3,51 @@
 #include <cstdint>
 #include <utility>
 
+#include "runtime/block_cache.h"
+
 namespace weft {
 
-/// Base of what `Ref` points at. Evaluation reads the count to tell who else can see a value.
+/// Base of what a `Ref<T>` points at. Evaluation reads the count to tell who else can see a value.
+template <typename T>
 class RefCounted {
  public:
-  RefCounted() = default;
   RefCounted(const RefCounted&) = delete;
   RefCounted& operator=(const RefCounted&) = delete;
-  virtual ~RefCounted() = default;
+  static void* operator new(size_t /*bytes*/) { return BlockCache<T>::take(); }
+  static void operator delete(void* block) { BlockCache<T>::give(block); }
 
   int32_t use_count() const { return references_.load(std::memory_order_acquire); }
 
  private:
-  template <typename T>
+  friend T;
+  template <typename Object>
   friend class Ref;
+
+  RefCounted() = default;
+  ~RefCounted() = default;
 
   void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
   void release() {
     if (use_count() == 1 || references_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
   }
-  void destroy();
 
+  // Objects that die inside a destructor wait in a list until the outermost call gets to them.
+  [[gnu::noinline]] void destroy() {
+    auto& [waiting, busy] = dying;
+    next_to_destroy_ = std::exchange(waiting, static_cast<T*>(this));
+    if (std::exchange(busy, true)) return;
+    while (waiting != nullptr) delete std::exchange(waiting, waiting->next_to_destroy_);
+    busy = false;
+  }
+
+  struct Dying {
+    T* waiting;
+    bool busy;
+  };
+  [[gnu::visibility("hidden")]] static constinit inline thread_local Dying dying{};
+
+  T* next_to_destroy_ = nullptr;
   std::atomic<int32_t> references_{1};
-  RefCounted* next_to_destroy_ = nullptr;
 };
 
 /// A counted pointer. Dropping the head of a chain of any length uses constant stack.

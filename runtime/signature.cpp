@@ -7,8 +7,8 @@
 namespace weft {
 namespace {
 
-// The first word of each node in `structure`. An operand count, the operands and, if the node has
-// either, its axes or literal follow.
+// The first word of each node in `structure`. An operand count if the op has no fixed one, the
+// operands and, if the node has either, its axes or literal follow.
 struct Header {
   Op op;
   ScalarType dtype;
@@ -53,29 +53,31 @@ class Reader {
 
 }  // namespace
 
-Signature::Signature(const Walk& walk) {
-  structure.reserve(4 * walk.visits.size() + walk.operands.size());
-  sizes.reserve(2 * walk.visits.size());
-  scalars.reserve(walk.visits.size());
+Signature::Signature(const Walk& walk)
+    : structure(4 * walk.visits.size() + walk.operands.size(), 0) {
+  sizes.reserve(walk.visits.size());
+  scalars.reserve(walk.visits.size() / 2);
+  char32_t* word = structure.data();
   for (const Walk::Visit& visit : walk.visits) {
     const Operation& operation = visit.node->operation;
-    const Op op = visit.is_input ? Op::kInput : operation.op;
+    const Op op = visit.op;
     uint64_t attribute = op == Op::kConstant ? operation.literal.bits : operation.axes;
-    if (visit.is_input) attribute = 0;
+    if (visit.is_input()) attribute = 0;
     const size_t rank = has_window(op) ? operation.strides.size() : operation.sizes.size();
     const int flags = (visit.stored ? kStored : 0) | (visit.donated ? kDonated : 0) |
                       (attribute != 0 ? kHasAttribute : 0);
-    structure.push_back(std::bit_cast<char32_t>(
-        Header{op, operation.dtype, static_cast<uint8_t>(rank), static_cast<uint8_t>(flags)}));
-    structure.push_back(visit.operand_count);
-    for (const int operand : walk.operands_of(visit)) structure.push_back(operand);
+    *word++ = std::bit_cast<char32_t>(
+        Header{op, operation.dtype, static_cast<uint8_t>(rank), static_cast<uint8_t>(flags)});
+    if (op_def(op).arity == kVariadic) *word++ = visit.operand_count;
+    for (const int operand : walk.operands_of(visit)) *word++ = operand;
     if (attribute != 0) {
-      structure.push_back(static_cast<char32_t>(attribute));
-      structure.push_back(static_cast<char32_t>(attribute >> 32));
+      *word++ = static_cast<char32_t>(attribute);
+      *word++ = static_cast<char32_t>(attribute >> 32);
     }
     if (op == Op::kScalar) scalars.push_back(operation.literal);
     append_sizes(op, operation, sizes);
   }
+  structure.resize(word - structure.data());
 }
 
 Graph Signature::to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> symbols) const {
@@ -88,7 +90,8 @@ Graph Signature::to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> 
     const auto header = std::bit_cast<Header>(words.next());
     Node node{
         .op = header.op, .type = {header.dtype, {}}, .donated = (header.flags & kDonated) != 0};
-    for (const char32_t operand : words.next(words.next())) {
+    const int arity = op_def(node.op).arity;
+    for (const char32_t operand : words.next(arity == kVariadic ? words.next() : arity)) {
       node.operands.push_back(static_cast<NodeId>(operand));
     }
     if ((header.flags & kHasAttribute) != 0) {

@@ -31,8 +31,6 @@ NodeRef copy_out(ScalarType dtype, const void* memory, const Layout& layout) {
 
 }  // namespace
 
-StorageImpl::StorageImpl(NodeRef value) : value_(std::move(value)) { ++value_->holders; }
-
 void StorageImpl::point_at(NodeRef value) {
   ++value->holders;
   --value_->holders;

@@ -9,10 +9,10 @@ namespace weft {
 ///
 /// A storage that is *shared* with the host keeps one address, and the host may change or free that
 /// memory at any time. So a read takes a copy at once, and a write lands before it returns.
-class StorageImpl final : public RefCounted {
+class StorageImpl final : public RefCounted<StorageImpl> {
  public:
-  explicit StorageImpl(NodeRef value);
-  ~StorageImpl() override { --value_->holders; }
+  explicit StorageImpl(NodeRef value) : value_(std::move(value)) { ++value_->holders; }
+  ~StorageImpl() { --value_->holders; }
 
   const NodeRef& value() const { return value_; }
   ScalarType dtype() const { return value_->operation.dtype; }
@@ -33,6 +33,7 @@ class StorageImpl final : public RefCounted {
   /// Likewise, and makes the storage shared until `unshare` has been called as often.
   void* share();
   void unshare() { --sharers_; }
+  bool is_shared() const { return sharers_ > 0; }
   bool is_read_only() const { return read_only_; }
   void make_read_only() { read_only_ = true; }
 

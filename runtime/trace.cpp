@@ -1,26 +1,9 @@
 #include "runtime/trace.h"
 
-#include <algorithm>
-
 namespace weft {
 
 NodeRef record(Operation operation, NodeRefs operands) {
-  int32_t depth = 0;
-  int64_t pinned_before = 0;
-  int64_t pinned_here = 0;
-  for (const NodeRef& operand : operands) {
-    if (operand->is_evaluated()) {
-      pinned_here += operand->bytes();
-    } else {
-      depth = std::max(depth, operand->depth.load(std::memory_order_relaxed));
-      pinned_before =
-          std::max(pinned_before, operand->pinned_bytes.load(std::memory_order_relaxed));
-    }
-  }
-  NodeRef node = NodeRef::make(std::move(operation), std::move(operands));
-  node->depth.store(depth + 1, std::memory_order_relaxed);
-  node->pinned_bytes.store(pinned_before + pinned_here, std::memory_order_relaxed);
-  return node;
+  return NodeRef::make(std::move(operation), std::move(operands));
 }
 
 NodeRef evaluated_node(ScalarType dtype, Dims sizes, BufferRef buffer, Failure failure) {

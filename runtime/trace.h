@@ -3,6 +3,7 @@
 // It is kept apart from `Graph` because it lives on the hot path. Its sizes are plain numbers, its
 // nodes hold buffers and are freed one by one, and a `Graph` is built from it only for a new plan.
 #pragma once
+#include <algorithm>
 #include <memory>
 #include <string>
 
@@ -51,17 +52,33 @@ struct DataError {
 using Failure = std::shared_ptr<const DataError>;
 
 /// One immutable value. Once evaluated, it holds a buffer in place of its operands.
-struct TraceNode final : RefCounted {
+struct TraceNode final : RefCounted<TraceNode> {
   enum class State : uint8_t { kPending, kClaimed, kEvaluated };
 
   TraceNode(Operation operation, NodeRefs operands)
-      : operation(std::move(operation)), operands(std::move(operands)) {}
+      : operation(std::move(operation)),
+        count(product(this->operation.sizes)),
+        operands(std::move(operands)) {
+    measure();
+  }
+  /// With the sizes and dtype of `model`. It moves nothing, for the ops that are recorded most.
+  template <typename... Operands>
+  TraceNode(Op op, const TraceNode& model, Literal literal, Operands&&... given)
+      : operation{.op = op,
+                  .dtype = model.operation.dtype,
+                  .sizes = model.operation.sizes,
+                  .literal = literal},
+        count(model.count) {
+    (operands.emplace_back(std::forward<Operands>(given)), ...);
+    measure();
+  }
 
   bool is_evaluated() const { return state.load(std::memory_order_acquire) == State::kEvaluated; }
-  int64_t numel() const { return product(operation.sizes); }
-  int64_t bytes() const { return numel() * byte_width(operation.dtype); }
+  int64_t numel() const { return count; }
+  int64_t bytes() const { return count * byte_width(operation.dtype); }
 
   const Operation operation;
+  const int64_t count;
   std::atomic<State> state{State::kPending};
   /// How many storages have this as their current value.
   std::atomic<int32_t> holders{0};
@@ -77,6 +94,24 @@ struct TraceNode final : RefCounted {
   NodeRefs operands;
   int32_t visit = -1;  ///< Its place in the walk under way.
   uint8_t times_computed = 0;
+
+ private:
+  void measure() {
+    int32_t deepest = 0;
+    int64_t pinned_before = 0;
+    int64_t pinned_here = 0;
+    for (const NodeRef& operand : operands) {
+      if (operand->is_evaluated()) {
+        pinned_here += operand->bytes();
+      } else {
+        deepest = std::max(deepest, operand->depth.load(std::memory_order_relaxed));
+        pinned_before =
+            std::max(pinned_before, operand->pinned_bytes.load(std::memory_order_relaxed));
+      }
+    }
+    depth.store(deepest + 1, std::memory_order_relaxed);
+    pinned_bytes.store(pinned_before + pinned_here, std::memory_order_relaxed);
+  }
 };
 
 /// Adds a pending node. The caller has checked the operands.

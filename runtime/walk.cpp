@@ -1,47 +1,55 @@
 #include "runtime/walk.h"
 
 namespace weft {
-namespace {
-
-// Enough for most evaluations, so that the lists seldom grow.
-constexpr size_t kUsualLength = 32;
-
-}  // namespace
 
 Walk::Walk(std::span<const NodeRef> roots) {
   visits.reserve(kUsualLength);
-  operands.reserve(kUsualLength);
+  operands.reserve(2 * kUsualLength);
   // A mark left by an earlier walk points at some other node, or at none, so marks need no
   // clearing.
   const auto is_visited = [&](const TraceNode* node) {
     return static_cast<size_t>(node->visit) < visits.size() && visits[node->visit].node == node;
   };
+  const auto visit = [&](TraceNode* node) {
+    const TraceNode::State state = node->state.load(std::memory_order_relaxed);
+    meets_claimed_node |= state == TraceNode::State::kClaimed;
+    node->visit = static_cast<int32_t>(visits.size());
+    Visit& added = visits.emplace_back();
+    added.node = node;
+    added.first_operand = static_cast<int>(operands.size());
+    added.operand_count = static_cast<int>(node->operands.size());
+    added.op = state == TraceNode::State::kEvaluated ? Op::kInput : node->operation.op;
+    for (const NodeRef& operand : node->operands) {
+      operands.push_back(operand->visit);
+      ++visits[operand->visit].uses;
+    }
+  };
   struct Frame {
     TraceNode* node;
-    size_t next_operand;
+    const NodeRef* next_operand;
+
+    Frame(TraceNode* node, const NodeRef* next_operand) : node(node), next_operand(next_operand) {}
   };
-  absl::InlinedVector<Frame, kUsualLength> stack;
+  absl::InlinedVector<Frame, kUsualLength> waiting;
   for (const NodeRef& root : roots) {
     if (root->is_evaluated()) continue;
-    if (!is_visited(root.get())) stack.push_back({root.get(), 0});
-    while (!stack.empty()) {
-      TraceNode* node = stack.back().node;
-      if (const size_t next = stack.back().next_operand++; next < node->operands.size()) {
-        TraceNode* operand = node->operands[next].get();
-        if (!is_visited(operand)) stack.push_back({operand, 0});
+    TraceNode* node = root.get();
+    const NodeRef* next = node->operands.data();
+    for (bool done = is_visited(node); !done;) {
+      const NodeRef* end = node->operands.data() + node->operands.size();
+      while (next != end && is_visited(next->get())) ++next;
+      if (next != end) {
+        waiting.emplace_back(node, next + 1);
+        node = next->get();
+        next = node->operands.data();
         continue;
       }
-      stack.pop_back();
-      meets_claimed_node |= node->state == TraceNode::State::kClaimed;
-      node->visit = static_cast<int32_t>(visits.size());
-      visits.push_back({.node = node,
-                        .first_operand = static_cast<int>(operands.size()),
-                        .operand_count = static_cast<int>(node->operands.size()),
-                        .is_input = node->is_evaluated()});
-      for (const NodeRef& operand : node->operands) {
-        operands.push_back(operand->visit);
-        ++visits[operand->visit].uses;
-      }
+      visit(node);
+      done = waiting.empty();
+      if (done) continue;
+      node = waiting.back().node;
+      next = waiting.back().next_operand;
+      waiting.pop_back();
     }
     visits[root->visit].stored = true;
   }

@@ -13,11 +13,16 @@ struct Walk {
     TraceNode* node;
     int first_operand;
     int operand_count;
-    int uses = 0;  ///< By other nodes of the walk.
-    bool is_input = false;
+    int uses = 0;          ///< By other nodes of the walk.
+    Op op;                 ///< The node's, or `input` if it is evaluated.
     bool stored = false;   ///< Becomes evaluated. The roots are; see `choose_outputs` for the rest.
     bool donated = false;  ///< An input whose memory nothing will read again.
+
+    bool is_input() const { return op == Op::kInput; }
   };
+
+  /// Enough for most evaluations, so that their lists seldom grow.
+  static constexpr size_t kUsualLength = 256;
 
   /// Roots that are already evaluated are left out.
   explicit Walk(std::span<const NodeRef> roots);

@@ -20,7 +20,7 @@ class CustomCall;
 struct History;
 using HistoryRef = Ref<History>;
 
-struct History final : RefCounted {
+struct History final : RefCounted<History> {
   struct Edge {
     HistoryRef source;  ///< Null if no gradient flows to this operand.
     NodeRef saved;      ///< The operand's value, if a derivative needs it.

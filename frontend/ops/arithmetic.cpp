@@ -1,6 +1,7 @@
 // Element-wise arithmetic on several operands, any of which may be a number.
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/ops.h"
+#include "frontend/ops/plain_call.h"
 
 namespace weft {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 constexpr Complaint kDivisionByZero{"integer division by zero"};
 
 bool is_bool(const Operand& x) {
-  return x.tensor() != nullptr ? x.tensor()->scalar_type() == kBool : x.number().isBoolean();
+  return x.tensor() != nullptr ? impl_of(*x.tensor()).dtype == kBool : x.number().isBoolean();
 }
 
 Tensor combine(Op op, const Operand& a, const Operand& b, ScalarType dtype) {
@@ -17,6 +18,9 @@ Tensor combine(Op op, const Operand& a, const Operand& b, ScalarType dtype) {
 }
 
 Tensor add_scaled(Op op, const Operand& a, const Operand& b, const Scalar& alpha) {
+  if (alpha.type() == kInt64 && alpha.toLong() == 1) {
+    if (Tensor result = try_plain_call(op, a, b); result.defined()) return result;
+  }
   Broadcast call({a, b});
   WEFT_CHECK(can_cast(alpha.type(), call.dtype() == kBool ? kInt64 : call.dtype()) &&
                  (!alpha.isBoolean() || call.dtype() == kBool),
@@ -123,12 +127,14 @@ Tensor Ops::rsub(const Tensor& self, const Operand& other, const Scalar& alpha) 
 }
 
 Tensor Ops::mul(const Operand& self, const Operand& other) {
+  if (Tensor result = try_plain_call(Op::kMul, self, other); result.defined()) return result;
   Broadcast call({self, other});
   const Variable first = self.tensor() != nullptr ? call(self) : call.unrounded(self);
   return call.finish(first * call.unrounded(other));
 }
 
 Tensor Ops::true_divide(const Operand& self, const Operand& other) {
+  if (Tensor result = try_plain_call(Op::kDiv, self, other); result.defined()) return result;
   Broadcast call({self, other}, float_type(result_type({self, other})));
   const Variable first = call(self);
   return call.finish(first / call.unrounded(other));

@@ -54,7 +54,11 @@ Variable Broadcast::operator()(const Operand& operand) const {
   const Tensor* tensor = operand.tensor();
   if (tensor == nullptr)
     return run_time_scalar(dtype_, layout_.sizes, operand.number()).cast(widened(dtype_));
-  return read(*tensor).cast(dtype_).cast(widened(dtype_)).expand(layout_.sizes);
+  Variable value = read(*tensor);
+  if (impl_of(*tensor).dtype != dtype_) value = value.cast(dtype_);
+  if (isReducedFloatingType(dtype_)) value = value.cast(kFloat32);
+  if (value.sizes() != layout_.sizes) value = value.expand(layout_.sizes);
+  return value;
 }
 
 Variable Broadcast::unrounded(const Operand& operand) const {

@@ -4,6 +4,7 @@
 
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/ops.h"
+#include "frontend/ops/plain_call.h"
 
 namespace weft {
 namespace {
@@ -16,12 +17,15 @@ Tensor map(const Tensor& x, ScalarType dtype, Formula formula) {
 }
 
 Tensor map(const Tensor& x, ScalarType dtype, Op op) {
+  if (dtype == impl_of(x).dtype && op_def(op).domain != Domain::kIntegers) {
+    if (Tensor result = try_plain_call(op, x); result.defined()) return result;
+  }
   return map(x, dtype, [&](const Variable& value) { return value.map(op); });
 }
 
 // Integers become floats.
 Tensor map_floats(const Tensor& x, const auto& how) {
-  return map(x, float_type(x.scalar_type()), how);
+  return map(x, float_type(impl_of(x).dtype), how);
 }
 
 // An integer is already whole.

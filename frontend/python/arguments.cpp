@@ -53,7 +53,7 @@ bool is_of_kind(nb::handle object, Kind kind) {
     case Kind::kTensors: return is_list_of(object, is_tensor);
     case Kind::kScalar: return is_number(object);
     case Kind::kFloat: return is_number(object) && !PyComplex_Check(object.ptr());
-    case Kind::kOperand: return is_tensor(object) || number_in(object);
+    case Kind::kOperand: return is_operand(object);
     case Kind::kInt: return is_integer(object);
     case Kind::kInts: return is_list_of(object, is_integer) || is_integer(object);
     case Kind::kShape: return is_list_of(object, is_integer);

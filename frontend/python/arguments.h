@@ -46,6 +46,10 @@ struct Call {
 /// Each parameter's object, already known to be of its kind.
 class Arguments {
  public:
+  Arguments() = default;
+  /// For a row with just these two parameters, which they are known to fit.
+  Arguments(nb::handle first, nb::handle second) : slots_{first, second} {}
+
   /// False if the call does not fit. The keyword numbered `skipped`, if any, is not the op's.
   bool match(std::span<const Parameter> parameters, const Call& call,
              std::optional<size_t> skipped);
@@ -78,6 +82,9 @@ class Arguments {
   nb::object gathered_;  // The loose items of a variadic parameter.
 };
 
+inline bool is_operand(nb::handle object) {
+  return tensor_in(object) != nullptr || number_in(object);
+}
 /// A Python or NumPy integer, or a tensor of one; not a bool.
 bool is_integer(nb::handle object);
 int64_t to_integer(nb::handle object);

@@ -87,6 +87,39 @@ PyObject* vectorcall(PyObject* self, PyObject* const* values, size_t flagged_cou
   }
 }
 
+// Python makes both methods out of the slot.
+struct Arithmetic {
+  std::string_view name, reflected_name;
+  const Overload* forward = nullptr;
+  const Overload* reflected = nullptr;
+};
+std::array arithmetic{Arithmetic{"__add__", "__radd__"}, Arithmetic{"__sub__", "__rsub__"},
+                      Arithmetic{"__mul__", "__rmul__"}, Arithmetic{"__truediv__", "__rtruediv__"}};
+
+template <size_t kNumber>
+PyObject* apply_arithmetic(PyObject* left, PyObject* right) noexcept {
+  try {
+    const bool is_reflected = tensor_in(left) == nullptr;
+    if (is_reflected) std::swap(left, right);
+    if ((is_reflected && tensor_in(left) == nullptr) || !is_operand(right))
+      Py_RETURN_NOTIMPLEMENTED;
+    const Arithmetic& rows = arithmetic[kNumber];
+    return (is_reflected ? rows.reflected : rows.forward)->call({left, right}).release().ptr();
+  } catch (...) {
+    raise_in_python();
+    return nullptr;
+  }
+}
+
+bool goes_to_slot(const Overload& overload) {
+  for (Arithmetic& rows : arithmetic) {
+    if (overload.name != rows.name && overload.name != rows.reflected_name) continue;
+    (overload.name == rows.name ? rows.forward : rows.reflected) = &overload;
+    return true;
+  }
+  return false;
+}
+
 PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*type*/) {
   return instance == nullptr ? Py_NewRef(self) : PyMethod_New(self, instance);
 }
@@ -133,6 +166,15 @@ nb::object make_callable(nb::handle type, std::span<const Overload> overloads) {
 
 }  // namespace
 
+std::span<const PyType_Slot> arithmetic_slots() {
+  static const std::array slots{
+      PyType_Slot{Py_nb_add, reinterpret_cast<void*>(apply_arithmetic<0>)},
+      PyType_Slot{Py_nb_subtract, reinterpret_cast<void*>(apply_arithmetic<1>)},
+      PyType_Slot{Py_nb_multiply, reinterpret_cast<void*>(apply_arithmetic<2>)},
+      PyType_Slot{Py_nb_true_divide, reinterpret_cast<void*>(apply_arithmetic<3>)}};
+  return slots;
+}
+
 void add_callables(nb::handle module, nb::handle tensor_class) {
   const nb::handle function_class = make_class(false);
   const nb::handle method_class = make_class(true);
@@ -143,6 +185,7 @@ void add_callables(nb::handle module, nb::handle tensor_class) {
                           return next.form != form || std::string_view(next.name) != name;
                         }));
     rest = rest.subspan(own.size());
+    if (goes_to_slot(own[0])) continue;
     nb::object callable =
         make_callable(form == Form::kFunction ? function_class : method_class, own);
     if (form == Form::kProperty)

@@ -19,6 +19,9 @@ struct Overload {
 /// Every row, with those of one name and form together, and a setter after its property.
 std::span<const Overload> all_overloads();
 
+/// For the tensor class: slots that reach the commonest operators' rows with no look-up by name.
+std::span<const PyType_Slot> arithmetic_slots();
+
 void add_callables(nb::handle module, nb::handle tensor_class);
 
 }  // namespace weft::python

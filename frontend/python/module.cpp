@@ -22,16 +22,8 @@ void without_gil(absl::FunctionRef<void()> run) {
 }
 
 nb::handle add_tensor_class(nb::module_& module) {
-  nb::class_<PyTensor> tensor_class(module, "Tensor", nb::dynamic_attr(),
-                                    nb::is_weak_referenceable());
-  tensor_class.def(
-      "__init__", [](nb::pointer_and_handle<PyTensor> self, const nb::args& arguments) {
-        const Tensor* given = arguments.size() == 1 ? tensor_in(arguments[0]) : nullptr;
-        new (self.p) PyTensor(
-            construct(arguments, given != nullptr ? given->scalar_type() : get_default_dtype()),
-            self.h);
-      });
-  tensor_class.attr("__module__") = "weft";
+  const nb::handle tensor_class = make_tensor_class(arithmetic_slots());
+  module.attr("Tensor") = tensor_class;
   // NumPy's operators then leave `array + tensor` to the tensor.
   tensor_class.attr("__array_priority__") = 1000;
   return tensor_class;
@@ -135,7 +127,7 @@ void define(nb::module_& module) {
   });
   set_evaluation_wrapper(without_gil);
   const nb::handle tensor_class = add_tensor_class(module);
-  load_types(tensor_class);
+  load_types();
   add_callables(module, tensor_class);
   add_generator_class(module);
   add_runtime_classes(module);

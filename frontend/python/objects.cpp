@@ -13,7 +13,7 @@ constexpr std::array kFormatNames{"contiguous_format", "preserve_format", "chann
 
 // The module `weft._types` keeps these alive.
 struct {
-  nb::handle module, tensor, size, ranked, device;
+  nb::handle module, size, ranked, device;
   std::array<nb::handle, kDtypes.size()> dtypes;
   std::array<nb::handle, kFormatNames.size()> formats;
 } types;
@@ -40,18 +40,8 @@ std::optional<size_t> position_of(nb::handle object, ArrayRef<nb::handle> known)
 
 }  // namespace
 
-PyTensor::PyTensor(Tensor tensor, nb::handle owner) : tensor_(std::move(tensor)), owner_(owner) {
-  impl_of(tensor_).binding = owner.ptr();
-}
-
-PyTensor::~PyTensor() {
-  void*& binding = impl_of(tensor_).binding;
-  if (binding == owner_.ptr()) binding = nullptr;
-}
-
-void load_types(nb::handle tensor_class) {
+void load_types() {
   types.module = nb::module_::import_("weft._types").release();
-  types.tensor = tensor_class;
   types.size = helper("Size");
   types.ranked = helper("Ranked");
   types.device = helper("device");
@@ -62,12 +52,6 @@ void load_types(nb::handle tensor_class) {
 
 nb::object helper(const char* name) { return types.module.attr(name); }
 
-const Tensor* tensor_in(nb::handle object) {
-  const bool is_tensor =
-      PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(types.tensor.ptr())) != 0;
-  return is_tensor && nb::inst_ready(object) ? &nb::inst_ptr<PyTensor>(object)->tensor() : nullptr;
-}
-
 bool is_numpy(nb::handle object, const char* class_name) {
   const nb::handle numpy = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy");
   return numpy.is_valid() && nb::isinstance(object, numpy.attr(class_name));
@@ -75,6 +59,7 @@ bool is_numpy(nb::handle object, const char* class_name) {
 
 std::optional<Scalar> number_in(nb::handle object) {
   PyObject* raw = object.ptr();
+  if (PyFloat_CheckExact(raw)) return PyFloat_AS_DOUBLE(raw);
   if (PyBool_Check(raw)) return raw == Py_True;
   if (PyLong_Check(raw)) {
     const int64_t value = PyLong_AsLongLong(raw);
@@ -124,17 +109,6 @@ std::vector<Tensor> to_tensors(nb::handle object) {
     tensors.push_back(tensor != nullptr ? *tensor : Tensor());
   }
   return tensors;
-}
-
-nb::object to_python(const Tensor& tensor) {
-  if (!tensor.defined()) return nb::none();
-  // An object that is being destroyed must not be handed out again.
-  auto* known = static_cast<PyObject*>(impl_of(tensor).binding);
-  if (known != nullptr && Py_REFCNT(known) > 0) return nb::borrow(known);
-  nb::object object = nb::inst_alloc(types.tensor);
-  new (nb::inst_ptr<PyTensor>(object)) PyTensor(tensor, object);
-  nb::inst_mark_ready(object);
-  return object;
 }
 
 nb::object to_python(const std::vector<Tensor>& tensors) { return tuple_of<Tensor>(tensors); }

@@ -5,34 +5,17 @@
 #include <optional>
 #include <string>
 
+#include "frontend/python/tensor_class.h"
 #include "weft/weft.h"
 
 namespace weft::python {
 
-namespace nb = nanobind;
-
-/// What a `weft.Tensor` holds. A tensor has one such object at a time, so `x.add_(1) is x`.
-class PyTensor {
- public:
-  PyTensor(Tensor tensor, nb::handle owner);
-  ~PyTensor();
-  PyTensor(const PyTensor&) = delete;
-  PyTensor& operator=(const PyTensor&) = delete;
-
-  const Tensor& tensor() const { return tensor_; }
-
- private:
-  Tensor tensor_;
-  nb::handle owner_;
-};
-
-/// Call once, with the class of `PyTensor`.
-void load_types(nb::handle tensor_class);
+/// Call once.
+void load_types();
 /// A name from `weft._types`.
 nb::object helper(const char* name);
 
 // Each gives nothing if the object is of another type.
-const Tensor* tensor_in(nb::handle object);
 /// A Python or NumPy number.
 std::optional<Scalar> number_in(nb::handle object);
 std::optional<ScalarType> dtype_in(nb::handle object);
@@ -47,8 +30,6 @@ inline bool is_list(nb::handle object) {
 /// None, a tensor, or a sequence of those; None within it is an undefined tensor.
 std::vector<Tensor> to_tensors(nb::handle object);
 
-/// An undefined tensor is None.
-nb::object to_python(const Tensor& tensor);
 nb::object to_python(const std::vector<Tensor>& tensors);
 nb::object to_python(const std::tuple<Tensor, Tensor>& values_and_indices);
 nb::object to_python(const Scalar& number);
