@@ -31,7 +31,9 @@ constexpr int64_t kLanes = sizeof(Vector) / sizeof(float);
 // Enough independent sums to hide the latency of a multiply-add on any core.
 constexpr int kChains = 12;
 
+// The compiler can neither know the operands nor drop the results.
 volatile float unknown = 0.5;
+thread_local volatile float kept;
 
 }  // namespace
 
@@ -67,9 +69,8 @@ Step multiply_adds(int64_t flops) {
 #pragma GCC unroll 12
         for (Chain& chain : chains) chain.sum = chain.sum * factor + factor;
       }
-      [[maybe_unused]] volatile float used = 0;
 #pragma GCC unroll 12
-      for (const Chain& chain : chains) used = chain.sum[0];
+      for (const Chain& chain : chains) kept = chain.sum[0];
     }
   };
 }

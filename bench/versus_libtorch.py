@@ -31,7 +31,7 @@ def build_with_libtorch() -> Path:
     command += [f"-isystem{path}" for path in cpp_extension.include_paths()]
     for path in [*cpp_extension.library_paths(), f"{sys.prefix}/lib"]:
         command += [f"-L{path}", f"-Wl,-rpath,{path}"]
-    subprocess.run([*command, "-ltorch_cpu", "-lc10"], check=True)
+    subprocess.run([*command, "-ltorch_cpu", "-lc10", "-Wl,--disable-new-dtags"], check=True)
     return program
 
 

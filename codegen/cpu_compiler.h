@@ -6,6 +6,7 @@
 #include <string>
 
 #include "codegen/cpu_schedule.h"
+#include "codegen/matmul_tile.h"
 
 namespace weft {
 
@@ -20,47 +21,55 @@ std::string compiler_identity();
 /// Both give the same bits. Quick code takes a fraction of the time to make, and runs slower.
 enum class Effort : uint8_t { kQuick, kFull };
 
+struct Interval {
+  int64_t begin, end;
+};
+
 struct CompiledKernel {
-  /// Runs iterations [begin, end) of the schedule's thread loop, or everything if it has none.
-  void (*run)(void* const* buffers, const Literal* scalars, const int64_t* symbols, int64_t begin,
-              int64_t end) = nullptr;
+  /// `ranges` has one entry for each of the schedule's cuts.
+  void (*run)(void* const* buffers, const Literal* scalars, const int64_t* symbols,
+              const Interval* ranges) = nullptr;
   CodeOwner code;
 };
 
 ObjectCode compile_kernel(const Kernel& kernel, const CpuSchedule& schedule, Effort effort);
 CompiledKernel load_kernel(const ObjectCode& object);
 
-/// The part of a matmul's result that is held in registers.
-struct MatmulTile {
-  int lanes;
-  int rows;
-  int columns;
+/// At most a tile's rows of a product. Strides count elements. A *panel* of b is `depth` lines,
+/// each as wide as a tile; all of that width is read, even where the columns end sooner.
+struct MatmulStrip {
+  const void* a;
+  int64_t a_row_stride, a_depth_stride;
+  const void* b;
+  int64_t b_line_stride, b_panel_stride;
+  void* c;
+  int64_t c_row_stride;
+  int64_t rows, columns, depth;
+  int64_t adds;  ///< Whether to add to c.
 };
-MatmulTile matmul_tile(ScalarType dtype, const CpuTarget& target);
 
-/// The inner routines of matmul. Strides count elements. A *panel* is `depth` lines, one after
-/// another, each as wide as a tile is (for b) or as it is high (for a).
+/// The inner routines of matmul. Packing widens halves, so `multiply` sees only float32 or float64.
 struct CompiledMatmul {
-  /// Writes one whole tile of c, or adds to it. Rows of a from `rows` on repeat the last one.
-  void (*multiply)(const void* a, int64_t a_row_stride, int64_t a_depth_stride, int64_t rows,
-                   const void* b_panel, int64_t depth, void* c, int64_t c_row_stride,
-                   int64_t adds) = nullptr;
-  /// Fills consecutive whole panels. `stride` leads from line to line in the source...
+  void (*multiply)(const MatmulStrip* strip) = nullptr;
+  /// Fills consecutive panels, each with its lines one after another. `stride` leads from line to
+  /// line in the source...
   using Pack = void (*)(void* panels, const void* source, int64_t stride, int64_t depth,
-                        int64_t panel_count);
-  Pack pack_a = nullptr;
+                        int64_t columns);
   Pack pack_b = nullptr;
   /// ...or, for a source that is contiguous in depth, from column to column.
   Pack pack_b_transposed = nullptr;
+  /// Like `pack_b`, with a tile's rows of a in each line of `kPackedRowsWidth`.
+  Pack pack_a = nullptr;
   MatmulTile tile;
   CodeOwner code;
 };
+inline constexpr int kPackedRowsWidth = 8;
 
-ObjectCode compile_matmul(ScalarType dtype);
-CompiledMatmul load_matmul(const ObjectCode& object, ScalarType dtype);
+ObjectCode compile_matmul(const MatmulTile& tile);
+CompiledMatmul load_matmul(const ObjectCode& object, const MatmulTile& tile);
 
 enum class Listing : uint8_t { kLlvm, kAssembly };
 std::string kernel_listing(const Kernel& kernel, const CpuSchedule& schedule, Listing listing);
-std::string matmul_listing(ScalarType dtype, Listing listing);
+std::string matmul_listing(const MatmulTile& tile, Listing listing);
 
 }  // namespace weft

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <numeric>
 
+#include "codegen/cpu_traffic.h"
 #include "ir/check.h"
 
 namespace weft {
 namespace {
 
 // Instructions per lane to load or store elements one by one, and to fold a vector's lanes.
-constexpr double kScatteredCost = 2;
+constexpr int kScatteredCost = 2;
 constexpr double kHorizontalCost = 12;
 // A core runs about two scalar instructions in the time of one on vectors.
 constexpr double kScalarShare = 0.5;
@@ -20,7 +21,10 @@ constexpr int kMaxCostForFullUnroll = 160;
 constexpr int kMaxCostForTiles = 100;
 // A loop with this many shares keeps any number of threads about evenly busy.
 constexpr int64_t kEnoughShares = 32;
-constexpr int64_t kCacheLine = 64;
+
+bool runs_in_vectors(const CpuSchedule& schedule, int loop) {
+  return loop == schedule.vector_loop || loop == schedule.tile_loop;
+}
 
 class Scheduler {
  public:
@@ -35,13 +39,15 @@ class Scheduler {
     choose_vector_loop();
     choose_tile_loop();
     if (schedule_.vector_loop && !schedule_.tile_loop) {
-      const int cost = body_cost(kernel_);
+      int cost = 0;
+      for (const Instruction& instruction : kernel_.body)
+        cost += access_cost(instruction, schedule_.vector_loop);
       schedule_.unroll =
           std::clamp(kFullUnroll * kMaxCostForFullUnroll / std::max(cost, 1), 1, kFullUnroll);
       if (schedule_.unroll == 3) schedule_.unroll = 2;
     }
     order_loops();
-    choose_thread_loop();
+    choose_cuts();
     return std::move(schedule_);
   }
 
@@ -59,42 +65,46 @@ class Scheduler {
     return !stride || !(stride->is(0) || stride->is(1) || stride->is(-1));
   }
 
-  double row_length() const {
-    double length = 1;
-    for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
-      if (kernel_.loops[loop].serial) length *= extent(loop);
-    }
-    return length;
+  int access_cost(const Instruction& instruction, std::optional<int> vector_loop) const {
+    return vector_loop && is_scattered(instruction, *vector_loop) ? kScatteredCost * schedule_.lanes
+                                                                  : op_def(instruction.op).cost;
   }
 
-  // Instructions for one row if `loop` is the vector loop.
-  double cost_with_vector_loop(int loop) const {
-    const bool serial = kernel_.loops[loop].serial;
-    const double vectors_per_element = std::ceil(extent(loop) / schedule_.lanes) / extent(loop);
+  // The instructions that the whole kernel runs. Each is placed in the outermost loop that it can
+  // be.
+  double cost_with(std::optional<int> vector_loop) const {
+    std::vector<int> order(kernel_.loops.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](int loop) {
+      return std::pair(kernel_.loops[loop].serial, loop == vector_loop);
+    });
+    const auto runs = [&](LoopSet loops) {
+      double count = 1;
+      for (size_t k = 0; k < order.size() && loops != 0; loops &= ~loop_bit(order[k++])) {
+        count *= order[k] == vector_loop ? std::ceil(extent(order[k]) / schedule_.lanes)
+                                         : extent(order[k]);
+      }
+      return count;
+    };
     double total = 0;
     for (int id = 0; id < kernel_.size(); ++id) {
       const Instruction& instruction = kernel_.body[id];
-      if (placements_[id].loops == 0) continue;
+      const LoopSet loops = placements_[id].loops;
       const bool reduces = kind_of(instruction.op) == OpKind::kReduce;
-      const double cost = is_scattered(instruction, loop) ? kScatteredCost * schedule_.lanes
-                                                          : op_def(instruction.op).cost;
-      if (reduces || (placements_[id].loops & serial_loops(kernel_)) != 0) {
-        total += cost * row_length() * vectors_per_element;
-      } else {
-        total += serial ? cost : cost * vectors_per_element;
-      }
-      if (reduces && serial) total += kHorizontalCost;
+      total += access_cost(instruction, vector_loop) *
+               runs(reduces ? loops | serial_loops(kernel_) : loops);
+      if (reduces && vector_loop && kernel_.loops[*vector_loop].serial)
+        total += kHorizontalCost * runs(loops);
     }
     return total;
   }
 
   void choose_vector_loop() {
     // An ordered kernel may do better with no vectors than with lanes from rows far apart.
-    double best =
-        kernel_.is_ordered() ? row_length() * kScalarShare * body_cost(kernel_) : INFINITY;
+    double best = kernel_.is_ordered() ? kScalarShare * cost_with(std::nullopt) : INFINITY;
     for (int loop = kernel_.shared_loop ? 1 : 0; loop < kernel_.loop_count(); ++loop) {
       if (kernel_.loops[loop].serial && kernel_.is_ordered()) continue;
-      const double cost = cost_with_vector_loop(loop);
+      const double cost = cost_with(loop);
       if (cost <= best) {
         best = cost;
         schedule_.vector_loop = loop;
@@ -131,19 +141,16 @@ class Scheduler {
         .push_back(loop);
   }
 
-  // The outermost loop with enough shares gives each thread the longest runs of memory.
-  void choose_thread_loop() {
-    int64_t most = 0;
+  // The outermost loops that have enough shares give each thread the longest runs of memory.
+  void choose_cuts() {
+    int64_t shares = 1;
     for (const int loop : schedule_.parallel_order) {
-      const bool in_vectors = loop == schedule_.vector_loop || loop == schedule_.tile_loop;
-      const int64_t grain = in_vectors ? kVectorGrain : 1;
-      const int64_t shares = (static_cast<int64_t>(extent(loop)) + grain - 1) / grain;
-      if (shares > most) {
-        most = shares;
-        schedule_.thread_loop = loop;
-        schedule_.grain = grain;
-      }
-      if (most >= kEnoughShares || kernel_.shared_loop) break;
+      const int64_t grain = runs_in_vectors(schedule_, loop) ? kVectorGrain : 1;
+      const Size& size = kernel_.loops[loop].extent;
+      if (size.is_constant() && size.hint() <= grain) continue;
+      schedule_.cuts.push_back({loop, grain});
+      shares *= (size.hint() + grain - 1) / grain;
+      if (shares >= kEnoughShares || kernel_.shared_loop) break;
     }
   }
 
@@ -152,23 +159,20 @@ class Scheduler {
   CpuSchedule schedule_;
 };
 
-// Whether the store fills whole cache lines, one after another, from an aligned address.
-bool fills_lines(const Kernel& kernel, const Instruction& store, const Pointer& pointer,
-                 const CpuSchedule& schedule, const CpuTarget& target) {
-  const int64_t width = byte_width(store.dtype);
-  const auto is_aligned = [&](const Size& elements) {
-    return divide_exactly(elements * width, kCacheLine).has_value();
-  };
-  if (store.op != Op::kStore || !schedule.vector_loop || schedule.tile_loop ||
-      schedule.lanes * width != target.vector_bytes ||
-      !store.index.stride_of(*schedule.vector_loop).is(1) || !is_aligned(pointer.offset) ||
-      schedule.vector_loop != kernel.loop_count() - 1) {
-    return false;
+// A chain cuts its kernels by rows, and an epilogue by columns too.
+std::vector<Cut> cuts_for(const Chain& chain, const Step& step, const CpuSchedule& schedule) {
+  const auto& kernel = std::get<Kernel>(step.work);
+  std::vector<Cut> cuts;
+  Size iterations = 1;
+  for (int loop = 0; loop < step.row_loops + int{chain.is_epilogue}; ++loop) {
+    cuts.push_back({loop});
+    iterations = iterations * kernel.loops[loop].extent;
   }
-  return std::ranges::all_of(store.index.terms(), [&](const Index::Term& term) {
-    return term.atom.kind == Atom::Kind::kLoop &&
-           (term.atom.id == schedule.vector_loop || is_aligned(term.coefficient));
-  });
+  if (!chain.is_epilogue && runs_in_vectors(schedule, cuts.back().loop) &&
+      divide_exactly(iterations, chain.rows * kVectorGrain)) {
+    cuts.back().grain = kVectorGrain;
+  }
+  return cuts;
 }
 
 }  // namespace
@@ -193,30 +197,16 @@ CpuSchedule choose_schedule(const Kernel& kernel, const CpuTarget& target) {
   return Scheduler(kernel, target).choose();
 }
 
-// An ordinary store first reads its cache line. That is wasted if the line leaves the cache before
-// anything reads it, unless the step has just read it anyway.
 CpuSchedule choose_schedule(const Program& program, const Step& step, const CpuTarget& target) {
-  const auto& kernel = std::get<Kernel>(step.work);
-  CpuSchedule schedule = choose_schedule(kernel, target);
-  std::map<int, int> uses;  // Of each piece of memory, by reading pointers.
-  int64_t bytes = 0;
-  for (const Pointer& pointer : step.pointers) {
-    const BufferDef& buffer = program.buffers[pointer.buffer];
-    const auto [entry, is_new] = uses.try_emplace(buffer.home.value_or(pointer.buffer));
-    entry->second += pointer.written ? 0 : 1;
-    if (is_new)
-      bytes += std::min(buffer.elements.hint(),
-                        kernel.iteration_count().hint() * std::ssize(step.pointers)) *
-               byte_width(buffer.dtype);
-  }
-  for (const Instruction& store : kernel.body) {
-    if (!store.writes() || bytes < target.last_cache_bytes / 2) continue;
-    const Pointer& pointer = step.pointers[store.argument];
-    const bool is_read = uses[program.buffers[pointer.buffer].home.value_or(pointer.buffer)] > 0;
-    if (!is_read && fills_lines(kernel, store, pointer, schedule, target))
-      schedule.streamed.push_back(store.argument);
-  }
+  CpuSchedule schedule = choose_schedule(std::get<Kernel>(step.work), target);
+  if (step.chain) schedule.cuts = cuts_for(program.chains[*step.chain], step, schedule);
+  plan_traffic(program, step, target, schedule);
   return schedule;
+}
+
+bool CpuSchedule::is_ragged(int loop) const {
+  const auto cut = std::ranges::find(cuts, loop, &Cut::loop);
+  return cut != cuts.end() && cut->grain % kVectorGrain != 0;
 }
 
 std::string to_string(const CpuSchedule& schedule) {
@@ -229,8 +219,12 @@ std::string to_string(const CpuSchedule& schedule) {
                         schedule.lanes);
   }
   if (schedule.tile_loop) text += fmt::format(", tile i{}", *schedule.tile_loop);
-  if (schedule.thread_loop) text += fmt::format(", threads i{}", *schedule.thread_loop);
+  for (const auto& [loop, grain] : schedule.cuts)
+    text += fmt::format(", cut i{} by {}", loop, grain);
+  if (const auto& ahead = schedule.lookahead)
+    text += fmt::format(", prefetch i{} + {}", ahead->loop, ahead->distance);
   for (const int buffer : schedule.streamed) text += fmt::format(", stream b{}", buffer);
+  if (schedule.aligns_streams) text += " once aligned";
   return text;
 }
 

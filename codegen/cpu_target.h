@@ -3,6 +3,8 @@
 
 namespace weft {
 
+inline constexpr int64_t kCacheLine = 64;
+
 /// What code generation needs to know about a processor.
 struct CpuTarget {
   int vector_bytes = 16;

@@ -12,6 +12,7 @@ std::string buffer_text(const BufferDef& buffer, int id) {
   std::string text = fmt::format("buffer m{}: {}[{}]", id, ir_name(buffer.dtype), buffer.elements);
   if (buffer.input) text += fmt::format(" input {}", *buffer.input);
   if (buffer.donated) text += " donated";
+  if (buffer.is_private) text += " private";
   if (buffer.initial) text += fmt::format(" from m{}", *buffer.initial);
   if (buffer.home && buffer.home != id) text += fmt::format(" in m{}", *buffer.home);
   return text + "\n";
@@ -24,6 +25,7 @@ std::string step_text(const Step& step) {
                                   : fmt::format("m{} + {}", pointer.buffer, pointer.offset);
                      });
   if (!step.scalars.empty()) text += fmt::format(" with scalars {}", fmt::join(step.scalars, ", "));
+  if (step.chain) text += fmt::format(" in chain {}", *step.chain);
   if (const auto* kernel = std::get_if<Kernel>(&step.work)) return text + "\n" + to_string(*kernel);
   if (const auto* sort = std::get_if<SortDef>(&step.work)) {
     return text + fmt::format("\nsort rows {}, the {} {} of {}\n", sort->rows, sort->count,
@@ -47,6 +49,11 @@ std::string to_string(const Program& program) {
   for (const Guard& guard : program.symbols->guards) text += fmt::format("guard {}\n", guard);
   for (int id = 0; id < std::ssize(program.buffers); ++id) {
     text += buffer_text(program.buffers[id], id);
+  }
+  for (size_t id = 0; id < program.chains.size(); ++id) {
+    const Chain& chain = program.chains[id];
+    text += fmt::format("chain {}: {} rows{}\n", id, chain.rows,
+                        chain.is_epilogue ? ", an epilogue" : "");
   }
   for (const Step& step : program.steps) text += "\n" + step_text(step);
   const auto name = [](int buffer) { return fmt::format("m{}", buffer); };

@@ -21,6 +21,8 @@ struct BufferDef {
   std::optional<int> initial;
   /// Set by memory planning: the buffer that owns the memory which this one uses (often itself).
   std::optional<int> home;
+  /// Whether only one chain uses it, so that memory need hold just the rows being worked on.
+  bool is_private = false;
 
   Size bytes() const { return elements * byte_width(dtype); }
 };
@@ -52,11 +54,26 @@ struct Step {
   std::vector<Pointer> pointers;
   /// The graph's scalar that each of the kernel's scalars is.
   std::vector<int> scalars;
+  /// The chain that it belongs to, if any. A kernel's first `row_loops` loops then go through the
+  /// chain's rows in order, and spend equally long on each.
+  std::optional<int> chain;
+  int row_loops = 0;
+};
+
+/// Consecutive steps that can run a few rows at a time, so that what passes between them is still
+/// in cache. Each such buffer is cut into `rows` equal parts, and the work on one row touches only
+/// its own part of them.
+struct Chain {
+  Size rows;
+  /// A matmul and one element-wise kernel, whose last loop is over the product's columns. The
+  /// kernel can follow the matmul on any rectangle.
+  bool is_epilogue = false;
 };
 
 struct Program {
   std::vector<BufferDef> buffers;
   std::vector<Step> steps;
+  std::vector<Chain> chains;
   std::vector<int> outputs;
   std::shared_ptr<Symbols> symbols;
 

@@ -121,6 +121,46 @@ bool Window::is_reshape_of(const Shape& source) const {
   return in_order && offset.is(0) && identical(element_count(sizes), element_count(source));
 }
 
+// Each dim in turn gives the parts before and after the box, within the box's outer dims.
+std::optional<std::vector<Window>> complement(const Window& window, const Size& count) {
+  Window box{{}, {}, window.offset};
+  for (const int dim : window.memory_order()) {
+    box.sizes.push_back(window.sizes[dim]);
+    box.strides.push_back(window.strides[dim]);
+  }
+  box = collapse(box);
+  if (box.strides.empty() || !box.strides.back().is(1)) {
+    box.sizes.emplace_back(1);
+    box.strides.emplace_back(1);
+  }
+  if (!count.is_constant() || !box.offset.is_constant()) return std::nullopt;
+  std::vector<Window> parts;
+  Window outer;
+  int64_t span = count.hint();
+  for (size_t dim = 0; dim < box.sizes.size(); ++dim) {
+    const int64_t stride = box.strides[dim].hint();
+    if (!box.sizes[dim].is_constant() || !box.strides[dim].is_constant() || stride <= 0 ||
+        span % stride != 0) {
+      return std::nullopt;
+    }
+    const int64_t begin = box.offset.hint() % span / stride * stride;
+    const int64_t end = begin + box.sizes[dim].hint() * stride;
+    if (end > span) return std::nullopt;
+    for (const auto& [from, to] : {std::pair{int64_t{0}, begin}, {end, span}}) {
+      if (from == to) continue;
+      Window& part = parts.emplace_back(outer);
+      part.sizes.emplace_back(to - from);
+      part.strides.emplace_back(1);
+      part.offset = part.offset + from;
+    }
+    outer.sizes.push_back(box.sizes[dim]);
+    outer.strides.emplace_back(stride);
+    outer.offset = outer.offset + begin;
+    span = stride;
+  }
+  return parts;
+}
+
 bool are_side_by_side(const Window& a, const Window& b) {
   if (!identical(a, Window{b.sizes, b.strides, a.offset})) return false;
   Window both = a;

@@ -41,6 +41,10 @@ struct Window {
   bool is_reshape_of(const Shape& source) const;
 };
 
+/// Windows that together show what `window` does not, of a source with `count` elements. Gives
+/// nothing unless the sizes are constants and the window is a box in some shape of the source.
+std::optional<std::vector<Window>> complement(const Window& window, const Size& count);
+
 /// True only if the two are alike but for their offsets, and show no element in common, as two
 /// columns or two halves of a matrix do.
 bool are_side_by_side(const Window& a, const Window& b);

@@ -1,5 +1,7 @@
 #include "passes/decompose.h"
 
+#include <algorithm>
+
 #include "ir/builder.h"
 
 namespace weft {
@@ -28,10 +30,17 @@ Value decompose_softmax(Value x, const Node& node) {
   return shifted - expand(apply(Op::kLog, {total}), x.shape());
 }
 
-bool suits_tiled_matmul(const Type& result) {
-  const size_t rank = result.shape.size();
-  return isFloatingType(result.dtype) && !result.shape[rank - 1].is(1) &&
-         !result.shape[rank - 2].is(1);
+// For a batch of tiny matrices, starting on each would take longer than its multiply-adds.
+constexpr int64_t kMinMultiplyAdds = 256;
+constexpr int64_t kMaxTinyMatrices = 64;
+
+bool suits_tiled_matmul(const Type& result, const Size& k) {
+  const Size& m = result.shape[result.shape.size() - 2];
+  const Size& n = result.shape.back();
+  const Size each = m * n * k;
+  const bool is_tiny = each.is_constant() && each.hint() < kMinMultiplyAdds &&
+                       element_count(result.shape).hint() > (m * n).hint() * kMaxTinyMatrices;
+  return isFloatingType(result.dtype) && !m.is(1) && !n.is(1) && !is_tiny;
 }
 
 // sum over k of a[..., m, k, 1] * b[..., 1, k, n]
@@ -46,6 +55,32 @@ Value decompose_matmul(Value a, Value b, const Shape& result) {
   return reshape(apply(Op::kSum, {products}, axis_bit(std::ssize(both) - 2)), result);
 }
 
+// A small product with a long inner dim has too few tiles to share among threads. So that dim is
+// cut into a batch, by its size alone, and the partial products are summed.
+constexpr int64_t kMaxSmallProduct = int64_t{128} * 128;
+constexpr int64_t kDepthOfPiece = 1024;
+constexpr int64_t kMinDepthPieces = 4;
+constexpr int64_t kMaxDepthPieces = 64;
+
+Value cut_inner_dim(Value a, Value b, const Type& result) {
+  const Size k = a.shape().back();
+  const int64_t pieces = std::min(k.hint() / kDepthOfPiece, kMaxDepthPieces);
+  if (result.shape.size() != 2 || !k.is_constant() || pieces < kMinDepthPieces ||
+      element_count(result.shape).hint() > kMaxSmallProduct) {
+    return {};
+  }
+  const Size& m = result.shape[0];
+  const Size& n = result.shape[1];
+  const auto partial_products = [&](int64_t count, int64_t depth, int64_t first) {
+    const Value left = view(a, {{count, m, depth}, {depth, k, 1}, first});
+    return apply(Op::kMatmul, {left, view(b, {{count, depth, n}, {n * depth, n, 1}, n * first})});
+  };
+  const int64_t depth = k.hint() / pieces;
+  const int64_t rest = k.hint() % pieces;
+  const Value sum = apply(Op::kSum, {partial_products(pieces, depth, 0)}, axis_bit(0));
+  return reshape(rest == 0 ? sum : sum + partial_products(1, rest, pieces * depth), result.shape);
+}
+
 }  // namespace
 
 Graph decompose(const Graph& graph) {
@@ -58,8 +93,10 @@ Graph decompose(const Graph& graph) {
       case Op::kSoftmax:
       case Op::kLogSoftmax: return decompose_softmax(operand(0), node);
       case Op::kMatmul:
-        if (suits_tiled_matmul(node.type)) break;
-        return decompose_matmul(operand(0), operand(1), node.type.shape);
+        if (!suits_tiled_matmul(node.type, operand(0).shape().back()))
+          return decompose_matmul(operand(0), operand(1), node.type.shape);
+        if (const Value sum = cut_inner_dim(operand(0), operand(1), node.type)) return sum;
+        break;
       default: break;
     }
     return builder.add(std::move(node));

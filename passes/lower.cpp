@@ -19,18 +19,18 @@ Step routine_step(const Graph& graph, NodeId id) {
   Step step;
   for (int k = 0; k < std::ssize(node.operands); ++k) {
     const NodeId source = memory_source(graph, node, k);
-    step.pointers.push_back(
-        {source, source == node.operands[k] ? 0 : graph[node.operands[k]].window.offset});
+    const NodeId read = operand_as_read(graph, node, k);
+    step.pointers.push_back({source, source == read ? 0 : graph[read].window.offset});
   }
   step.pointers.push_back({id, 0, true});
-  const Node& first = graph[node.operands[0]];
+  const Node& first = graph[operand_as_read(graph, node, 0)];
   if (node.op == Op::kMatmul) {
     step.work = MatmulDef{.batch = Shape(shape.begin(), shape.end() - 2),
                           .m = shape[shape.size() - 2],
                           .n = shape.back(),
                           .k = first.type.shape.back(),
                           .a_strides = window_of(first).strides,
-                          .b_strides = window_of(graph[node.operands[1]]).strides};
+                          .b_strides = window_of(graph[operand_as_read(graph, node, 1)]).strides};
   } else {
     step.work = SortDef{.rows = element_count(Shape(shape.begin(), shape.end() - 1)),
                         .length = first.type.shape.back(),
@@ -80,7 +80,7 @@ class Lowering {
     }
     const auto* kernel = std::get_if<Kernel>(&step->work);
     if (const int pieces =
-            kernel != nullptr && can_share_reduction(*kernel) ? group.space.pieces() : 1;
+            kernel != nullptr && can_share_reduction(*kernel) ? choose_pieces(*kernel) : 1;
         pieces > 1) {
       append_shared_reduction(program_, *step, pieces);
     } else {

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "ir/check.h"
+#include "passes/chain_steps.h"
 #include "passes/decompose.h"
 #include "passes/lower.h"
 #include "passes/merge_duplicates.h"
@@ -11,7 +12,9 @@
 #include "passes/remove_copies.h"
 #include "passes/separate_outputs.h"
 #include "passes/simplify.h"
+#include "passes/unroll_reductions.h"
 #include "passes/widen_halves.h"
+#include "passes/write_pieces.h"
 
 namespace weft {
 namespace {
@@ -20,6 +23,9 @@ constexpr std::array kGraphPasses{
     GraphPass{"widen_halves", widen_halves},
     GraphPass{"decompose", decompose},
     GraphPass{"remove_copies", remove_copies},
+    GraphPass{"simplify", simplify},
+    GraphPass{"unroll_reductions", unroll_reductions},
+    GraphPass{"write_pieces", write_pieces},
     GraphPass{"simplify", simplify},
     GraphPass{"merge_duplicates", merge_duplicates},
     GraphPass{"separate_outputs", separate_outputs},
@@ -49,6 +55,7 @@ Graph optimize(Graph graph) {
 
 Program build_program(Graph graph) {
   Program program = verified("lower", lower(fuse(optimize(std::move(graph)))));
+  program = verified("chain_steps", chain_steps(std::move(program)));
   return verified("plan_memory", plan_memory(std::move(program)));
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <ranges>
 #include <set>
 
@@ -80,6 +81,11 @@ class HomeFinder {
  private:
   void place_results(int k) {
     const Step& step = program_.steps[k];
+    if (k > 0 && (!step.chain || step.chain != program_.steps[k - 1].chain)) {
+      free_.insert(free_.end(), released_.begin(), released_.end());
+      released_.clear();
+      read_earlier_.clear();
+    }
     std::vector<int> dying;
     for (const Pointer& pointer : step.pointers) {
       if (!pointer.written && last_[pointer.buffer] == k &&
@@ -92,13 +98,21 @@ class HomeFinder {
       if (pointer.written && results.insert(pointer.buffer).second)
         homes_[pointer.buffer] = choose_home(step, pointer.buffer, dying);
     }
-    for (const int buffer : dying) free_.push_back(homes_[buffer]);
+    for (const int buffer : dying) {
+      if (!buffers_[buffer].is_private) released_.push_back(homes_[buffer]);
+    }
+    // The first pointer to a buffer says whether it comes from outside the chain.
+    for (const Pointer& pointer : step.pointers)
+      read_earlier_.try_emplace(pointer.buffer, !pointer.written);
   }
 
   int choose_home(const Step& step, int id, std::vector<int>& dying) {
     const BufferDef& result = buffers_[id];
     const auto overwritable = std::ranges::find_if(dying, [&](int read) {
-      return byte_width(buffers_[read].dtype) == byte_width(result.dtype) &&
+      const auto earlier = read_earlier_.find(read);
+      if (earlier != read_earlier_.end() && earlier->second) return false;
+      return buffers_[read].is_private == result.is_private &&
+             byte_width(buffers_[read].dtype) == byte_width(result.dtype) &&
              identical(buffers_[read].elements, result.elements) && can_overwrite(step, read, id);
     });
     if (result.initial || overwritable != dying.end()) {
@@ -106,6 +120,7 @@ class HomeFinder {
       std::erase(dying, replaced);
       return homes_[replaced];
     }
+    if (result.is_private) return id;
     // The memory freed last is the likeliest to be in cache.
     const auto spare = std::ranges::find_if(free_ | std::views::reverse, [&](int home) {
       return suits(buffers_[home].bytes(), result.bytes());
@@ -121,6 +136,10 @@ class HomeFinder {
   std::vector<int> last_;
   std::vector<int> homes_;
   std::vector<int> free_;
+  // A chain's earlier steps are still at work on other rows. So what it releases is free only after
+  // it, and what they read from outside it cannot be overwritten.
+  std::vector<int> released_;
+  std::map<int, bool> read_earlier_;
 };
 
 }  // namespace

@@ -6,6 +6,46 @@
 namespace weft {
 namespace {
 
+// A few long rows are cut so that every core has work. Below this length one core is done in about
+// the time that waking another takes.
+constexpr int64_t kLongRow = int64_t{1} << 15;
+constexpr int64_t kFewRows = 16;
+
+// Reducing down columns strides through memory. Once the columns together outgrow the L2 cache they
+// are cut into bands of a few lines, which the prefetchers can follow side by side.
+constexpr int64_t kLargeColumnBlock = int64_t{1} << 18;
+constexpr int64_t kBandHeight = 16;
+constexpr int64_t kMinPieces = 8;
+constexpr int64_t kMaxPieces = 256;
+
+int longest_serial_loop(const Kernel& kernel) {
+  const auto longest = std::ranges::max_element(
+      kernel.loops, {}, [](const Loop& loop) { return loop.serial ? loop.extent.hint() : 0; });
+  return static_cast<int>(longest - kernel.loops.begin());
+}
+
+// Whether some load goes down the columns of a large block, one line for each serial iteration.
+bool reads_down_columns(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.body, [&](const Instruction& load) {
+    if (load.op != Op::kLoad) return false;
+    Size height = 1;
+    Size narrowest = 0;
+    for (int loop = 0; loop < kernel.loop_count(); ++loop) {
+      const Size stride = load.index.stride_of(loop);
+      if (!kernel.loops[loop].serial || stride.is(0)) continue;
+      height = height * kernel.loops[loop].extent;
+      if (narrowest.is(0) || stride.hint() < narrowest.hint()) narrowest = stride;
+    }
+    Size width = 1;
+    for (int loop = 0; loop < kernel.loop_count(); ++loop) {
+      const int64_t stride = load.index.stride_of(loop).hint();
+      if (stride > 0 && stride < narrowest.hint()) width = width * kernel.loops[loop].extent;
+    }
+    return !width.is(1) && height * width >= kLargeColumnBlock &&
+           height >= kBandHeight * kMinPieces;
+  });
+}
+
 bool is_reduction(const Instruction& instruction) {
   return kind_of(instruction.op) == OpKind::kReduce;
 }
@@ -13,8 +53,9 @@ bool is_reduction(const Instruction& instruction) {
 // Copies instructions of one step into a new one, renumbering their operands, loops and arguments.
 class StepCopier {
  public:
-  StepCopier(const Step& step, std::vector<Loop> loops, int loop_shift)
-      : from_(step), loop_shift_(loop_shift) {
+  // `counters` gives each of the step's loops in terms of the new ones.
+  StepCopier(const Step& step, std::vector<Loop> loops, std::vector<Index> counters)
+      : from_(step), counters_(std::move(counters)) {
     kernel_.loops = std::move(loops);
   }
 
@@ -33,7 +74,7 @@ class StepCopier {
 
   Index translate(const Index& index) const {
     return index.substitute([&](const Atom& atom) {
-      return atom.kind == Atom::Kind::kLoop ? Index::loop(atom.id + loop_shift_, atom.size)
+      return atom.kind == Atom::Kind::kLoop ? counters_[atom.id]
                                             : Index::value(moved_to_.at(atom.id), atom.size);
     });
   }
@@ -59,7 +100,7 @@ class StepCopier {
 
  private:
   const Step& from_;
-  int loop_shift_;
+  std::vector<Index> counters_;
   Kernel kernel_;
   Step step_;
   std::map<int, int> moved_to_;
@@ -77,15 +118,24 @@ struct Partials {
   }
 };
 
+std::vector<Index> counters_of(const std::vector<Loop>& loops, int first_number) {
+  std::vector<Index> counters;
+  counters.reserve(loops.size());
+  for (const Loop& loop : loops) counters.push_back(Index::loop(first_number++, loop.extent));
+  return counters;
+}
+
 Step reduce_pieces(const Step& step, const std::vector<int>& roots, const Partials& partials) {
   const auto& kernel = std::get<Kernel>(step.work);
   std::vector<Loop> loops = kernel.loops;
+  const int cut = longest_serial_loop(kernel);
+  const std::optional<Size> even = divide_exactly(loops[cut].extent, partials.pieces);
+  if (even) loops[cut].extent = *even;
+  std::vector<Index> counters = counters_of(loops, 1);
+  if (even) counters[cut] = Index::loop(0, partials.pieces) * *even + counters[cut];
   loops.insert(loops.begin(), Loop{partials.pieces});
-  const auto longest = std::ranges::max_element(
-      loops, {}, [](const Loop& loop) { return loop.serial ? loop.extent.hint() : 0; });
-  const int shared_loop = static_cast<int>(longest - loops.begin());
 
-  StepCopier copier(step, std::move(loops), 1);
+  StepCopier copier(step, std::move(loops), std::move(counters));
   const std::vector<bool> needed = needed_for(kernel, roots, [](int) { return false; });
   for (int id = 0; id < kernel.size(); ++id) {
     if (!needed[id]) continue;
@@ -98,7 +148,7 @@ Step reduce_pieces(const Step& step, const std::vector<int>& roots, const Partia
                        .index = partials.place(copier.translate(partials.row), 0),
                        .argument = copier.add_pointer({partials.buffers.at(id), 0, true}, dtype)});
   }
-  return std::move(copier).finish(shared_loop);
+  return std::move(copier).finish(even ? std::nullopt : std::optional(cut + 1));
 }
 
 Step combine_pieces(const Step& step, const std::vector<int>& roots, const Partials& partials) {
@@ -108,7 +158,7 @@ Step combine_pieces(const Step& step, const std::vector<int>& roots, const Parti
   const int piece_loop = static_cast<int>(loops.size());
   loops.push_back({partials.pieces, true});
 
-  StepCopier copier(step, std::move(loops), 0);
+  StepCopier copier(step, std::move(loops), counters_of(kernel.loops, 0));
   const std::vector<bool> needed =
       needed_for(kernel, roots, [&](int id) { return is_reduction(kernel.body[id]); });
   for (int id = 0; id < kernel.size(); ++id) {
@@ -137,6 +187,26 @@ bool can_share_reduction(const Kernel& kernel) {
     if (placements[id].sweep > (is_swept ? 0 : 1)) return false;
   }
   return !kernel.is_ordered();
+}
+
+int choose_pieces(const Kernel& kernel) {
+  if (!kernel.has_serial_loop()) return 1;
+  Size rows = 1;
+  Size length = 1;
+  for (const Loop& loop : kernel.loops) {
+    Size& count = loop.serial ? length : rows;
+    count = count * loop.extent;
+  }
+  const bool in_bands = reads_down_columns(kernel);
+  if (!in_bands && (length < kLongRow || rows >= kFewRows)) return 1;
+  const int64_t wanted = std::clamp(
+      length.hint() / (in_bands ? kBandHeight : kLongRow / kMinPieces), kMinPieces, kMaxPieces);
+  // Equal pieces are plain loops, which can join a chain.
+  const Size& cut = kernel.loops[longest_serial_loop(kernel)].extent;
+  for (int64_t pieces = wanted; cut.is_constant() && 2 * pieces > wanted; --pieces) {
+    if (cut.hint() % pieces == 0) return static_cast<int>(pieces);
+  }
+  return static_cast<int>(wanted);
 }
 
 void append_shared_reduction(Program& program, const Step& step, int pieces) {

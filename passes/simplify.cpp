@@ -96,14 +96,15 @@ Value compose_views(GraphBuilder& graph, const Node& node) {
 }
 
 // view(update(x, v, w), w)  ->  v,  also past later updates beside w.
-// So the parts of a complex result go straight to their readers.
+// So the parts of a complex result go straight to their readers. Past them all may lie a constant.
 Value read_back_update(GraphBuilder& graph, const Node& node) {
   if (node.op != Op::kView) return {};
-  for (NodeId id = node.operands[0]; graph[id].op == Op::kUpdate; id = graph[id].operands[0]) {
+  NodeId id = node.operands[0];
+  for (; graph[id].op == Op::kUpdate; id = graph[id].operands[0]) {
     if (identical(graph[id].window, node.window)) return graph.value(graph[id].operands[1]);
-    if (!are_side_by_side(graph[id].window, node.window)) break;
+    if (!are_side_by_side(graph[id].window, node.window)) return {};
   }
-  return {};
+  return graph[id].op == Op::kConstant ? constant(graph, node.type, graph[id].literal) : Value{};
 }
 
 // update(x, v, all of x in order)  ->  reshape(v)

@@ -54,4 +54,19 @@ Kernel split_loops(Kernel kernel) {
   return kernel;
 }
 
+std::optional<int> split_off_rows(Kernel& kernel, const Size& count) {
+  Size left = count;
+  for (int loop = 0; loop < kernel.loop_count() && !kernel.loops[loop].serial; ++loop) {
+    const Size extent = kernel.loops[loop].extent;
+    if (const std::optional<Size> inner = divide_exactly(extent, left)) {
+      if (!inner->is(1)) apply({loop, left, *inner}, kernel);
+      return loop + 1;
+    }
+    const std::optional<Size> rest = divide_exactly(left, extent);
+    if (!rest) break;
+    left = *rest;
+  }
+  return std::nullopt;
+}
+
 }  // namespace weft

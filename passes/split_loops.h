@@ -9,4 +9,8 @@ namespace weft {
 /// layouts need. A division stays only where sizes do not divide one another.
 [[nodiscard]] Kernel split_loops(Kernel kernel);
 
+/// Splits a parallel loop, if need be, so that the first few loops together run `count` times, and
+/// says how many those are. Gives nothing, and changes nothing, if no split does that.
+std::optional<int> split_off_rows(Kernel& kernel, const Size& count);
+
 }  // namespace weft

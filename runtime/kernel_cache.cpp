@@ -103,16 +103,16 @@ std::shared_ptr<TieredKernel> cached_kernel(const Kernel& kernel, const CpuSched
       key, [&] { return std::make_shared<TieredKernel>(kernel, schedule, key); });
 }
 
-CompiledMatmul cached_matmul(ScalarType dtype) {
-  const std::string key = "matmul " + to_string(dtype);
+CompiledMatmul cached_matmul(const MatmulTile& tile) {
+  const std::string key = to_string(tile);
   return find_or_compile<CompiledMatmul>(key, [&] {
     std::optional<ObjectCode> object = find_on_disk(key, Effort::kFull);
     if (!object) {
-      object = compile_matmul(dtype);
+      object = compile_matmul(tile);
       ++counters().kernels_compiled;
       disk().store(disk_key(key, Effort::kFull), *object);
     }
-    return load_matmul(*object, dtype);
+    return load_matmul(*object, tile);
   });
 }
 

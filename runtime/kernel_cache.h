@@ -38,6 +38,6 @@ class TieredKernel {
 
 /// One kernel serves every plan that has an equal one with an equal schedule.
 std::shared_ptr<TieredKernel> cached_kernel(const Kernel& kernel, const CpuSchedule& schedule);
-CompiledMatmul cached_matmul(ScalarType dtype);
+CompiledMatmul cached_matmul(const MatmulTile& tile);
 
 }  // namespace weft

@@ -19,6 +19,15 @@ inline Dims hints(const Shape& shape) {
   return dims;
 }
 
+inline Dims bound(const Shape& shape, std::span<const int64_t> symbols) {
+  Dims dims;
+  for (const Size& size : shape) dims.push_back(size.evaluate(symbols));
+  return dims;
+}
+
+inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+inline int64_t round_up(int64_t a, int64_t step) { return divide_up(a, step) * step; }
+
 inline int64_t product(IntArrayRef sizes) {
   int64_t count = 1;
   for (const int64_t size : sizes) count *= size;

@@ -1,131 +1,45 @@
-// A block of b is packed into panels that stay in the L2 cache. A tile's rows of a then stay in L1
-// while they meet each panel in turn, so c is written along its rows. Rows of a that are contiguous
-// are read where they lie; any other a is packed too.
 #include "runtime/matmul.h"
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
+#include <utility>
 
+#include "runtime/matmul_blocks.h"
 #include "runtime/thread_pool.h"
 
 namespace weft {
 namespace {
 
-// The deepest block: a tile's rows of a then take a fraction of L1, and c is revisited seldom.
-constexpr int64_t kMaxDepth = 384;
-constexpr int64_t kTilesPerPackOfA = 16;
-constexpr int64_t kMaxElementBytes = 8;
-constexpr int64_t kMaxTileRows = 6;
-constexpr int64_t kMaxTileBytes = kMaxTileRows * 256;
 // About 10 microseconds of multiply-adds, below which a second thread gains nothing.
 constexpr int64_t kMinWorkPerThread = int64_t{1} << 18;
 
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 int64_t b_block_bytes() { return std::max(host_target().l2_bytes / 2, int64_t{128} * 1024); }
-constexpr int64_t kABlockBytes = kTilesPerPackOfA * kMaxTileRows * kMaxDepth * kMaxElementBytes;
-int64_t scratch_per_thread() { return b_block_bytes() + kABlockBytes + kMaxTileBytes; }
+int64_t scratch_per_thread() { return kMultiplierBytes + round_up(b_block_bytes(), kCacheLine); }
 
-template <typename T>
-struct Matrix {
-  T* data;
-  int64_t row_stride;
-  int64_t column_stride;
+int64_t depth_of(const MatmulCall& call) {
+  return divide_up(call.k, divide_up(call.k, kMaxMatmulDepth));
+}
 
-  Matrix from(int64_t row, int64_t column) const {
-    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
-  }
-  Matrix transposed() const { return {data, column_stride, row_stride}; }
-};
+// With few rows to use it, packing b would cost as much as multiplying. So b is read where it lies,
+// in bands of as many lines as the prefetchers can follow.
+constexpr int64_t kMaxRowsUnpacked = 24;
+constexpr int64_t kUnpackedDepth = 32;
 
-// Multiplies blocks on one thread, in that thread's scratch memory.
-template <typename T>
-class BlockMultiplier {
- public:
-  BlockMultiplier(const CompiledMatmul& code, T* scratch)
-      : code_(code),
-        tile_(code.tile),
-        b_panels_(scratch),
-        a_panels_(b_panels_ + b_block_bytes() / sizeof(T)),
-        edge_(a_panels_ + kABlockBytes / sizeof(T)) {}
+bool reads_b_in_place(const MatmulCall& call) {
+  return call.m <= kMaxRowsUnpacked && call.b_strides.back() == 1 &&
+         !isReducedFloatingType(call.code->tile.dtype);
+}
 
-  // The columns must be few enough for a block of b, `depth` deep, to fit its scratch memory.
-  void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c, int64_t rows, int64_t columns,
-                int64_t k, int64_t depth) {
-    const int64_t band = kTilesPerPackOfA * tile_.rows;
-    for (int64_t first = 0; first < k; first += depth) {
-      const int64_t lines = std::min(depth, k - first);
-      pack(b.from(first, 0), lines, columns, tile_.columns, code_.pack_b, code_.pack_b_transposed,
-           b_panels_);
-      for (int64_t row = 0; row < rows; row += band) {
-        multiply_band(a.from(row, first), c.from(row, 0), std::min(band, rows - row), columns,
-                      lines, first > 0);
-      }
-    }
-  }
-
- private:
-  // Generated code packs the whole panels of a source with a unit stride; the rest is done here.
-  static void pack(Matrix<const T> source, int64_t lines, int64_t columns, int64_t width,
-                   CompiledMatmul::Pack by_lines, CompiledMatmul::Pack by_columns, T* panels) {
-    int64_t packed = columns / width;
-    if (source.column_stride == 1) {
-      by_lines(panels, source.data, source.row_stride, lines, packed);
-    } else if (source.row_stride == 1 && by_columns != nullptr) {
-      by_columns(panels, source.data, source.column_stride, lines, packed);
-    } else {
-      packed = 0;
-    }
-    for (int64_t first = packed * width; first < columns; first += width) {
-      T* panel = panels + first * lines;
-      const int64_t count = std::min(width, columns - first);
-      if (count < width) std::fill_n(panel, lines * width, T{});
-      for (int64_t line = 0; line < lines; ++line) {
-        for (int64_t j = 0; j < count; ++j) {
-          panel[line * width + j] = *source.from(line, first + j).data;
-        }
-      }
-    }
-  }
-
-  void multiply_band(Matrix<const T> a, Matrix<T> c, int64_t rows, int64_t columns, int64_t lines,
-                     bool adds) {
-    const bool packs = a.column_stride != 1;
-    if (packs) pack(a.transposed(), lines, rows, tile_.rows, code_.pack_a, nullptr, a_panels_);
-    for (int64_t row = 0; row < rows; row += tile_.rows) {
-      const Matrix<const T> strip =
-          packs ? Matrix<const T>{a_panels_ + row * lines, 1, tile_.rows} : a.from(row, 0);
-      const int64_t height = std::min<int64_t>(tile_.rows, rows - row);
-      for (int64_t column = 0; column < columns; column += tile_.columns) {
-        multiply_tile(strip, b_panels_ + column * lines, c.from(row, column), height,
-                      std::min<int64_t>(tile_.columns, columns - column), lines, adds);
-      }
-    }
-  }
-
-  void multiply_tile(Matrix<const T> a, const T* panel, Matrix<T> c, int64_t height, int64_t width,
-                     int64_t lines, bool adds) {
-    const bool is_whole = height == tile_.rows && width == tile_.columns;
-    code_.multiply(a.data, a.row_stride, a.column_stride, height, panel, lines,
-                   is_whole ? c.data : edge_, is_whole ? c.row_stride : tile_.columns,
-                   is_whole && adds ? 1 : 0);
-    for (int64_t row = 0; row < height && !is_whole; ++row) {
-      const T* sums = edge_ + row * tile_.columns;
-      T* target = c.from(row, 0).data;
-      for (int64_t j = 0; j < width; ++j) target[j] = adds ? sums[j] + target[j] : sums[j];
-    }
-  }
-
-  const CompiledMatmul& code_;
-  MatmulTile tile_;
-  T* b_panels_;
-  T* a_panels_;
-  T* edge_;
-};
+// Into how many blocks the columns are cut, for each to stay in L2.
+int64_t fewest_column_blocks(const MatmulCall& call) {
+  const int64_t width = call.code->tile.columns;
+  const int64_t panel_bytes = depth_of(call) * width * byte_width(widened(call.code->tile.dtype));
+  return divide_up(divide_up(call.n, width), b_block_bytes() / panel_bytes);
+}
 
 // How one product is cut into blocks of c.
 struct Blocking {
-  int64_t depth;
   int64_t row_blocks = 1;
   int64_t column_blocks;
 };
@@ -133,14 +47,12 @@ struct Blocking {
 // Each block packs its own operands, so threads never wait for one another. Cutting the columns
 // repeats the reading of a, and cutting the rows that of b; the smaller operand is the one
 // repeated.
-Blocking choose_blocking(const MatmulCall& call, const MatmulTile& tile, int threads) {
-  Blocking blocking{.depth = divide_up(call.k, divide_up(call.k, kMaxDepth))};
-  const int64_t panels = divide_up(call.n, tile.columns);
-  const int64_t panel_bytes = blocking.depth * tile.columns * byte_width(call.dtype);
-  blocking.column_blocks = divide_up(panels, b_block_bytes() / panel_bytes);
+Blocking choose_blocking(const MatmulCall& call, int threads) {
+  const MatmulTile& tile = call.code->tile;
+  Blocking blocking{.column_blocks = reads_b_in_place(call) ? 1 : fewest_column_blocks(call)};
   const int64_t wanted = divide_up(threads, product(call.batch));
-  const int64_t even = divide_up(blocking.column_blocks, wanted) * wanted;
-  if (call.n >= call.m && even <= panels) {
+  const int64_t even = round_up(blocking.column_blocks, wanted);
+  if (call.n >= call.m && even <= divide_up(call.n, tile.columns)) {
     blocking.column_blocks = even;
   } else if (blocking.column_blocks != even) {
     blocking.row_blocks = std::min(wanted, divide_up(call.m, tile.rows));
@@ -148,57 +60,146 @@ Blocking choose_blocking(const MatmulCall& call, const MatmulTile& tile, int thr
   return blocking;
 }
 
-// Part `number` of `count` even parts of [0, length), cut at multiples of `step`.
-std::pair<int64_t, int64_t> part_of(int64_t length, int64_t step, int64_t count, int64_t number) {
-  const int64_t steps = divide_up(length, step);
-  const int64_t begin = steps * number / count * step;
-  return {begin, std::min(length, steps * (number + 1) / count * step) - begin};
-}
+// The three matrices of one entry of the batch.
+template <typename Source, typename T>
+struct Entry {
+  Entry(const MatmulCall& call, int64_t number)
+      : a(operand(call.a, call.batch, call.a_strides, number)),
+        b(operand(call.b, call.batch, call.b_strides, number)),
+        c{static_cast<T*>(call.c) + number * call.m * call.n, call.n, 1} {}
 
-template <typename T>
-Matrix<const T> batch_entry(const void* data, const Dims& batch, const Dims& strides,
-                            int64_t entry) {
-  const T* first = static_cast<const T*>(data);
-  for (size_t dim = batch.size(); dim-- > 0; entry /= batch[dim]) {
-    first += entry % batch[dim] * strides[dim];
+  static Matrix<const Source> operand(const void* data, const Dims& batch, const Dims& strides,
+                                      int64_t number) {
+    const auto* first = static_cast<const Source*>(data);
+    for (size_t dim = batch.size(); dim-- > 0; number /= batch[dim])
+      first += number % batch[dim] * strides[dim];
+    return {first, strides[batch.size()], strides[batch.size() + 1]};
   }
-  return {first, strides[batch.size()], strides[batch.size() + 1]};
+
+  Matrix<const Source> a, b;
+  Matrix<T> c;
+};
+
+// Calls `f` with a zero of the operands' type and of the sums'.
+void visit_types(ScalarType dtype, const auto& f) {
+  switch (dtype) {
+    case kFloat16: return f(Half{}, float{});
+    case kBFloat16: return f(BFloat16{}, float{});
+    case kFloat32: return f(float{}, float{});
+    default: return f(double{}, double{});
+  }
 }
 
-template <typename T>
-void run(const CompiledMatmul& code, const MatmulCall& call, void* scratch, int threads) {
-  const Blocking blocking = choose_blocking(call, code.tile, threads);
-  const int64_t per_entry = blocking.row_blocks * blocking.column_blocks;
-  const int64_t blocks = product(call.batch) * per_entry;
-  std::atomic<int64_t> next{0};
-  parallel_for(static_cast<int>(std::min<int64_t>(threads, blocks)), [&](int thread) {
-    BlockMultiplier<T> multiplier(
-        code, static_cast<T*>(scratch) + thread * scratch_per_thread() / sizeof(T));
-    for (int64_t block = next++; block < blocks; block = next++) {
-      const int64_t entry = block / per_entry;
-      const auto [row, rows] =
-          part_of(call.m, code.tile.rows, blocking.row_blocks, block % blocking.row_blocks);
-      const auto [column, columns] = part_of(call.n, code.tile.columns, blocking.column_blocks,
-                                             block % per_entry / blocking.row_blocks);
-      const Matrix<T> c{static_cast<T*>(call.c) + entry * call.m * call.n, call.n, 1};
-      multiplier.multiply(batch_entry<T>(call.a, call.batch, call.a_strides, entry).from(row, 0),
-                          batch_entry<T>(call.b, call.batch, call.b_strides, entry).from(0, column),
-                          c.from(row, column), rows, columns, call.k, blocking.depth);
+template <typename Source, typename T>
+void multiply_block(const MatmulCall& call, int64_t number, Interval rows, Interval columns,
+                    const Epilogue& epilogue, char* scratch) {
+  using Multiplier = BlockMultiplier<Source, T>;
+  const Multiplier multiplier(*call.code, scratch);
+  auto* panels = reinterpret_cast<T*>(scratch + kMultiplierBytes);
+  const Entry<Source, T> entry(call, number);
+  const int64_t first_row = number * call.m + rows.begin;
+  const bool in_place = reads_b_in_place(call);
+  const int64_t width = call.code->tile.columns;
+  // A last, partial panel is packed in any case, since all its width is read.
+  const int64_t packed_from = in_place ? columns.end / width * width : columns.begin;
+  for (int64_t first = 0, step = in_place ? kUnpackedDepth : depth_of(call); first < call.k;
+       first += step) {
+    const int64_t depth = std::min(step, call.k - first);
+    const auto multiply = [&](const typename Multiplier::Panels& b, Interval own) {
+      multiplier.multiply(entry.a.from(rows.begin, first), b, entry.c.from(rows.begin, own.begin),
+                          {rows.end - rows.begin, own.end - own.begin, depth}, first > 0,
+                          [&](Interval done) {
+                            if (first + depth == call.k)
+                              epilogue.run({first_row + done.begin, first_row + done.end}, own);
+                          });
+    };
+    if constexpr (std::is_same_v<Source, T>) {
+      if (packed_from > columns.begin)
+        multiply({entry.b.from(first, columns.begin).data, entry.b.row_stride, width},
+                 {columns.begin, packed_from});
     }
-  });
+    if (packed_from < columns.end) {
+      multiply(multiplier.pack_b(entry.b.from(first, packed_from), depth, columns.end - packed_from,
+                                 panels),
+               {packed_from, columns.end});
+    }
+  }
+}
+
+// All of b's blocks lie one after another in the scratch memory.
+template <typename Source, typename T>
+void multiply_rows(const MatmulCall& call, int64_t number, Interval rows, bool is_packed,
+                   char* scratch) {
+  const BlockMultiplier<Source, T> multiplier(*call.code, scratch);
+  auto* panels = reinterpret_cast<T*>(scratch + kMultiplierBytes);
+  const Entry<Source, T> entry(call, number);
+  const int64_t width = call.code->tile.columns;
+  for (int64_t block = 0, blocks = fewest_column_blocks(call); block < blocks; ++block) {
+    const auto [begin, end] = part_of(call.n, width, blocks, block);
+    for (int64_t first = 0, step = depth_of(call); first < call.k; first += step) {
+      const int64_t depth = std::min(step, call.k - first);
+      if (!is_packed) multiplier.pack_b(entry.b.from(first, begin), depth, end - begin, panels);
+      multiplier.multiply(entry.a.from(rows.begin, first), multiplier.packed_at(panels, depth),
+                          entry.c.from(rows.begin, begin),
+                          {rows.end - rows.begin, end - begin, depth}, first > 0, [](Interval) {});
+      panels += depth * round_up(end - begin, width);
+    }
+  }
 }
 
 }  // namespace
 
+double MatmulCall::multiply_adds() const {
+  return static_cast<double>(product(batch) * m) *
+         static_cast<double>(round_up(n, code->tile.columns)) * static_cast<double>(k);
+}
+
 int64_t matmul_scratch_bytes(int threads) { return threads * scratch_per_thread(); }
 
-void run_matmul(const CompiledMatmul& code, const MatmulCall& call, void* scratch, int threads) {
-  const double work = static_cast<double>(product(call.batch) * call.m) *
-                      static_cast<double>(std::max<int64_t>(call.n, code.tile.columns)) *
-                      static_cast<double>(call.k);
+void run_matmul(const MatmulCall& call, const Epilogue& epilogue, void* scratch, int threads) {
+  const double work = call.multiply_adds() * (1 + epilogue.cost / static_cast<double>(call.k));
   threads = static_cast<int>(std::clamp<double>(work / kMinWorkPerThread, 1, threads));
-  const auto typed_run = call.dtype == kFloat32 ? run<float> : run<double>;
-  typed_run(code, call, scratch, threads);
+  const MatmulTile& tile = call.code->tile;
+  const Blocking blocking = choose_blocking(call, threads);
+  const int64_t per_entry = blocking.row_blocks * blocking.column_blocks;
+  const int64_t blocks = product(call.batch) * per_entry;
+  // Tiny blocks are taken several at a time.
+  const auto taken =
+      static_cast<int64_t>(std::ceil(static_cast<double>(blocks) * kMinWorkPerThread / work));
+  std::atomic<int64_t> next{0};
+  parallel_for(static_cast<int>(std::min<int64_t>(threads, blocks)), [&](int thread) {
+    char* own = static_cast<char*>(scratch) + thread * scratch_per_thread();
+    visit_types(call.code->tile.dtype, [&]<typename Source, typename T>(Source, T) {
+      for (int64_t first = next.fetch_add(taken); first < blocks; first = next.fetch_add(taken)) {
+        for (int64_t block = first; block < std::min(first + taken, blocks); ++block) {
+          multiply_block<Source, T>(
+              call, block / per_entry,
+              part_of(call.m, tile.rows, blocking.row_blocks, block % blocking.row_blocks),
+              part_of(call.n, tile.columns, blocking.column_blocks,
+                      block % per_entry / blocking.row_blocks),
+              epilogue, own);
+        }
+      }
+    });
+  });
+}
+
+int64_t RowMultiplier::scratch_bytes(const MatmulCall& call) {
+  return kMultiplierBytes + round_up(call.k * round_up(call.n, call.code->tile.columns) *
+                                         byte_width(widened(call.code->tile.dtype)),
+                                     kCacheLine);
+}
+
+void RowMultiplier::run(const MatmulCall& call, Interval rows) {
+  for (int64_t number = rows.begin / call.m; number * call.m < rows.end; ++number) {
+    const int64_t first = number * call.m;
+    const Interval own{std::max<int64_t>(rows.begin - first, 0),
+                       std::min(rows.end - first, call.m)};
+    const bool is_packed = std::exchange(packed_entry_, number) == number;
+    visit_types(call.code->tile.dtype, [&]<typename Source, typename T>(Source, T) {
+      multiply_rows<Source, T>(call, number, own, is_packed, static_cast<char*>(scratch_));
+    });
+  }
 }
 
 }  // namespace weft

@@ -32,7 +32,7 @@ class RefCounted {
   }
 
   // Objects that die inside a destructor wait in a list until the outermost call gets to them.
-  [[gnu::noinline]] void destroy() {
+  [[gnu::noinline, gnu::flatten]] void destroy() {
     auto& [waiting, busy] = dying;
     next_to_destroy_ = std::exchange(waiting, static_cast<T*>(this));
     if (std::exchange(busy, true)) return;

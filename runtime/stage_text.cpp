@@ -20,8 +20,8 @@ std::string code_text(const Program& program, Listing listing) {
     } else if (std::holds_alternative<SortDef>(step.work)) {
       text += fmt::format("{} step {}: sort, a routine of the runtime\n", comment, k);
     } else {
-      text += fmt::format("{} step {}: matmul\n{}", comment, k,
-                          matmul_listing(program.buffers[step.pointers[0].buffer].dtype, listing));
+      const MatmulTile tile = choose_matmul_tile(program, step, host_target());
+      text += fmt::format("{} step {}: {}\n{}", comment, k, tile, matmul_listing(tile, listing));
     }
   }
   return text;

@@ -32,8 +32,8 @@ NodeRef copy_out(ScalarType dtype, const void* memory, const Layout& layout) {
 }  // namespace
 
 void StorageImpl::point_at(NodeRef value) {
-  ++value->holders;
-  --value_->holders;
+  value->add_holders(1);
+  value_->add_holders(-1);
   value_ = std::move(value);
 }
 

@@ -11,8 +11,8 @@ namespace weft {
 /// memory at any time. So a read takes a copy at once, and a write lands before it returns.
 class StorageImpl final : public RefCounted<StorageImpl> {
  public:
-  explicit StorageImpl(NodeRef value) : value_(std::move(value)) { ++value_->holders; }
-  ~StorageImpl() { --value_->holders; }
+  explicit StorageImpl(NodeRef value) : value_(std::move(value)) { value_->add_holders(1); }
+  ~StorageImpl() { value_->add_holders(-1); }
 
   const NodeRef& value() const { return value_; }
   ScalarType dtype() const { return value_->operation.dtype; }

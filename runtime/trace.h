@@ -64,16 +64,20 @@ struct TraceNode final : RefCounted<TraceNode> {
   /// With the sizes and dtype of `model`. It moves nothing, for the ops that are recorded most.
   template <typename... Operands>
   TraceNode(Op op, const TraceNode& model, Literal literal, Operands&&... given)
-      : operation{.op = op,
-                  .dtype = model.operation.dtype,
-                  .sizes = model.operation.sizes,
-                  .literal = literal},
-        count(model.count) {
+      : operation(operation_like(op, model.operation, literal)), count(model.count) {
     (operands.emplace_back(std::forward<Operands>(given)), ...);
     measure();
   }
 
   bool is_evaluated() const { return state.load(std::memory_order_acquire) == State::kEvaluated; }
+  /// The caller has a reference. If that is the only one, no other thread can be counting.
+  void add_holders(int32_t change) {
+    if (use_count() == 1) {
+      holders.store(holders.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+    } else {
+      holders += change;
+    }
+  }
   int64_t numel() const { return count; }
   int64_t bytes() const { return count * byte_width(operation.dtype); }
 
@@ -96,6 +100,16 @@ struct TraceNode final : RefCounted<TraceNode> {
   uint8_t times_computed = 0;
 
  private:
+  // For a braced list, GCC would first clear the whole struct with a slow string instruction.
+  static Operation operation_like(Op op, const Operation& model, Literal literal) {
+    Operation operation;
+    operation.op = op;
+    operation.dtype = model.dtype;
+    operation.sizes = model.sizes;
+    operation.literal = literal;
+    return operation;
+  }
+
   void measure() {
     int32_t deepest = 0;
     int64_t pinned_before = 0;

@@ -63,7 +63,7 @@ void Accumulator::add(Lanes value) {
 
 // Each round combines every lane with a partner, which leaves the whole result in lane 0.
 Lanes Accumulator::fold_lanes(Lanes value) const {
-  const int lanes = static_cast<int>(value.type()->getNumElements());
+  const int lanes = value.count();
   std::vector<int> partners(lanes);
   for (int distance = lanes / 2; distance > 0; distance /= 2) {
     for (int lane = 0; lane < lanes; ++lane)

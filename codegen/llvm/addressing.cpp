@@ -9,6 +9,7 @@ namespace {
 constexpr unsigned kBuffers = 0;
 constexpr unsigned kScalars = 1;
 constexpr unsigned kSymbols = 2;
+constexpr unsigned kRanges = 3;
 
 llvm::Align alignment(llvm::Type* type) { return llvm::Align(type->getScalarSizeInBits() / 8); }
 
@@ -56,6 +57,10 @@ llvm::Value* Addressing::size(const Size& size) {
     }
     return sum;
   });
+}
+
+llvm::Value* Addressing::range_bound(size_t position) {
+  return argument(writer_, kRanges, position, writer_.getInt64Ty());
 }
 
 // With `all_lanes` the result is a vector; without, it is the first lane's value as a scalar.
@@ -114,11 +119,7 @@ Lanes Addressing::positions(const Index& index) {
 
 llvm::Value* Addressing::mask(const Part& part) {
   if (part.count == nullptr) return writer_.CreateVectorSplat(schedule_.lanes, writer_.getTrue());
-  llvm::Type* narrow = llvm::FixedVectorType::get(writer_.getInt32Ty(), schedule_.lanes);
-  return writer_.CreateICmpSLT(
-      writer_.CreateTrunc(lane_numbers(writer_.getContext(), schedule_.lanes), narrow),
-      writer_.CreateVectorSplat(schedule_.lanes,
-                                writer_.CreateTrunc(part.count, writer_.getInt32Ty())));
+  return writer_.first_lanes(part.count, schedule_.lanes);
 }
 
 Lanes Addressing::in_range() {
@@ -265,6 +266,28 @@ void Addressing::store(const Instruction& access, const Lanes& value) {
     return;
   }
   for (size_t k = 0; k < parts.size(); ++k) store_part(place(access, parts[k]), data[k]);
+}
+
+llvm::Value* Addressing::steps_to_line(const Instruction& access) {
+  llvm::Value* address =
+      writer_.CreatePtrToInt(lane_address(place(access, {}), 0), writer_.getInt64Ty());
+  return writer_.CreateUDiv(writer_.CreateAnd(writer_.CreateNeg(address), kCacheLine - 1),
+                            writer_.getInt64(byte_width(access.dtype)));
+}
+
+void Addressing::prefetch(const Instruction& access, const Lookahead& ahead) {
+  const Place first = place(access, {});
+  const Size stride = access.index.stride_of(ahead.loop);
+  const bool is_affine = std::ranges::all_of(access.index.terms(), [](const Index::Term& term) {
+    return term.atom.kind == Atom::Kind::kLoop;
+  });
+  if (!is_affine || stride.is(0) || first.is_streamed || !first.stride || !first.stride->is(1))
+    return;
+  for (const Part& part : cursor_.parts) {
+    if (part.along * byte_width(access.dtype) % kCacheLine != 0) continue;
+    writer_.prefetch(writer_.CreateGEP(first.element, lane_address(place(access, part), 0),
+                                       size(stride * ahead.distance)));
+  }
 }
 
 }  // namespace weft

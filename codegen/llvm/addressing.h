@@ -30,6 +30,8 @@ class Addressing {
              const std::vector<Placement>& placements, const Cursor& cursor);
 
   llvm::Value* size(const Size& size);
+  /// The kernel's `ranges`, as a list of numbers.
+  llvm::Value* range_bound(size_t position);
   /// The value of an index in each lane.
   Lanes positions(const Index& index);
   /// Which lanes of each part are in range.
@@ -38,6 +40,10 @@ class Addressing {
   Lanes scalar(const Instruction& instruction);
   Lanes load(const Instruction& access);
   void store(const Instruction& access, const Lanes& value);
+  /// Prefetches what a contiguous access will touch at the lookahead.
+  void prefetch(const Instruction& access, const Lookahead& ahead);
+  /// How many steps of the vector loop bring a contiguous access to the start of a cache line.
+  llvm::Value* steps_to_line(const Instruction& access);
 
  private:
   // One access, for one part.

@@ -32,10 +32,8 @@ ModuleWriter kernel_writer(const Kernel& kernel, const CpuSchedule& schedule) {
   return [&](llvm::Module& module) { emit_kernel(module, kernel, schedule); };
 }
 
-ModuleWriter matmul_writer(ScalarType dtype) {
-  return [dtype](llvm::Module& module) {
-    emit_matmul(module, dtype, matmul_tile(dtype, host_target()));
-  };
+ModuleWriter matmul_writer(const MatmulTile& tile) {
+  return [&](llvm::Module& module) { emit_matmul(module, tile); };
 }
 
 }  // namespace
@@ -54,11 +52,11 @@ CompiledKernel load_kernel(const ObjectCode& object) {
   return {reinterpret_cast<decltype(CompiledKernel::run)>(loaded.functions[0]), loaded.code};
 }
 
-ObjectCode compile_matmul(ScalarType dtype) {
-  return compile_module(matmul_writer(dtype), Effort::kFull);
+ObjectCode compile_matmul(const MatmulTile& tile) {
+  return compile_module(matmul_writer(tile), Effort::kFull);
 }
 
-CompiledMatmul load_matmul(const ObjectCode& object, ScalarType dtype) {
+CompiledMatmul load_matmul(const ObjectCode& object, const MatmulTile& tile) {
   const LoadedModule loaded = load_module(object, kMatmulFunctions);
   const auto pack = [&](int k) {
     return reinterpret_cast<CompiledMatmul::Pack>(loaded.functions[k]);
@@ -67,7 +65,7 @@ CompiledMatmul load_matmul(const ObjectCode& object, ScalarType dtype) {
           pack(1),
           pack(2),
           pack(3),
-          matmul_tile(dtype, host_target()),
+          tile,
           loaded.code};
 }
 
@@ -75,8 +73,8 @@ std::string kernel_listing(const Kernel& kernel, const CpuSchedule& schedule, Li
   return module_listing(kernel_writer(kernel, schedule), listing);
 }
 
-std::string matmul_listing(ScalarType dtype, Listing listing) {
-  return module_listing(matmul_writer(dtype), listing);
+std::string matmul_listing(const MatmulTile& tile, Listing listing) {
+  return module_listing(matmul_writer(tile), listing);
 }
 
 }  // namespace weft

@@ -89,6 +89,19 @@ llvm::Value* FunctionWriter::round_down(llvm::Value* count, int64_t step) {
   return CreateNSWMul(CreateUDiv(count, getInt64(step)), getInt64(step));
 }
 
+llvm::Value* FunctionWriter::first_lanes(llvm::Value* count, int lanes) {
+  return CreateICmpSLT(CreateStepVector(llvm::FixedVectorType::get(getInt32Ty(), lanes)),
+                       CreateVectorSplat(lanes, CreateTrunc(count, getInt32Ty())));
+}
+
+void FunctionWriter::prefetch(llvm::Value* address) {
+  constexpr int kRead = 0;
+  constexpr int kAllCaches = 3;
+  constexpr int kData = 1;
+  CreateIntrinsic(getVoidTy(), llvm::Intrinsic::prefetch,
+                  {address, getInt32(kRead), getInt32(kAllCaches), getInt32(kData)});
+}
+
 void FunctionWriter::finish() {
   CreateRetVoid();
   std::erase_if(variables_,

@@ -35,6 +35,11 @@ class FunctionWriter : public llvm::IRBuilder<> {
   /// `count` rounded down to a multiple of `step`.
   llvm::Value* round_down(llvm::Value* count, int64_t step);
 
+  /// A mask of the first `count` lanes. The count may lie outside [0, lanes], but fits 32 bits.
+  llvm::Value* first_lanes(llvm::Value* count, int lanes);
+  /// It does no harm past the end of a buffer.
+  void prefetch(llvm::Value* address);
+
   void finish();
 
  private:

@@ -10,14 +10,11 @@
 namespace weft {
 namespace {
 
-// The parameters of `CompiledKernel::run` that bound the thread loop.
-constexpr unsigned kBegin = 3;
-constexpr unsigned kEnd = 4;
 // Tiles are visited in squares of this side, whose cache lines are all used before they are
 // evicted.
 constexpr int64_t kTileBlock = kVectorGrain;
 // Stack that a kernel may use to carry costly values from one sweep over a row to the next.
-constexpr int64_t kMaxScratchBytes = int64_t{32} * 1024;
+constexpr int64_t kMaxScratchBytes = int64_t{48} * 1024;
 // PyTorch too adds this many terms one after another before it takes more care.
 constexpr int64_t kMaxPlainAdditions = 16;
 constexpr int64_t kFewestLanes = 4;
@@ -30,7 +27,7 @@ class KernelEmitter {
       : kernel_(kernel),
         schedule_(schedule),
         placements_(place_instructions(kernel)),
-        writer_(module, kKernelFunction, "pppii"),
+        writer_(module, kKernelFunction, "pppp"),
         cursor_{.counters = std::vector<llvm::Value*>(kernel.loops.size()),
                 .values = std::vector<Lanes>(kernel.body.size())},
         addressing_(writer_, kernel, schedule, placements_, cursor_),
@@ -38,9 +35,11 @@ class KernelEmitter {
 
   void emit() {
     for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
-      ranges_.push_back(loop == schedule_.thread_loop
-                            ? Range{writer_.parameter(kBegin), writer_.parameter(kEnd)}
-                            : Range{writer_.getInt64(0), addressing_.size(extent(loop))});
+      ranges_.push_back({writer_.getInt64(0), addressing_.size(extent(loop))});
+    }
+    for (size_t k = 0; k < schedule_.cuts.size(); ++k) {
+      ranges_[schedule_.cuts[k].loop] = {addressing_.range_bound(2 * k),
+                                         addressing_.range_bound(2 * k + 1)};
     }
     emit_nest(schedule_.parallel_order, [&] { emit_row(); });
     // Streamed stores are not ordered with the signal that this thread is done.
@@ -56,6 +55,10 @@ class KernelEmitter {
   };
 
   const Size& extent(int loop) const { return kernel_.loops[loop].extent; }
+  // Whether it is known here what the loop leaves over after its whole vectors.
+  bool has_known_tail(int loop) const {
+    return extent(loop).is_constant() && !schedule_.is_ragged(loop);
+  }
   bool is_swept(int id) const { return (placements_[id].loops & serial_loops(kernel_)) != 0; }
   bool reduces(int id) const { return kind_of(kernel_.body[id].op) == OpKind::kReduce; }
   bool vectors_are_serial() const {
@@ -120,7 +123,7 @@ class KernelEmitter {
     llvm::Value* middle =
         writer_.CreateNSWAdd(begin, writer_.round_down(writer_.CreateNSWSub(end, begin), step));
     iterate(loop, {begin, middle}, step, std::move(parts), body);
-    if (size.is_constant() && size.hint() % step == 0) return std::nullopt;
+    if (has_known_tail(loop) && size.hint() % step == 0) return std::nullopt;
     return Range{middle, end};
   }
 
@@ -147,17 +150,47 @@ class KernelEmitter {
 
   void emit_vector_loop(int loop, Body body) {
     const int64_t step = int64_t{schedule_.lanes} * schedule_.unroll;
-    const std::optional<Range> tail = iterate_whole_steps(loop, step, parts_over(step), body);
-    if (!tail) return;
-    if (extent(loop).is_constant()) {
-      writer_.when(writer_.CreateICmpSLT(tail->begin, tail->end),
-                   [&] { enter(loop, tail->begin, parts_over(extent(loop).hint() % step), body); });
+    if (schedule_.aligns_streams) {
+      emit_aligned_loop(loop, step, body);
       return;
     }
-    writer_.loop(tail->begin, tail->end, schedule_.lanes, [&](llvm::Value* counter) {
+    const std::optional<Range> tail = iterate_whole_steps(loop, step, parts_over(step), body);
+    if (tail && has_known_tail(loop)) {
+      writer_.when(writer_.CreateICmpSLT(tail->begin, tail->end),
+                   [&] { enter(loop, tail->begin, parts_over(extent(loop).hint() % step), body); });
+    } else if (tail) {
+      iterate_masked(loop, *tail, body);
+    }
+  }
+
+  void iterate_masked(int loop, Range range, Body body) {
+    writer_.loop(range.begin, range.end, schedule_.lanes, [&](llvm::Value* counter) {
       std::vector<Part> parts = cursor_.parts;
-      for (Part& part : parts) part.count = writer_.CreateNSWSub(tail->end, counter);
+      for (Part& part : parts) part.count = writer_.CreateNSWSub(range.end, counter);
       enter(loop, counter, std::move(parts), body);
+    });
+  }
+
+  // Whole steps start where the streamed store starts a cache line. One more loop does both ends.
+  void emit_aligned_loop(int loop, int64_t step, Body body) {
+    const Range whole = ranges_[loop];
+    const auto store = std::ranges::find_if(kernel_.body, [&](const Instruction& instruction) {
+      return instruction.writes() && instruction.argument == schedule_.streamed[0];
+    });
+    llvm::Value* begin = nullptr;
+    enter(loop, whole.begin, cursor_.parts, [&] {
+      begin = writer_.min(writer_.CreateNSWAdd(whole.begin, addressing_.steps_to_line(*store)),
+                          whole.end);
+    });
+    llvm::Value* end = writer_.CreateNSWAdd(
+        begin, writer_.round_down(writer_.CreateNSWSub(whole.end, begin), step));
+    iterate(loop, {begin, end}, step, parts_over(step), body);
+    writer_.loop(writer_.getInt64(0), writer_.getInt64(2), 1, [&](llvm::Value* side) {
+      llvm::Value* is_head = writer_.CreateIsNull(side);
+      iterate_masked(loop,
+                     {writer_.CreateSelect(is_head, whole.begin, end),
+                      writer_.CreateSelect(is_head, begin, whole.end)},
+                     body);
     });
   }
 
@@ -170,6 +203,7 @@ class KernelEmitter {
     while (emit_sweep(sweep)) ++sweep;
     wanted_.assign(wanted_.size(), true);
     compute_what_is_ready();
+    if (!kernel_.has_serial_loop()) prefetch();
     for (int id = 0; id < kernel_.size(); ++id) {
       if (kernel_.body[id].writes() && !is_swept(id)) write(id);
     }
@@ -202,6 +236,24 @@ class KernelEmitter {
     });
   }
 
+  // The sweep that brings in most work has the most time to hide the next row's loads.
+  int busiest_sweep() const {
+    std::map<int, int> costs{{0, 0}};
+    for (int id = 0; id < kernel_.size(); ++id) {
+      if (is_swept(id)) costs[placements_[id].sweep] += op_def(kernel_.body[id].op).cost;
+    }
+    return std::ranges::max_element(costs, {}, [](const auto& entry) { return entry.second; })
+        ->first;
+  }
+
+  void prefetch() {
+    for (int id = 0; id < kernel_.size() && schedule_.lookahead; ++id) {
+      const bool is_innermost = is_swept(id) || !kernel_.has_serial_loop();
+      if (kind_of(kernel_.body[id].op) == OpKind::kMemory && is_innermost)
+        addressing_.prefetch(kernel_.body[id], *schedule_.lookahead);
+    }
+  }
+
   // One pass over the serial loops. Returns false if there was nothing left to do in one.
   bool emit_sweep(int sweep) {
     const std::vector<int> work = work_of(sweep, false);
@@ -222,6 +274,7 @@ class KernelEmitter {
                          cursor_.parts.size(), false, true);
     }
     emit_nest(schedule_.serial_order, [&] {
+      if (sweep == prefetching_sweep_) prefetch();
       for (auto& [id, accumulator] : accumulators) {
         const Lanes& value = cursor_.values[kernel_.body[id].operands[0]];
         accumulator.add(vectors_are_serial()
@@ -242,31 +295,39 @@ class KernelEmitter {
 
   std::map<int, llvm::Value*> reserve_scratch(int sweep) {
     std::map<int, llvm::Value*> reserved;
-    if (!vectors_are_serial() || schedule_.serial_order.size() != 1) return reserved;
+    if (!schedule_.vector_loop || schedule_.serial_order.size() != 1 || kernel_.shared_loop)
+      return reserved;
     const Size& length = extent(schedule_.serial_order[0]);
     const std::vector<bool> needed_later = needed_by(work_of(sweep, true), sweep + 1);
     for (int id = 0; id < kernel_.size() && length.is_constant(); ++id) {
       const Instruction& instruction = kernel_.body[id];
-      const int64_t padded = length.hint() + schedule_.lanes;
+      const int64_t padded = length.hint() * scratch_stride() + schedule_.lanes;
       const int64_t bytes = padded * byte_width(instruction.dtype);
       if (!wanted_[id] || !needed_later[id] || !is_swept(id) || scratch_.contains(id) ||
-          op_def(instruction.op).cost < kPolynomialCost ||
-          scratch_bytes_ + bytes > kMaxScratchBytes) {
+          op_def(instruction.op).cost < kPolynomialCost) {
         continue;
       }
-      scratch_bytes_ += bytes;
-      llvm::AllocaInst* row =
-          writer_.variable(llvm::ArrayType::get(writer_.register_type(instruction.dtype), padded));
-      row->setAlignment(llvm::Align(schedule_.lanes * elementSize(instruction.dtype)));
-      reserved[id] = row;
+      llvm::AllocaInst*& row = scratch_rows_[id];
+      if (row == nullptr && scratch_bytes_ + bytes <= kMaxScratchBytes) {
+        scratch_bytes_ += bytes;
+        row = writer_.variable(
+            llvm::ArrayType::get(writer_.register_type(instruction.dtype), padded));
+        row->setAlignment(llvm::Align(schedule_.lanes * elementSize(instruction.dtype)));
+      }
+      if (row != nullptr) reserved[id] = row;
     }
     return reserved;
   }
 
+  int64_t scratch_stride() const {
+    return vectors_are_serial() ? 1 : schedule_.lanes * schedule_.unroll;
+  }
+
   llvm::Value* scratch_address(int id, llvm::Value* row, const Part& part) {
-    llvm::Value* counter = cursor_.counters[schedule_.serial_order[0]];
+    llvm::Value* first = writer_.CreateNSWMul(cursor_.counters[schedule_.serial_order[0]],
+                                              writer_.getInt64(scratch_stride()));
     return writer_.CreateGEP(writer_.register_type(kernel_.body[id].dtype), row,
-                             writer_.CreateNSWAdd(counter, writer_.getInt64(part.along)));
+                             writer_.CreateNSWAdd(first, writer_.getInt64(part.along)));
   }
 
   void keep(int id, llvm::Value* row) {
@@ -347,8 +408,10 @@ class KernelEmitter {
   std::vector<Range> ranges_;
   std::vector<bool> wanted_;          // The instructions that the code being emitted has a use for.
   std::map<int, Accumulator> scans_;  // Those of the sweep being emitted.
-  std::map<int, llvm::Value*> scratch_;
+  std::map<int, llvm::Value*> scratch_;  // The rows that earlier sweeps have filled.
+  std::map<int, llvm::AllocaInst*> scratch_rows_;
   int64_t scratch_bytes_ = 0;
+  int prefetching_sweep_ = busiest_sweep();
 };
 
 }  // namespace

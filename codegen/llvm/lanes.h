@@ -20,6 +20,7 @@ struct Lanes {
   llvm::FixedVectorType* type() const {
     return llvm::cast<llvm::FixedVectorType>(parts[0]->getType());
   }
+  int count() const { return static_cast<int>(type()->getNumElements()); }
   llvm::Type* element_type() const { return type()->getElementType(); }
   bool is_float() const { return element_type()->isFloatingPointTy(); }
 

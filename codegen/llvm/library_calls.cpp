@@ -22,7 +22,7 @@ void* vector_function(Op op, ScalarType dtype) {
 // bits.
 Lanes call_on_vectors(Op op, ScalarType dtype, const std::vector<Lanes>& operands) {
   FunctionWriter& writer = *operands[0].writer;
-  const auto count = static_cast<int>(operands[0].type()->getNumElements());
+  const int count = operands[0].count();
   const auto lanes = static_cast<int>(host_target().vector_bytes / byte_width(dtype));
   llvm::Type* whole = llvm::FixedVectorType::get(operands[0].element_type(), lanes);
   const llvm::FunctionCallee function =
@@ -67,8 +67,7 @@ Lanes call_library(Op op, const std::vector<Lanes>& operands) {
     llvm::AllocaInst* seconds = writer.variable(first.type());
     writer.CreateStore(x, results);
     writer.CreateStore(y, seconds);
-    const unsigned lanes = first.type()->getNumElements();
-    writer.loop(writer.getInt64(0), writer.getInt64(lanes), 1, [&](llvm::Value* lane) {
+    writer.loop(writer.getInt64(0), writer.getInt64(first.count()), 1, [&](llvm::Value* lane) {
       llvm::Value* slot = writer.CreateGEP(element, results, lane);
       llvm::Value* second = writer.CreateLoad(element, writer.CreateGEP(element, seconds, lane));
       writer.CreateStore(writer.CreateCall(function, {writer.CreateLoad(element, slot), second}),

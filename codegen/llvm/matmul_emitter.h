@@ -10,9 +10,9 @@ class Module;
 namespace weft {
 
 /// In the order of `CompiledMatmul`'s members.
-inline constexpr std::array kMatmulFunctions{"multiply", "pack_a", "pack_b", "pack_b_transposed"};
+inline constexpr std::array kMatmulFunctions{"multiply", "pack_b", "pack_b_transposed", "pack_a"};
 
 /// Adds the functions of `CompiledMatmul` to the module.
-void emit_matmul(llvm::Module& module, ScalarType dtype, const MatmulTile& tile);
+void emit_matmul(llvm::Module& module, const MatmulTile& tile);
 
 }  // namespace weft

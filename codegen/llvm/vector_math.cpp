@@ -34,7 +34,7 @@ constexpr Format kSingleFormat{.mantissa_bits = 23,
                                .exponent_bias = 127,
                                .ln2 = {std::numbers::ln2_v<float>, -0x1.05c61p-29},
                                .half_pi = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
-                               .exp_low = -104,
+                               .exp_low = -104.6,
                                .exp_high = 89,
                                .tanh_limit = 10,
                                .erf_limit = 4,
@@ -96,21 +96,21 @@ Lanes subtract_multiple(Lanes x, const Lanes& n, Coefficients terms) {
 
 // exp(x) = 2^n * (1 + excess)
 struct ExpParts {
-  Lanes rounded;  // n + rounder
+  Lanes exponent;  // Its low bits are n + bias.
   Lanes excess;
 };
 
-ExpParts split_exp(const Lanes& x) {
+ExpParts split_exp(const Lanes& x, int64_t bias) {
   const Format& format = format_of(x);
-  const Lanes rounded = fma(x, x.filled(std::numbers::log2e), x.filled(format.rounder()));
-  const Lanes r = subtract_multiple(x, rounded - format.rounder(), format.ln2);
-  return {rounded, fma(r * r, horner(r, format.exp), r)};
+  const double rounder = format.rounder() + static_cast<double>(bias);
+  const Lanes rounded = fma(x, x.filled(std::numbers::log2e), x.filled(rounder));
+  const Lanes r = subtract_multiple(x, rounded - rounder, format.ln2);
+  return {bits_of(rounded), fma(r * r, horner(r, format.exp), r)};
 }
 
-// 2^n, for an n that the exponent field can hold. The shift drops the rounder's own bits.
-Lanes power_of_two(const Lanes& rounded) {
-  const Format& format = format_of(rounded);
-  return from_bits((bits_of(rounded) + format.exponent_bias) << format.mantissa_bits, rounded);
+// The power of two with this exponent field. The shift drops the rounder's own bits.
+Lanes power_of_two(const Lanes& exponent, const Lanes& like) {
+  return from_bits(exponent << format_of(like).mantissa_bits, like);
 }
 
 // sin(|x| + quarter_turns * pi / 2), from the polynomial that the quadrant calls for.
@@ -144,16 +144,17 @@ Lanes mend_large_angles(Op op, const Lanes& x, const Lanes& estimate) {
 
 }  // namespace
 
-// 2^n is applied as two halves, so that overflow and gradual underflow come out by themselves.
+// 2^n is applied as two factors, so that overflow and gradual underflow come out by themselves. At
+// `exp_low` the second is 0: a product that underflowed there would stall the core for each masked
+// score of a softmax.
 Lanes emit_exp(const Lanes& x) {
   const Format& format = format_of(x);
-  const auto [rounded, excess] = split_exp(at_least(at_most(x, format.exp_high), format.exp_low));
-  const Lanes both_exponents =
-      bits_of(rounded) - (bits_of(x.filled(format.rounder())) - 2 * format.exponent_bias);
-  const Lanes half = both_exponents >> 1;
-  const Lanes first = from_bits(half << format.mantissa_bits, x);
-  const Lanes second = from_bits((both_exponents - half) << format.mantissa_bits, x);
-  return fma(excess, first, first) * second;
+  const int64_t bias = format.exponent_bias + format.mantissa_bits + 2;
+  const auto [exponent, excess] =
+      split_exp(at_least(at_most(x, format.exp_high), format.exp_low), bias);
+  const Lanes half = exponent >> 1;
+  const Lanes first = power_of_two(exponent - half + (2 * format.exponent_bias - bias), x);
+  return fma(excess, first, first) * power_of_two(half, x);
 }
 
 // x = 2^e * (1 + f) with 1 + f within a factor sqrt(2) of 1. With s = f / (2 + f),
@@ -191,8 +192,8 @@ Lanes emit_log1p(const Lanes& x) {
 // tanh(a) = m / (m + 2) with m = expm1(2 a), which does not cancel near 0.
 Lanes emit_tanh(const Lanes& x) {
   const Lanes a = at_most(magnitude(x), format_of(x).tanh_limit);
-  const auto [rounded, excess] = split_exp(a + a);
-  const Lanes scale = power_of_two(rounded);
+  const auto [exponent, excess] = split_exp(a + a, format_of(x).exponent_bias);
+  const Lanes scale = power_of_two(exponent, x);
   const Lanes m = fma(excess, scale, scale - 1);
   return flip_sign(m / (m + 2), sign_bit(x));
 }
@@ -201,8 +202,8 @@ Lanes emit_erf(const Lanes& x) {
   const Format& format = format_of(x);
   const Lanes a = at_most(magnitude(x), format.erf_limit);
   const Lanes near = fma(a, horner(a * a, format.erf_near), a);
-  const auto [rounded, excess] = split_exp(horner(a - 1, format.erf_far));
-  const Lanes scale = power_of_two(rounded);
+  const auto [exponent, excess] = split_exp(horner(a - 1, format.erf_far), format.exponent_bias);
+  const Lanes scale = power_of_two(exponent, x);
   const Lanes far = a.filled(1.0) - fma(excess, scale, scale);
   return flip_sign(select(a > 1, far, near), sign_bit(x));
 }

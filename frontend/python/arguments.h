@@ -48,7 +48,10 @@ class Arguments {
  public:
   Arguments() = default;
   /// For a row with just these two parameters, which they are known to fit.
-  Arguments(nb::handle first, nb::handle second) : slots_{first, second} {}
+  Arguments(nb::handle first, nb::handle second) {
+    slots_[0] = first;
+    slots_[1] = second;
+  }
 
   /// False if the call does not fit. The keyword numbered `skipped`, if any, is not the op's.
   bool match(std::span<const Parameter> parameters, const Call& call,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/check.h"
+#include "passes/autodiff/layout_rules.h"
 
 namespace weft {
 namespace {
@@ -19,6 +20,15 @@ class GraphPrimals final : public Primals {
  private:
   GraphBuilder& builder_;
 };
+
+Value add_gradient(const Backward& b, Value so_far) {
+  if (so_far && b.node().op == Op::kView) {
+    if (const Value sum = add_slice_gradient(b, so_far)) return sum;
+  }
+  const Value part = find_derivative(b.node().op)->rule(b);
+  if (!part) return so_far;
+  return so_far ? so_far + part : part;
+}
 
 }  // namespace
 
@@ -40,9 +50,8 @@ std::vector<Value> backpropagate(std::span<const Node> forward, Primals& primals
     for (int position = 0; position < std::ssize(node.operands); ++position) {
       const NodeId operand = node.operands[position];
       if (!wanted[operand]) continue;
-      const Value part =
-          find_derivative(node.op)->rule({forward, id, &primals, gradients[id], position});
-      if (part) gradients[operand] = gradients[operand] ? gradients[operand] + part : part;
+      gradients[operand] =
+          add_gradient({forward, id, &primals, gradients[id], position}, gradients[operand]);
     }
   }
   return gradients;

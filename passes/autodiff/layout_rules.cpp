@@ -36,6 +36,14 @@ Value view_rule(const Backward& b) {
   return reshape(view(grad, Window::permuted(window.sizes, window.memory_order())), source.shape);
 }
 
+Value add_slice_gradient(const Backward& b, Value so_far) {
+  const Window& window = b.node().window;
+  const int64_t shown = element_count(window.sizes).hint();
+  if (shown == 0 || shown >= element_count(so_far.shape()).hint() || window.may_overlap())
+    return {};
+  return update(so_far, view(so_far, window) + b.grad, window);
+}
+
 Value update_rule(const Backward& b) {
   const Window& window = b.node().window;
   if (b.position == 1) return view(b.grad, window);

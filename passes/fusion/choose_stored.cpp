@@ -12,13 +12,14 @@ namespace {
 // memory, which is about one polynomial or a third stream of loads.
 constexpr int kMaxRepeatedCost = kPolynomialCost - 1;
 constexpr int kMaxRepeatedLoads = 2;
+constexpr double kAboutOnce = 1.1;
 // Work under a broadcast or a gather may be repeated for every element.
 constexpr int kMaxBroadcastCost = 4;
 // Keeps compile time and register pressure in bounds.
 constexpr int kMaxInlinedNodes = 200;
 
 struct Readers {
-  int count = 0;
+  double count = 0;  ///< A reader of half the elements counts as a half.
   bool repeat_elements = false;
 };
 
@@ -32,6 +33,12 @@ struct Expense {
 bool is_broadcast(const Graph& graph, const Node& node) {
   return node.op == Op::kView &&
          node.element_count().hint() > graph[node.operands[0]].element_count().hint();
+}
+
+double share_shown(const Graph& graph, const Node& view) {
+  const int64_t whole = std::max<int64_t>(graph[view.operands[0]].element_count().hint(), 1);
+  return std::min(1.0,
+                  static_cast<double>(view.element_count().hint()) / static_cast<double>(whole));
 }
 
 std::vector<NodeId> distinct(std::vector<NodeId> ids) {
@@ -65,7 +72,7 @@ std::vector<Readers> find_readers(const Graph& graph, const std::vector<bool>& s
     const Node& node = graph[id];
     const bool forwards = node.op == Op::kView && !stored[id];
     for (const NodeId operand : distinct(node.operands)) {
-      readers[operand].count += forwards ? readers[id].count : 1;
+      readers[operand].count += forwards ? readers[id].count * share_shown(graph, node) : 1;
       readers[operand].repeat_elements |= (forwards && readers[id].repeat_elements) ||
                                           is_broadcast(graph, node) ||
                                           (node.op == Op::kGather && operand == node.operands[0]);
@@ -81,7 +88,7 @@ bool is_worth_storing(const Node& node, const Readers& readers, const Expense& e
   if (readers.repeat_elements && expense.cost > kMaxBroadcastCost && !node.element_count().is(1)) {
     return true;
   }
-  return readers.count > 1 &&
+  return readers.count > kAboutOnce &&
          (expense.cost > kMaxRepeatedCost || expense.loads > kMaxRepeatedLoads);
 }
 
@@ -97,12 +104,25 @@ bool reads_what_it_overwrites(const Graph& graph, const std::vector<bool>& store
 
 }  // namespace
 
+NodeId operand_as_read(const Graph& graph, const Node& reader, int position) {
+  const auto dtype_before_cast = [&](NodeId id) {
+    return graph[graph[id].op == Op::kCast ? graph[id].operands[0] : id].type.dtype;
+  };
+  const NodeId operand = reader.operands[position];
+  const ScalarType dtype = dtype_before_cast(operand);
+  const bool widens = reader.op == Op::kMatmul && reader.type.dtype == kFloat32 &&
+                      isReducedFloatingType(dtype) &&
+                      dtype == dtype_before_cast(reader.operands[1 - position]);
+  return widens ? graph[operand].operands[0] : operand;
+}
+
 NodeId memory_source(const Graph& graph, const Node& reader, int position) {
-  const Node& operand = graph[reader.operands[position]];
+  const NodeId read = operand_as_read(graph, reader, position);
+  const Node& operand = graph[read];
   const bool is_skipped = operand.op == Op::kView &&
                           (reader.op == Op::kMatmul ||
                            operand.window.is_reshape_of(graph[operand.operands[0]].type.shape));
-  return is_skipped ? operand.operands[0] : reader.operands[position];
+  return is_skipped ? operand.operands[0] : read;
 }
 
 std::optional<NodeId> initial_value(const Graph& graph, const Node& node) {

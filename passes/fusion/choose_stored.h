@@ -10,6 +10,10 @@ namespace weft {
 /// so storing too many costs little, while storing too few repeats work.
 std::vector<bool> choose_stored(const Graph& graph);
 
+/// One of `reader`'s operands or, for a matmul of two widened halves, the half: it converts them
+/// itself.
+NodeId operand_as_read(const Graph& graph, const Node& reader, int position);
+
 /// The node whose memory a routine reads, or a write starts from, for one of `reader`'s operands.
 /// A reshape changes nothing in memory, and a matmul follows any one view's strides itself.
 NodeId memory_source(const Graph& graph, const Node& reader, int position);

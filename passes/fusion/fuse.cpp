@@ -126,7 +126,7 @@ class Grouper {
     if (!step) return false;
     const auto& kernel = std::get<Kernel>(step->work);
     return kernel.size() <= kMaxKernelInstructions &&
-           (can_share_reduction(kernel) || kernel.is_ordered() || group.space.pieces() == 1);
+           (can_share_reduction(kernel) || kernel.is_ordered() || choose_pieces(kernel) == 1);
   }
 
   void try_merge(NodeId id, NodeId other) {

@@ -3,21 +3,6 @@
 #include <algorithm>
 
 namespace weft {
-namespace {
-
-// A few long rows are cut so that every core has work. Below this length one core is done in about
-// the time that waking another takes.
-constexpr int64_t kLongRow = int64_t{1} << 15;
-constexpr int64_t kFewRows = 16;
-
-// Reducing down columns strides through memory. Once the columns together outgrow the L2 cache they
-// are cut into bands of a few lines, which the prefetchers can follow side by side.
-constexpr int64_t kLargeColumnBlock = int64_t{1} << 18;
-constexpr int64_t kBandHeight = 16;
-constexpr int64_t kMinBands = 8;
-constexpr int64_t kMaxPieces = 256;
-
-}  // namespace
 
 Space::Space(const Shape& shape, Axes reduced) {
   for (size_t dim = 0; dim < shape.size(); ++dim) {
@@ -85,22 +70,6 @@ Size Space::row_count() const {
     if (!dim.serial) count = count * dim.extent;
   }
   return count;
-}
-
-int Space::pieces() const {
-  Size length = 1;
-  for (const Loop& dim : dims_) {
-    if (dim.serial) length = length * dim.extent;
-  }
-  if (!reduces()) return 1;
-  const auto pieces_of = [&](int64_t size) {
-    return static_cast<int>(std::clamp(length.hint() / size, kMinBands, kMaxPieces));
-  };
-  if (!dims_.back().serial && length * dims_.back().extent >= kLargeColumnBlock &&
-      length >= kBandHeight * kMinBands) {
-    return pieces_of(kBandHeight);
-  }
-  return length >= kLongRow && row_count() < kFewRows ? pieces_of(kLongRow / kMinBands) : 1;
 }
 
 }  // namespace weft

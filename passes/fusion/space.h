@@ -30,10 +30,6 @@ class Space {
   Size row_count() const;
   bool reduces() const { return parallel_dims() != std::ssize(dims_); }
 
-  /// Into how many pieces each row is best cut, to be reduced separately; 1 to leave it whole.
-  /// It depends on sizes alone, so results do not depend on the number of threads.
-  int pieces() const;
-
  private:
   int parallel_dims() const;
   Index flat_index(bool with_serial) const;

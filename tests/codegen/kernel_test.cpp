@@ -39,7 +39,7 @@ TEST(Schedule, TilesATransposeAndVectorisesAColumnSumAcrossRows) {
             0);
 }
 
-TEST(Schedule, StreamsOnlyLargeAlignedResultsThatItDoesNotRead) {
+TEST(Schedule, StreamsOnlyLargeResultsInWholeLinesThatItDoesNotRead) {
   const auto streams = [](const std::string& input, const std::string& shown) {
     const Program program = build_program(parse_graph("%x = input " + input + " %v = view %x, " +
                                                       shown + ", 0 %y = neg %v return %y"));
@@ -47,7 +47,8 @@ TEST(Schedule, StreamsOnlyLargeAlignedResultsThatItDoesNotRead) {
     return !choose_schedule(program, program.steps[0], target).streamed.empty();
   };
   EXPECT_TRUE(streams("f32[1024, 1024]", "[1024, 1008], [1024, 1]"));
-  EXPECT_FALSE(streams("f32[1024, 1024]", "[1024, 1000], [1024, 1]"));
+  EXPECT_TRUE(streams("f32[1024, 1024]", "[1024, 1000], [1024, 1]"));
+  EXPECT_FALSE(streams("f32[8192, 128]", "[8192, 100], [128, 1]"));
   EXPECT_FALSE(streams("f32[1024, 1024]", "[16, 1008], [1024, 1]"));
   EXPECT_FALSE(streams("f32[1024, 1024], donated", "[1024, 1024], [1024, 1]"));
 }
@@ -60,6 +61,15 @@ TEST(Kernels, StreamedResultsAreWhole) {
   EXPECT_THAT(dump(y, Stage::kLlvm), HasSubstr("nontemporal"));
   eval(y);
   EXPECT_EQ(y.sum().item<int64_t>(), length * (length + 1) / 2);
+}
+
+TEST(Kernels, StreamedRowsMayStartAnywhereInALine) {
+  const int64_t rows = host_target().last_cache_bytes / 4 / 1001;
+  const Tensor x = arange(rows, kInt32).unsqueeze(1) * 1001;
+  const Tensor y = x + arange(1001, kInt32);
+  EXPECT_THAT(dump(y, Stage::kLlvm), HasSubstr("nontemporal"));
+  eval(y);
+  EXPECT_TRUE(y.flatten().equal(arange(rows * 1001, kInt32)));
 }
 
 TEST(Kernels, TailsAndTilesAreRightAtAwkwardSizes) {

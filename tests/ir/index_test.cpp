@@ -80,5 +80,31 @@ TEST(Window, ComposesOnlyWhileTheResultIsAffine) {
   EXPECT_FALSE(Window::dense({24}).through(transposed));
 }
 
+TEST(Window, ABoxAndItsComplementShowEachElementOnce) {
+  std::mt19937 random(2);
+  const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
+  int found = 0;
+  for (int trial = 0; trial < 500; ++trial) {
+    const Shape source{1 + below(5), 1 + below(5), 1 + below(5)};
+    Window box = Window::dense(source);
+    for (size_t dim = 0; dim < source.size(); ++dim) {
+      const int64_t start = below(source[dim].hint());
+      box.sizes[dim] = 1 + below(source[dim].hint() - start);
+      box.offset = box.offset + box.strides[dim] * start;
+    }
+    std::optional<std::vector<Window>> windows = complement(box, element_count(source));
+    if (!windows) continue;
+    ++found;
+    windows->push_back(box);
+    std::vector<int> shown(element_count(source).hint());
+    for (const Window& window : *windows) {
+      for (int64_t k = 0; k < element_count(window.sizes).hint(); ++k)
+        ++shown.at(window.locate(Index(k)).offset().hint());
+    }
+    ASSERT_EQ(shown, std::vector(shown.size(), 1)) << "trial " << trial;
+  }
+  EXPECT_GT(found, 400);
+}
+
 }  // namespace
 }  // namespace weft

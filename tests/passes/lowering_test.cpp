@@ -59,10 +59,14 @@ TEST(Lower, ALongScanStaysWhole) {
       1);
 }
 
-TEST(Lower, ALongReductionIsSharedOut) {
-  const Program program = program_of("%x = input f32[1000000] %s = sum %x, [0] return %s");
-  ASSERT_EQ(program.steps.size(), 2);
-  EXPECT_TRUE(std::get<Kernel>(program.steps[0].work).shared_loop);
+TEST(Lower, ALongReductionIsSharedOutInEqualPiecesIfItCanBe) {
+  for (const std::string length : {"1000000", "1000003"}) {
+    const Program program = program_of("%x = input f32[" + length + "] %s = sum %x, [0] return %s");
+    ASSERT_EQ(program.steps.size(), 2);
+    const auto& pieces = std::get<Kernel>(program.steps[0].work);
+    EXPECT_FALSE(pieces.loops[0].serial);
+    EXPECT_EQ(pieces.shared_loop.has_value(), length == "1000003");
+  }
 }
 
 TEST(PlanMemory, OnlyADonatedInputIsOverwritten) {

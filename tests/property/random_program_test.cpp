@@ -1,10 +1,9 @@
-// WEFT_TEST_SEEDS=first:count runs other seeds, or more of them.
 #include "tests/property/random_program.h"
 
 #include <cmath>
-#include <cstdlib>
 #include <sstream>
 
+#include "tests/support/seeds.h"
 #include "tests/support/tensors.h"
 
 namespace weft {
@@ -16,19 +15,6 @@ using random_program::Recipe;
 
 const Sizes kAwkward{0, 1, 1, 2, 2, 3, 3, 4, 5, 8, 17, 17, 33};
 const Sizes kLarge{1, 3, 64, 67, 130, 257, 1031, 40'000};
-
-void for_each_seed(uint64_t count, const std::function<void(uint64_t)>& check) {
-  uint64_t first = 0;
-  if (const char* range = std::getenv("WEFT_TEST_SEEDS")) {
-    char colon = 0;
-    ASSERT_TRUE(std::istringstream(range) >> first >> colon >> count)
-        << "WEFT_TEST_SEEDS=" << range;
-  }
-  for (uint64_t seed = first; seed < first + count && !testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE("seed " + std::to_string(seed));
-    EXPECT_NO_THROW(check(seed));
-  }
-}
 
 Outcome run_in(Mode mode, const Recipe& recipe) {
   const ModeGuard guard(mode);
