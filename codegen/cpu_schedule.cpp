@@ -66,8 +66,12 @@ class Scheduler {
   }
 
   int access_cost(const Instruction& instruction, std::optional<int> vector_loop) const {
-    return vector_loop && is_scattered(instruction, *vector_loop) ? kScatteredCost * schedule_.lanes
-                                                                  : op_def(instruction.op).cost;
+    if (!vector_loop || !is_scattered(instruction, *vector_loop))
+      return op_def(instruction.op).cost;
+    const std::optional<Size> stride = stride_along(instruction.index, *vector_loop, placements_);
+    const bool is_picked =
+        instruction.op == Op::kLoad && stride && is_short_stride(*stride, schedule_.lanes);
+    return kScatteredCost * (is_picked ? static_cast<int>(stride->hint()) : schedule_.lanes);
   }
 
   // The instructions that the whole kernel runs. Each is placed in the outermost loop that it can
@@ -113,17 +117,19 @@ class Scheduler {
     if (!schedule_.vector_loop) schedule_.lanes = 1;
   }
 
+  bool fills_half_a_vector(int loop) const { return 2 * extent(loop) > schedule_.lanes; }
+
   void choose_tile_loop() {
     if (!schedule_.vector_loop || kernel_.has_serial_loop()) return;
     const int across = *schedule_.vector_loop;
-    if (body_cost(kernel_) > kMaxCostForTiles || extent(across) < schedule_.lanes) return;
+    if (kernel_.cost() > kMaxCostForTiles || !fills_half_a_vector(across)) return;
     for (const Instruction& access : kernel_.body) {
       if (!is_scattered(access, across) || !stride_along(access.index, across, placements_)) {
         continue;
       }
       for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
         const std::optional<Size> stride = stride_along(access.index, loop, placements_);
-        if (stride && stride->is(1) && extent(loop) >= schedule_.lanes) schedule_.tile_loop = loop;
+        if (stride && stride->is(1) && fills_half_a_vector(loop)) schedule_.tile_loop = loop;
       }
     }
   }
@@ -132,8 +138,22 @@ class Scheduler {
     for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
       if (loop != schedule_.vector_loop && loop != schedule_.tile_loop) append(loop);
     }
-    if (schedule_.tile_loop) append(*schedule_.tile_loop);
+    if (schedule_.tile_loop) {
+      // Loads then follow one another in memory. Stores do not hold the core up as they do.
+      std::ranges::stable_sort(schedule_.parallel_order, std::greater(),
+                               [&](int loop) { return shortest_stride(loop); });
+      append(*schedule_.tile_loop);
+    }
     if (schedule_.vector_loop) append(*schedule_.vector_loop);
+  }
+
+  int64_t shortest_stride(int loop) const {
+    int64_t shortest = INT64_MAX;
+    for (const Instruction& access : kernel_.body) {
+      const int64_t stride = std::abs(access.index.stride_of(loop).hint());
+      if (access.op == Op::kLoad && stride != 0) shortest = std::min(shortest, stride);
+    }
+    return shortest;
   }
 
   void append(int loop) {
@@ -185,12 +205,6 @@ std::optional<Size> stride_along(const Index& index, int loop,
     }
   }
   return index.stride_of(loop);
-}
-
-int body_cost(const Kernel& kernel) {
-  int cost = 0;
-  for (const Instruction& instruction : kernel.body) cost += op_def(instruction.op).cost;
-  return cost;
 }
 
 CpuSchedule choose_schedule(const Kernel& kernel, const CpuTarget& target) {

@@ -61,7 +61,9 @@ std::string to_string(const CpuSchedule& schedule);
 std::optional<Size> stride_along(const Index& index, int loop,
                                  const std::vector<Placement>& placements);
 
-/// A rough count of the vector instructions in one pass over the body.
-int body_cost(const Kernel& kernel);
+/// Whether elements this far apart are best picked out of whole vectors.
+inline bool is_short_stride(const Size& stride, int lanes) {
+  return stride.is_constant() && stride.hint() > 1 && stride.hint() <= lanes / 2;
+}
 
 }  // namespace weft

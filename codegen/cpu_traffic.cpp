@@ -8,7 +8,7 @@ namespace {
 
 // How far ahead a run of memory is prefetched: about the latency of memory, at one core's
 // bandwidth. Down columns, each line of a band is a run of its own.
-constexpr int64_t kPrefetchBytes = 1024;
+constexpr int64_t kPrefetchBytes = 2048;
 constexpr int64_t kColumnStepsAhead = 2;
 // A shorter row would be mostly its unaligned ends.
 constexpr int64_t kMinBytesToAlign = 1024;
@@ -27,7 +27,7 @@ class TrafficPlanner {
     if (!schedule_.vector_loop) return;
     const int64_t bytes = bytes_touched();
     if (bytes > 2 * target_.l2_bytes) choose_lookahead();
-    if (bytes >= target_.last_cache_bytes / 2) choose_streams();
+    if (target_.gains_by_streaming && bytes >= target_.last_cache_bytes / 2) choose_streams();
   }
 
  private:

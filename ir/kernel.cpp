@@ -87,6 +87,12 @@ Size Kernel::iteration_count() const {
   return count;
 }
 
+int Kernel::cost() const {
+  int total = 0;
+  for (const Instruction& instruction : body) total += op_def(instruction.op).cost;
+  return total;
+}
+
 LoopSet serial_loops(const Kernel& kernel) {
   LoopSet loops = 0;
   for (int loop = 0; loop < kernel.loop_count(); ++loop) {

@@ -60,6 +60,8 @@ struct Kernel {
   bool is_ordered() const;
   /// The product of the extents, counting a shared loop's range once.
   Size iteration_count() const;
+  /// A rough count of the vector instructions in one pass over the body.
+  int cost() const;
 };
 
 /// A set of a kernel's loops, one bit each.

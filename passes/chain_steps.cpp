@@ -20,7 +20,7 @@ constexpr int64_t kMaxRowBytes = int64_t{512} << 10;
 // Each thread keeps a matmul's second operand packed, and reads it again for each block of rows.
 constexpr int64_t kMaxKeptBytes = int64_t{4} << 20;
 constexpr int64_t kMinRowsPerKeptOperand = 64;
-constexpr int64_t kMinGainOverKept = 4;
+constexpr int64_t kMinGainOverKept = 16;
 // An epilogue runs along the product's rows, which must fill some vectors.
 constexpr int64_t kMinEpilogueColumns = 32;
 
@@ -169,12 +169,12 @@ class Chainer {
   }
 
   bool is_worthwhile(const Candidate& candidate) const {
-    return candidate.private_bytes >= kMinPrivateBytes &&
-           candidate.private_bytes / candidate.chain.rows.hint() <= kMaxRowBytes &&
-           std::ranges::all_of(candidate.members, [&](int k) {
-             return std::holds_alternative<Kernel>(steps_[k].work) ||
-                    kMinGainOverKept * kept_bytes(steps_[k]) <= candidate.private_bytes;
-           });
+    int64_t kept = 0;
+    for (const int k : candidate.members) {
+      if (std::holds_alternative<MatmulDef>(steps_[k].work)) kept += kept_bytes(steps_[k]);
+    }
+    return candidate.private_bytes >= std::max(kMinPrivateBytes, kMinGainOverKept * kept) &&
+           candidate.private_bytes / candidate.chain.rows.hint() <= kMaxRowBytes;
   }
 
   std::optional<Candidate> epilogue_of(int first) const {

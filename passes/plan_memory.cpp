@@ -60,16 +60,33 @@ void copy_needed_initial_values(Program& program) {
   program.steps = std::move(steps);
 }
 
-// Memory up to twice the size needed is reused; more would waste too much if a result kept it.
-bool suits(const Size& available, const Size& needed) {
+// How much larger than needed the memory that is reused may be. A result would keep the waste, and
+// a temporary may leave a larger one without a home.
+constexpr int64_t kSlackForResults = 2;
+constexpr int64_t kSlackForTemporaries = 8;
+
+bool suits(const Size& available, const Size& needed, int64_t slack) {
   if (!available.is_constant() || !needed.is_constant()) return identical(available, needed);
-  return available >= needed && available <= needed * 2;
+  return available >= needed && available <= needed * slack;
+}
+
+// The outputs, and the buffers that they start from.
+std::vector<bool> find_kept(const Program& program) {
+  std::vector<bool> kept(program.buffers.size());
+  for (const int output : program.outputs) {
+    for (std::optional<int> id = output; id && !kept[*id]; id = program.buffers[*id].initial)
+      kept[*id] = true;
+  }
+  return kept;
 }
 
 class HomeFinder {
  public:
   explicit HomeFinder(Program& program)
-      : program_(program), buffers_(program.buffers), last_(find_last_uses(program)) {
+      : program_(program),
+        buffers_(program.buffers),
+        last_(find_last_uses(program)),
+        kept_(find_kept(program)) {
     for (int id = 0; id < std::ssize(buffers_); ++id) homes_.push_back(id);
   }
 
@@ -112,6 +129,8 @@ class HomeFinder {
       const auto earlier = read_earlier_.find(read);
       if (earlier != read_earlier_.end() && earlier->second) return false;
       return buffers_[read].is_private == result.is_private &&
+             (!kept_[id] ||
+              suits(buffers_[homes_[read]].bytes(), result.bytes(), kSlackForResults)) &&
              byte_width(buffers_[read].dtype) == byte_width(result.dtype) &&
              identical(buffers_[read].elements, result.elements) && can_overwrite(step, read, id);
     });
@@ -121,11 +140,17 @@ class HomeFinder {
       return homes_[replaced];
     }
     if (result.is_private) return id;
-    // The memory freed last is the likeliest to be in cache.
+    const std::optional<int> close_fit = take_free(result.bytes(), kSlackForResults);
+    if (close_fit || kept_[id]) return close_fit.value_or(id);
+    return take_free(result.bytes(), kSlackForTemporaries).value_or(id);
+  }
+
+  // The memory freed last is the likeliest to be in cache.
+  std::optional<int> take_free(const Size& bytes, int64_t slack) {
     const auto spare = std::ranges::find_if(free_ | std::views::reverse, [&](int home) {
-      return suits(buffers_[home].bytes(), result.bytes());
+      return suits(buffers_[home].bytes(), bytes, slack);
     });
-    if (spare == free_.rend()) return id;
+    if (spare == free_.rend()) return std::nullopt;
     const int home = *spare;
     free_.erase(std::next(spare).base());
     return home;
@@ -134,6 +159,7 @@ class HomeFinder {
   Program& program_;
   std::vector<BufferDef>& buffers_;
   std::vector<int> last_;
+  std::vector<bool> kept_;
   std::vector<int> homes_;
   std::vector<int> free_;
   // A chain's earlier steps are still at work on other rows. So what it releases is free only after

@@ -79,6 +79,7 @@ class PieceWriter {
     for (const NodeId output : graph.outputs) ++use_counts_[output];
     for (const Node& node : graph.nodes) {
       for (const NodeId operand : node.operands) ++use_counts_[operand];
+      if (node.op == Op::kUpdate) last_updates_[node.operands[0]] = &node;
     }
   }
 
@@ -136,7 +137,8 @@ class PieceWriter {
     const Node& before = graph_[original.operands[0]];
     if (2 * element_count(node.window.sizes).hint() <= node.element_count().hint())
       return std::nullopt;
-    const bool is_kept = before.op == Op::kInput && !before.donated;
+    const bool is_kept = (before.op == Op::kInput && !before.donated) ||
+                         last_updates_.at(original.operands[0]) != &original;
     if (before.op != Op::kConstant && !is_kept && !reads_other_places(graph_, original))
       return std::nullopt;
     const std::optional<std::vector<Window>> windows =
@@ -177,7 +179,8 @@ class PieceWriter {
   const Graph& graph_;
   std::vector<NodeId> exits_;
   std::vector<int> use_counts_;
-  std::map<NodeId, Pieces> movable_;  // The nodes whose readers move into their pieces.
+  std::map<NodeId, const Node*> last_updates_;  // Only the last can take over its memory.
+  std::map<NodeId, Pieces> movable_;            // The nodes whose readers move into their pieces.
   NodeId next_ = 0;
 };
 

@@ -77,6 +77,8 @@ class BlockMultiplier {
         const MatmulStrip strip{rows.data,     rows.row_stride, rows.column_stride,  b.data,
                                 b.line_stride, b.panel_stride,  c.from(row, 0).data, c.row_stride,
                                 height,        block.columns,   block.depth,         adds ? 1 : 0};
+        if (!packs && block.columns <= kNarrowColumns && row + height < block.rows)
+          prefetch_strip(a.from(row + height, 0), block.depth);
         code_.multiply(&strip);
         done({row, row + height});
         packed += block.depth * kPackedRowsWidth;
@@ -85,6 +87,16 @@ class BlockMultiplier {
   }
 
  private:
+  // A narrow product spends too little time on a strip for the processor to find the next by
+  // itself.
+  static constexpr int64_t kNarrowColumns = 64;
+  void prefetch_strip(Matrix<const Source> a, int64_t depth) const {
+    for (int64_t row = 0; row < tile_.rows && a.column_stride == 1; ++row) {
+      for (int64_t k = 0; k < depth; k += kCacheLine / sizeof(Source))
+        __builtin_prefetch(a.from(row, k).data);
+    }
+  }
+
   // With short steps in depth, the rows of a strip lie within L1 as they are.
   static bool needs_packing(Matrix<const Source> a) {
     constexpr int64_t kMaxStep = std::is_same_v<Source, T> ? 2 * kCacheLine / sizeof(T) : 1;

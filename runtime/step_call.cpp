@@ -22,7 +22,7 @@ CompiledStep compile_step(const Program& program, const Step& step) {
     code.kernel = cached_kernel(*kernel, schedule);
     code.cuts = schedule.cuts;
     code.iterations = kernel->iteration_count();
-    code.cost = body_cost(*kernel);
+    code.cost = kernel->cost();
   }
   return code;
 }

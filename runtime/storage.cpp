@@ -8,6 +8,8 @@ namespace {
 
 // Setting this many elements directly takes about as long as recording one update.
 constexpr int64_t kMaxDirectFill = 64;
+// A kernel would copy no more than this on one thread either.
+constexpr int64_t kMaxDirectCopyBytes = int64_t{256} << 10;
 
 // `value` may be a storage's own, which another thread can point elsewhere during the evaluation.
 const void* evaluated_memory(const NodeRef& value) {
@@ -54,7 +56,10 @@ NodeRef StorageImpl::read(const Layout& layout) const {
 void StorageImpl::write(const Layout& layout, NodeRef elements) {
   if (layout.numel() == 0) return;
   WEFT_CHECK(!read_only_, "the tensor shares a read-only array's memory. Write to a clone().");
-  if (sharers_ > 0) {
+  const bool is_direct = elements->is_evaluated() && !elements->failure &&
+                         elements->bytes() <= kMaxDirectCopyBytes && layout.numel() < numel() &&
+                         layout.is_contiguous() && value_->is_evaluated() && owns_memory_alone();
+  if (sharers_ > 0 || is_direct) {
     const void* source = evaluated_memory(elements);
     copy_elements(dtype(), source, Layout::contiguous(layout.sizes), value_->buffer->data(),
                   layout);

@@ -9,12 +9,22 @@ target_link_libraries(weft_tests PRIVATE
   weft::weft weft_idx fmt::fmt absl::inlined_vector GTest::gmock ZLIB::ZLIB Threads::Threads)
 # The time goes into the library and its kernels, so the tests are compiled quickly instead.
 target_compile_options(weft_tests PRIVATE -O0)
+set_source_files_properties(codegen/other_targets_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
 gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
 
 # Most kernels of the tests never get hot, so the optimising tier has a run of its own.
 add_test(NAME Optimized.KernelsAndRandomPrograms
   COMMAND weft_tests --gtest_filter=Kernels.*:VectorMath.*:RandomPrograms.*)
 set_tests_properties(Optimized.KernelsAndRandomPrograms PROPERTIES ENVIRONMENT WEFT_OPTIMIZE=always)
+
+# The host runs the schedules of NEON and AVX2 too.
+foreach(bytes 16 32)
+  add_test(NAME VectorsOf${bytes}Bytes.KernelsAndRandomPrograms COMMAND weft_tests
+    --gtest_filter=Kernels.*:Matmul.*:RandomPrograms.Large*:RandomPrograms.Changing*:RandomNetworks.Match*)
+  set_tests_properties(VectorsOf${bytes}Bytes.KernelsAndRandomPrograms PROPERTIES
+    ENVIRONMENT WEFT_TEST_VECTOR_BYTES=${bytes})
+endforeach()
 
 add_test(NAME Example.TrainsToAtLeast85Percent COMMAND train_mlp)
 set_tests_properties(Example.TrainsToAtLeast85Percent PROPERTIES

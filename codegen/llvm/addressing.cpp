@@ -156,6 +156,27 @@ llvm::Value* Addressing::lane_addresses(const Place& place) {
   return writer_.CreateGEP(place.element, place.buffer, evaluate(*place.index, place.part, true));
 }
 
+// Loads the vectors that cover the lanes' elements. The last overlaps the one before, so nothing
+// past the last element is read.
+llvm::Value* Addressing::pick_lanes(const Place& place, int count) {
+  const int lanes = schedule_.lanes;
+  const auto stride = static_cast<int>(place.stride.value().hint());
+  llvm::Type* vector = llvm::FixedVectorType::get(place.element, lanes);
+  llvm::Value* address = lane_address(place, 0);
+  llvm::Value* result = llvm::PoisonValue::get(vector);
+  for (int lane = 0; lane < count;) {
+    const int first = std::min(lane * stride, (count - 1) * stride + 1 - lanes);
+    std::vector<int> sources(lanes, llvm::PoisonMaskElem);
+    std::iota(sources.begin(), sources.begin() + lane, 0);
+    for (; lane < count && lane * stride < first + lanes; ++lane)
+      sources[lane] = lanes + lane * stride - first;
+    llvm::Value* loaded = writer_.CreateAlignedLoad(
+        vector, writer_.CreateConstGEP1_64(place.element, address, first), alignment(vector));
+    result = writer_.CreateShuffleVector(result, loaded, sources);
+  }
+  return result;
+}
+
 llvm::Value* Addressing::load_part(const Place& place) {
   const int lanes = schedule_.lanes;
   llvm::Type* vector = llvm::FixedVectorType::get(place.element, lanes);
@@ -175,6 +196,10 @@ llvm::Value* Addressing::load_part(const Place& place) {
   if (place.stride && place.stride->is(-1) && count == lanes) {
     return writer_.CreateVectorReverse(
         writer_.CreateAlignedLoad(vector, lane_address(place, lanes - 1), align));
+  }
+  if (place.stride && count && is_short_stride(*place.stride, lanes) &&
+      (*count - 1) * place.stride->hint() + 1 >= lanes) {
+    return resize(writer_, pick_lanes(place, *count), *count, lanes);
   }
   if (!place.stride || !count) {
     llvm::Value* gathered =
@@ -214,12 +239,11 @@ void Addressing::store_part(const Place& place, llvm::Value* value) {
   }
 }
 
-// Whether the parts form a whole square whose lines in memory run along the tile loop.
+// Whether the parts form a square, or a known part of one, whose lines in memory run along the tile
+// loop.
 bool Addressing::is_transposed(const Instruction& access) const {
-  if (!schedule_.tile_loop || std::ssize(cursor_.parts) != schedule_.lanes ||
-      cursor_.parts.back().count != nullptr || cursor_.parts.back().across == 0) {
-    return false;
-  }
+  const Part& last = cursor_.parts.back();
+  if (!schedule_.tile_loop || last.across == 0 || !known_count(last)) return false;
   const std::optional<Size> along = place(access, {}).stride;
   const std::optional<Size> across = stride_along(access.index, *schedule_.tile_loop, placements_);
   return along && !along->is(0) && !along->is(1) && across && across->is(1);
@@ -239,13 +263,14 @@ Lanes Addressing::scalar(const Instruction& instruction) {
 Lanes Addressing::load(const Instruction& access) {
   Lanes result{&writer_, {}};
   if (is_transposed(access)) {
-    llvm::Type* line =
-        llvm::FixedVectorType::get(writer_.memory_type(access.dtype), schedule_.lanes);
-    for (int k = 0; k < schedule_.lanes; ++k) {
-      result.parts.push_back(
-          writer_.CreateAlignedLoad(line, square_line(access, k), alignment(line)));
+    const auto rows = static_cast<int>(cursor_.parts.size());
+    llvm::Type* line = llvm::FixedVectorType::get(writer_.memory_type(access.dtype), rows);
+    for (int k = 0; k < known_count(cursor_.parts[0]); ++k) {
+      llvm::Value* loaded =
+          writer_.CreateAlignedLoad(line, square_line(access, k), alignment(line));
+      result.parts.push_back(resize(writer_, loaded, rows, schedule_.lanes));
     }
-    return from_memory(transpose(result), access.dtype);
+    return from_memory(transpose(result, rows), access.dtype);
   }
   for (const Part& part : parts_for(access.index)) {
     result.parts.push_back(load_part(place(access, part)));
@@ -259,9 +284,11 @@ void Addressing::store(const Instruction& access, const Lanes& value) {
       access.dtype == kBool ? value.cast(llvm::Instruction::ZExt, writer_.getInt8Ty()) : value;
   data.parts.resize(parts.size(), data[0]);
   if (is_transposed(access)) {
-    const Lanes lines = transpose(data);
-    for (int k = 0; k < schedule_.lanes; ++k) {
-      writer_.CreateAlignedStore(lines[k], square_line(access, k), alignment(lines.type()));
+    const auto rows = static_cast<int>(parts.size());
+    const Lanes lines = transpose(data, known_count(parts[0]).value());
+    for (int k = 0; k < std::ssize(lines.parts); ++k) {
+      writer_.CreateAlignedStore(resize(writer_, lines[k], rows, rows), square_line(access, k),
+                                 alignment(lines.type()));
     }
     return;
   }

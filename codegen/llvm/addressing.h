@@ -22,8 +22,8 @@ struct Cursor {
 };
 
 /// Turns index expressions into loads and stores: whole vectors where the stride is 1, a broadcast
-/// where it is 0, a transposed square in a tile, and lane by lane otherwise. Lanes that are out of
-/// range never touch memory.
+/// where it is 0, a transposed square in a tile, shuffles where it is short, and lane by lane
+/// otherwise. Lanes that are out of range never touch memory.
 class Addressing {
  public:
   Addressing(FunctionWriter& writer, const Kernel& kernel, const CpuSchedule& schedule,
@@ -67,6 +67,7 @@ class Addressing {
   llvm::Value* lane_addresses(const Place& place);
   llvm::Value* mask(const Part& part);
   std::optional<int> known_count(const Part& part) const;
+  llvm::Value* pick_lanes(const Place& place, int count);
   llvm::Value* load_part(const Place& place);
   void store_part(const Place& place, llvm::Value* value);
 

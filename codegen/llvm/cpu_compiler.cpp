@@ -25,6 +25,15 @@ CpuTarget detect_host() {
       std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kilobytes) {
     target.last_cache_bytes = kilobytes * 1024;
   }
+  // These cores keep so few streamed lines in flight that prefetching the target is quicker.
+  const llvm::StringRef name = llvm::sys::getHostCPUName();
+  target.gains_by_streaming =
+      name != "skylake-avx512" && name != "cascadelake" && name != "cooperlake";
+  return target;
+}
+
+CpuTarget& chosen_target() {
+  static CpuTarget target = detect_host();
   return target;
 }
 
@@ -38,10 +47,9 @@ ModuleWriter matmul_writer(const MatmulTile& tile) {
 
 }  // namespace
 
-const CpuTarget& host_target() {
-  static const CpuTarget target = detect_host();
-  return target;
-}
+const CpuTarget& host_target() { return chosen_target(); }
+
+void pretend_host_is(const CpuTarget& target) { chosen_target() = target; }
 
 ObjectCode compile_kernel(const Kernel& kernel, const CpuSchedule& schedule, Effort effort) {
   return compile_module(kernel_writer(kernel, schedule), effort);

@@ -128,11 +128,19 @@ class KernelEmitter {
   }
 
   void emit_tile_loop(int loop, Body body) {
-    std::vector<Part> square(schedule_.lanes);
-    for (int row = 0; row < schedule_.lanes; ++row) square[row].across = row;
-    if (const auto rest = iterate_whole_steps(loop, schedule_.lanes, std::move(square), body)) {
-      iterate(loop, *rest, 1, {Part{}}, body);
-    }
+    const auto rows = [](int64_t count) {
+      std::vector<Part> parts(count);
+      for (int row = 0; row < count; ++row) parts[row].across = row;
+      return parts;
+    };
+    const std::optional<Range> tail =
+        iterate_whole_steps(loop, schedule_.lanes, rows(schedule_.lanes), body);
+    if (tail) iterate(loop, *tail, tail_step(loop), rows(tail_step(loop)), body);
+  }
+
+  // A tail whose length is known is taken at once.
+  int64_t tail_step(int loop) const {
+    return has_known_tail(loop) ? extent(loop).hint() % schedule_.lanes : 1;
   }
 
   // The current parts, each extended over `length` steps of the vector loop.

@@ -58,8 +58,9 @@ llvm::Value* resize(FunctionWriter& writer, llvm::Value* vector, int count, int 
 }
 
 // Each round swaps one bit of the part's number with the same bit of the lane's number.
-Lanes transpose(Lanes square) {
-  const int size = static_cast<int>(square.parts.size());
+Lanes transpose(Lanes square, int count) {
+  const int size = square.count();
+  square.parts.resize(size, square.parts.back());
   for (int bit = 1; bit < size; bit *= 2) {
     llvm::SmallVector<int> low;
     llvm::SmallVector<int> high;
@@ -76,6 +77,7 @@ Lanes transpose(Lanes square) {
       square.parts[part | bit] = square.writer->CreateShuffleVector(first, second, high);
     }
   }
+  square.parts.resize(count);
   return square;
 }
 

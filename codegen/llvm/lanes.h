@@ -88,7 +88,7 @@ Lanes constant_lanes(FunctionWriter& writer, int lanes, ScalarType dtype, Litera
 /// hide it.
 llvm::Value* resize(FunctionWriter& writer, llvm::Value* vector, int count, int lanes);
 
-/// Transposes a square: as many parts as each has lanes, a power of two.
-Lanes transpose(Lanes square);
+/// The first `count` parts of a square's transpose. Parts that the square lacks repeat its last.
+Lanes transpose(Lanes square, int count);
 
 }  // namespace weft

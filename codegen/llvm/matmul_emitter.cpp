@@ -219,7 +219,7 @@ void emit_pack_transposed(llvm::Module& module, const MatmulTile& tile) {
           square.parts.push_back(w.load(part, tile.lanes));
           w.prefetch(w.at(part, w.getInt64(tile.lanes), w.parameter(kStride)).address);
         }
-        square = transpose(square);
+        square = transpose(square, tile.lanes);
         for (int line = 0; line < tile.lanes; ++line) {
           w.store(square[line], w.at(w.at(target, k, tile.columns), int64_t{line} * tile.columns));
         }

@@ -36,7 +36,7 @@ struct Subscript {
       } else if (const auto* position = index.get_if<int64_t>()) {
         take("select", Ops::select(view, dim_, *position));
       } else if (const auto* slice = index.get_if<Slice>()) {
-        take("slice", Ops::slice(view, dim_++, slice->start(), slice->stop(), slice->step()));
+        add_slice(*slice, indices.size() > 1);
       } else if (const auto* keep = index.get_if<bool>()) {
         add_flag(*keep);
       } else if (const auto* tensor = index.get_if<Tensor>()) {
@@ -51,6 +51,14 @@ struct Subscript {
   void take(const char* op, Tensor part) {
     view = std::move(part);
     if (const HistoryRef& history = impl_of(view).history) history->name = op;
+  }
+
+  // A `:` among other indices makes no view, so the gradients of `x[:, 0]` and `x[:, 1]` meet in x.
+  void add_slice(const Slice& slice, bool may_skip) {
+    const int64_t dim = dim_++;
+    if (may_skip && slice.start() == 0 && slice.step() == 1 && slice.stop() >= view.size(dim))
+      return;
+    take("slice", Ops::slice(view, dim, slice.start(), slice.stop(), slice.step()));
   }
 
   void add_flag(bool keep) {

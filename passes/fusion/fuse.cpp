@@ -9,6 +9,7 @@
 #include "ir/text_reader.h"
 #include "passes/fusion/choose_stored.h"
 #include "passes/fusion/order_groups.h"
+#include "passes/fusion/repeat_work.h"
 #include "passes/share_reduction.h"
 
 namespace weft {
@@ -16,11 +17,26 @@ namespace {
 
 // Keeps compile time and register pressure in bounds.
 constexpr int kMaxKernelInstructions = 400;
-// How many earlier readers of a value are tried as siblings. It keeps the pass near linear.
+// How many of a node's latest producers are tried, and how many earlier readers of each as
+// siblings. It keeps the pass near linear.
+constexpr int kProducersTried = 12;
 constexpr int kSiblingsTried = 4;
 // Each write is a stream through memory, and a core follows only so many.
 constexpr size_t kMaxWritesTogether = 4;
+// A group this many times the size of another is not built whole to try the two together.
+constexpr int kLopsided = 3;
 constexpr int kNoGroup = -1;
+
+// What is remembered of a group's kernel.
+struct Outline {
+  int size = 0;         // No fewer than its instructions.
+  bool is_cut = false;  // Whether its reductions are best shared out in pieces.
+};
+
+Outline outline_of(const Step& step) {
+  const auto& kernel = std::get<Kernel>(step.work);
+  return {kernel.size(), !kernel.is_ordered() && choose_pieces(kernel) > 1};
+}
 
 class Grouper {
  public:
@@ -40,12 +56,16 @@ class Grouper {
   void add(NodeId id) {
     group_of_[id] = static_cast<int>(groups_.size());
     Group alone{Space::of(graph_, id), {id}, {id}};
-    const std::set<NodeId> reads = reads_of(alone);
+    const std::optional<Step> step =
+        is_routine(graph_[id].op) ? std::nullopt : build_group_kernel(graph_, stored_, alone);
+    const std::set<NodeId> reads = reads_of(id, step);
     groups_.push_back({std::move(alone), reads});
+    outlines_.push_back(step ? outline_of(*step) : Outline{});
     if (continues_writes(id)) try_merge(id, graph_[id].operands[0]);
     if (!can_share_kernel(id)) return;
+    int tried = 0;
     for (const NodeId producer : reads | std::views::reverse) {
-      if (can_share_kernel(producer)) try_merge(id, producer);
+      if (can_share_kernel(producer) && tried++ < kProducersTried) try_merge(id, producer);
     }
     for (const NodeId read : reads) {
       if (!identical(graph_[read].element_count(), Space::of(graph_, id).count())) continue;
@@ -87,14 +107,13 @@ class Grouper {
                });
   }
 
-  std::set<NodeId> reads_of(const Group& alone) const {
-    const Node& node = graph_[alone.members[0]];
+  std::set<NodeId> reads_of(NodeId id, const std::optional<Step>& step) const {
+    const Node& node = graph_[id];
     if (is_routine(node.op)) {
       return {memory_source(graph_, node, 0),
               memory_source(graph_, node, op_def(node.op).arity - 1)};
     }
-    const std::optional<Step> step = build_group_kernel(graph_, stored_, alone);
-    WEFT_ASSERT(step.has_value(), "%{} cannot be computed alone:\n{}", alone.members[0], graph_);
+    WEFT_ASSERT(step.has_value(), "%{} cannot be computed alone:\n{}", id, graph_);
     std::set<NodeId> reads;
     for (const Pointer& pointer : step->pointers) {
       if (!pointer.written) reads.insert(pointer.buffer);
@@ -121,12 +140,37 @@ class Grouper {
     return false;
   }
 
-  bool makes_a_good_kernel(const Group& group) const {
+  std::optional<Outline> try_kernel(const Group& group) const {
     const std::optional<Step> step = build_group_kernel(graph_, stored_, group);
-    if (!step) return false;
-    const auto& kernel = std::get<Kernel>(step->work);
-    return kernel.size() <= kMaxKernelInstructions &&
-           (can_share_reduction(kernel) || kernel.is_ordered() || choose_pieces(kernel) == 1);
+    if (!step) return std::nullopt;
+    const Outline outline = outline_of(*step);
+    const bool is_good = outline.size <= kMaxKernelInstructions &&
+                         (!outline.is_cut || can_share_reduction(std::get<Kernel>(step->work)));
+    return is_good ? std::optional(outline) : std::nullopt;
+  }
+
+  // Building a large kernel again for each newcomer would take quadratic time. It is usually enough
+  // to build the small group with the members that it reads.
+  std::optional<Outline> try_kernel(const Group& merged, int small, int large) const {
+    const GroupWithReads& few = groups_[small];
+    const GroupWithReads& many = groups_[large];
+    const int size = outlines_[small].size + outlines_[large].size;
+    const auto is_read = [&](NodeId member) { return many.reads.contains(member); };
+    const bool is_lopsided = kLopsided * outlines_[small].size < outlines_[large].size;
+    if (is_lopsided && size > kMaxKernelInstructions) return std::nullopt;
+    if (!is_lopsided || outlines_[large].is_cut ||
+        many.group.space.reduces() != merged.space.reduces() ||
+        std::ranges::any_of(few.group.members, is_read)) {
+      return try_kernel(merged);
+    }
+    Group part{.space = merged.space};
+    std::ranges::copy_if(merged.members, std::back_inserter(part.members), [&](NodeId member) {
+      return group_of_[member] == small || few.reads.contains(member);
+    });
+    part.writes = part.members;
+    const std::optional<Outline> outline = try_kernel(part);
+    if (outline && outline->is_cut) return try_kernel(merged);
+    return outline ? std::optional(Outline{size}) : std::nullopt;
   }
 
   void try_merge(NodeId id, NodeId other) {
@@ -139,10 +183,11 @@ class Grouper {
     std::ranges::merge(groups_[into].group.members, groups_[from].group.members,
                        std::back_inserter(merged.members));
     merged.writes = merged.members;
-    if (!makes_a_good_kernel(merged) || needs_indirectly(into, from) ||
-        needs_indirectly(from, into)) {
-      return;
-    }
+    const bool is_smaller = outlines_[into].size < outlines_[from].size;
+    const std::optional<Outline> outline =
+        try_kernel(merged, is_smaller ? into : from, is_smaller ? from : into);
+    if (!outline || needs_indirectly(into, from) || needs_indirectly(from, into)) return;
+    outlines_[into] = *outline;
     groups_[into].reads.merge(groups_[from].reads);
     for (const NodeId member : merged.members) {
       group_of_[member] = into;
@@ -155,6 +200,7 @@ class Grouper {
   const Graph& graph_;
   const std::vector<bool>& stored_;
   std::vector<GroupWithReads> groups_;
+  std::vector<Outline> outlines_;
   std::vector<int> group_of_;
   std::vector<std::vector<NodeId>> readers_;  // The latest few of each node, newest first.
   std::vector<int> use_counts_;
@@ -168,7 +214,9 @@ std::set<NodeId> computed_in(const FusedGraph& fused, const Group& group) {
     const Node& node = fused.graph[worklist.back()];
     worklist.pop_back();
     for (const NodeId operand : node.operands) {
-      if (fused.stored[operand] || is_parameter(fused.graph[operand])) continue;
+      const bool is_loaded =
+          fused.stored[operand] && std::ranges::count(group.repeats, operand) == 0;
+      if (is_loaded || is_parameter(fused.graph[operand])) continue;
       if (nodes.insert(operand).second) worklist.push_back(operand);
     }
   }
@@ -183,8 +231,10 @@ FusedGraph fuse(Graph graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (stored[id] && graph[id].op != Op::kInput && graph[id].element_count() != 0) grouper.add(id);
   }
-  std::vector<Group> groups = order_groups(graph, std::move(grouper).finish());
-  return {std::move(graph), std::move(stored), std::move(groups)};
+  std::vector<GroupWithReads> groups = std::move(grouper).finish();
+  repeat_work(graph, stored, groups);
+  std::vector<Group> ordered = order_groups(graph, std::move(groups));
+  return {std::move(graph), std::move(stored), std::move(ordered)};
 }
 
 std::string to_string(const FusedGraph& fused) {

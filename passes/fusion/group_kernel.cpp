@@ -90,7 +90,7 @@ class KernelWriter {
   // Making a constant again is cheaper than loading it, even if it is stored for another reader.
   bool is_inlined(NodeId id) const {
     if (kind_of(graph_[id].op) == OpKind::kSource) return graph_[id].op != Op::kInput;
-    return id == current_ || !stored_[id];
+    return id == current_ || !stored_[id] || std::ranges::count(group_.repeats, id) != 0;
   }
 
   // Makes the element known or, if it needs one that is not known yet, puts that on the worklist.

@@ -67,5 +67,31 @@ TEST(Fuse, KernelsOnBothSidesOfAMatmulStayApart) {
       (Writes{{Op::kExp}, {Op::kMatmul}, {Op::kAdd}}));
 }
 
+TEST(Fuse, ALargeValueIsComputedAgainAfterAMatmulByAKernelThatHasItsOperand) {
+  const auto writes = [](const std::string& rows, const std::string& last_operand) {
+    return writes_of("%x = input f32[" + rows + R"(, 512]
+      %w = input f32[512, 512]
+      %t = tanh %x
+      %g = mul %t, %x
+      %m = matmul %g, %w
+      %d = mul %m, %t
+      %y = add %d, )" +
+                     last_operand + " return %y")[0];
+  };
+  EXPECT_EQ(writes("1024", "%x"), std::vector{Op::kMul});
+  EXPECT_EQ(writes("1024", "%m"), (std::vector{Op::kTanh, Op::kMul}));
+  EXPECT_EQ(writes("16", "%x"), (std::vector{Op::kTanh, Op::kMul}));
+}
+
+TEST(Fuse, AStepThatFreesALargeValueGoesFirst) {
+  EXPECT_EQ(writes_of(R"(
+    %x = input f32[512, 512]
+    %m = matmul %x, %x
+    %e = exp %x
+    %s = sum %m, [1]
+    return %e, %s)"),
+            (Writes{{Op::kMatmul}, {Op::kSum}, {Op::kExp}}));
+}
+
 }  // namespace
 }  // namespace weft

@@ -1,5 +1,6 @@
 #include "passes/write_pieces.h"
 
+#include "ir/check.h"
 #include "passes/pipeline.h"
 #include "tests/support/ir.h"
 
@@ -26,15 +27,18 @@ TEST(WritePieces, PaddingIsWrittenOnlyAroundItsContents) {
             256 * 256);
 }
 
-TEST(WritePieces, AStencilWritesEachElementOnce) {
-  EXPECT_EQ(elements_written(R"(
-    %u = input f32[256, 256], donated
-    %a = view %u, [254, 254], [256, 1], 1
-    %b = view %u, [254, 254], [256, 1], 513
-    %s = add %a, %b
-    %y = update %u, %s, [256, 1], 257
-    return %y)"),
-            256 * 256);
+// The last step happens in the input's memory, whose border is already there.
+TEST(WritePieces, EachStepOfAStencilWritesEachElementOnce) {
+  std::string text = "%u0 = input f32[256, 256], donated";
+  for (int step = 0; step < 3; ++step) {
+    text += fmt::format(R"(
+      %a{0} = view %u{0}, [254, 254], [256, 1], 1
+      %b{0} = view %u{0}, [254, 254], [256, 1], 513
+      %s{0} = add %a{0}, %b{0}
+      %u{1} = update %u{0}, %s{0}, [256, 1], 257)",
+                        step, step + 1);
+  }
+  EXPECT_EQ(elements_written(text + " return %u3"), 2 * 256 * 256 + 254 * 254);
 }
 
 TEST(WritePieces, AReaderOfACatReadsThePiecesWhereTheyLie) {

@@ -56,6 +56,47 @@ TEST(Fusion, AnAdamUpdateIsOneKernelAndAllocatesNothing) {
   EXPECT_TRUE(adam.mean.is_evaluated() && adam.square.is_evaluated());
 }
 
+TEST(Fusion, SmallIndependentUpdatesAreOneLaunch) {
+  std::vector<Tensor> weights;
+  for (int64_t k = 1; k <= 30; ++k) weights.push_back(sample({k, 7}));
+  const Values before = values(weights.back());
+  const Stats counted = measure([&] {
+    for (const Tensor& weight : weights) weight.mul_(-1).abs_().neg_();
+    eval(weights);
+  });
+  EXPECT_EQ(counted.kernels_launched, 1);
+  EXPECT_EQ(values(weights.back())[5], -std::abs(before[5]));
+}
+
+TEST(Fusion, AttentionsScoresNeverReachMemory) {
+  const int threads = get_num_threads();
+  set_num_threads(2);
+  const Tensor q = sample({16, 512, 32});
+  const Stats counted = measure([&] {
+    const auto attend = [&] { return q.matmul(q.transpose(1, 2)).softmax(-1).matmul(q); };
+    eval(attend());
+  });
+  set_num_threads(threads);
+  EXPECT_EQ(counted.kernels_launched, 1);
+  EXPECT_LT(counted.peak_bytes, 16 * 512 * 512 * 4 / 2);
+}
+
+TEST(Fusion, CopyingARowIntoMemoryRunsNoKernelAndSparesItsReaders) {
+  const Tensor table = sample({100, 500});
+  const Tensor row = sample({500});
+  EXPECT_EQ(measure([&] {
+              table[3].copy_(row);
+              eval(table);
+            }).kernels_launched,
+            0);
+  EXPECT_TRUE(table[3].equal(row));
+  const Values before = values(table[4]);
+  const Tensor reader = table[4] * 1;
+  table[4].copy_(row);
+  EXPECT_EQ(values(reader), before);
+  EXPECT_TRUE(table[4].equal(row));
+}
+
 TEST(Fusion, EagerModeRunsOneKernelForEachOp) {
   const Tensor x = sample({64});
   const ModeGuard eager(Mode::kEager);
