@@ -276,7 +276,9 @@ class Program {
         {"matmul",
          [&] {
            const int64_t depth = x_.size(-1);
-           return x_.matmul(fresh({depth, depth > 1000 ? 2 : size()})).tanh();
+           const int64_t columns = depth > 1000 ? 2 : size();
+           require(x_.numel() * columns <= 100 * kMaxElements * depth);
+           return x_.matmul(fresh({depth, columns})).tanh();
          }},
         {"gram",
          [&] {
