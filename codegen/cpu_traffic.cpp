@@ -10,6 +10,8 @@ namespace {
 // bandwidth. Down columns, each line of a band is a run of its own.
 constexpr int64_t kPrefetchBytes = 2048;
 constexpr int64_t kColumnStepsAhead = 2;
+// The best of 16, 32 and 64 on `odd_transpose`, in bench/peers/awkward_shapes.py.
+constexpr int64_t kTileStepsAhead = 32;
 // A shorter row would be mostly its unaligned ends.
 constexpr int64_t kMinBytesToAlign = 1024;
 
@@ -51,11 +53,19 @@ class TrafficPlanner {
   }
 
   // The processor's own prefetchers stop at each page, miss the next row while a kernel sweeps one
-  // that is in cache, and lose track of the many short runs in columns. Tiles gain nothing.
+  // that is in cache, and lose track of the many short runs in columns and tiles.
   void choose_lookahead() {
     const int vector_loop = *schedule_.vector_loop;
     const int64_t element_bytes = target_.vector_bytes / schedule_.lanes;
-    if (schedule_.tile_loop) return;
+    if (schedule_.tile_loop) {
+      const std::vector<int>& order = schedule_.parallel_order;
+      const bool is_one_block =
+          std::max(extent(vector_loop), extent(*schedule_.tile_loop)) <= kVectorGrain;
+      schedule_.lookahead = is_one_block && order.size() > 2
+                                ? Lookahead{order[order.size() - 3], 1}
+                                : Lookahead{vector_loop, kTileStepsAhead};
+      return;
+    }
     if (kernel_.has_serial_loop() && !kernel_.loops[vector_loop].serial) {
       schedule_.lookahead = {vector_loop, kColumnStepsAhead * schedule_.lanes * schedule_.unroll};
       return;

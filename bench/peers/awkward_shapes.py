@@ -59,6 +59,11 @@ def rank_five_permute(T: Any, x: Tensor) -> Outputs:
     return (dense(T.permute(x, (3, 0, 4, 2, 1))) + 1.0,)
 
 
+@workload("layout", Normal(1999, 2101), Normal(2101, 1999))
+def odd_transpose(T: Any, x: Tensor, y: Tensor) -> Outputs:
+    return (dense(T.transpose(x, 0, 1)) - y,)
+
+
 @workload("layout", Uniform(0, 1, 16, 224, 224, 3), Normal(3, 1, 1))
 def channels_first(T: Any, images: Tensor, mean: Tensor) -> Outputs:
     return (dense(T.permute(images, (0, 3, 1, 2))) - mean,)

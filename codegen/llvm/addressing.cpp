@@ -308,12 +308,18 @@ void Addressing::prefetch(const Instruction& access, const Lookahead& ahead) {
   const bool is_affine = std::ranges::all_of(access.index.terms(), [](const Index::Term& term) {
     return term.atom.kind == Atom::Kind::kLoop;
   });
-  if (!is_affine || stride.is(0) || first.is_streamed || !first.stride || !first.stride->is(1))
-    return;
-  for (const Part& part : cursor_.parts) {
-    if (part.along * byte_width(access.dtype) % kCacheLine != 0) continue;
-    writer_.prefetch(writer_.CreateGEP(first.element, lane_address(place(access, part), 0),
-                                       size(stride * ahead.distance)));
+  if (!is_affine || stride.is(0) || first.is_streamed || !first.stride) return;
+  const auto fetch = [&](llvm::Value* address) {
+    writer_.prefetch(writer_.CreateGEP(first.element, address, size(stride * ahead.distance)));
+  };
+  if (is_transposed(access)) {
+    for (int line = 0; line < known_count(cursor_.parts[0]); ++line)
+      fetch(square_line(access, line));
+  } else if (first.stride->is(1)) {
+    for (const Part& part : cursor_.parts) {
+      if (part.along * byte_width(access.dtype) % kCacheLine == 0)
+        fetch(lane_address(place(access, part), 0));
+    }
   }
 }
 

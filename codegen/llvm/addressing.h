@@ -40,7 +40,7 @@ class Addressing {
   Lanes scalar(const Instruction& instruction);
   Lanes load(const Instruction& access);
   void store(const Instruction& access, const Lanes& value);
-  /// Prefetches what a contiguous access will touch at the lookahead.
+  /// Prefetches what a contiguous or transposed access will touch at the lookahead.
   void prefetch(const Instruction& access, const Lookahead& ahead);
   /// How many steps of the vector loop bring a contiguous access to the start of a cache line.
   llvm::Value* steps_to_line(const Instruction& access);
