@@ -6,6 +6,10 @@ option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_PYTHON "Build the Python module; it needs nanobind" OFF)
+# What scripts/gpu-bundle builds. LLVM is linked into the library, which the Python module then shares,
+# and the module keeps to Python 3.12's stable ABI.
+option(WEFT_BUNDLE "Build for a machine that has no LLVM" OFF)
+mark_as_advanced(WEFT_BUNDLE)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -28,6 +32,12 @@ if(LLVM_VERSION_MAJOR LESS 19)
                       "Install llvm-19-dev, or set LLVM_DIR.")
 endif()
 
+set(weft_llvm LLVM)
+if(WEFT_BUNDLE)
+  llvm_map_components_to_libnames(weft_llvm orcjit native)
+  add_link_options(LINKER:--gc-sections,--as-needed,--exclude-libs=ALL,--strip-all)
+endif()
+
 file(GLOB_RECURSE weft_sources CONFIGURE_DEPENDS
      ir/*.cpp passes/*.cpp codegen/*.cpp runtime/*.cpp frontend/*.cpp)
 list(FILTER weft_sources EXCLUDE REGEX "/frontend/python/[^/]*$")
@@ -39,7 +49,8 @@ target_link_options(weft_objects INTERFACE LINKER:-Bsymbolic-functions,--build-i
 target_include_directories(weft_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
 target_include_directories(weft_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(weft_objects
-  PUBLIC LLVM ${SLEEF_LIBRARY} fmt::fmt absl::inlined_vector absl::function_ref Threads::Threads)
+  PUBLIC ${weft_llvm} ${SLEEF_LIBRARY} fmt::fmt absl::inlined_vector absl::function_ref Threads::Threads
+         ${CMAKE_DL_LIBS})
 
 add_library(weft SHARED)
 add_library(weft::weft ALIAS weft)

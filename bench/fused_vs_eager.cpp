@@ -1,9 +1,11 @@
 // Each case runs in fused and in eager mode, on square float32 matrices from 16 KB to 64 MB.
+// With `--device=cuda` first among the arguments, they run on the GPU, and up to 256 MB.
 // `GB` is the rate of the bytes that the case must read and write, in whichever mode.
 #include <benchmark/benchmark.h>
 #include <weft/weft.h>
 
 #include <array>
+#include <cstdio>
 #include <functional>
 #include <string>
 #include <utility>
@@ -13,8 +15,10 @@ namespace {
 using weft::Tensor;
 using Step = std::function<void()>;
 
+weft::Device device = weft::kCPU;
+
 Tensor input(weft::IntArrayRef sizes) {
-  Tensor tensor = weft::randn(sizes);
+  Tensor tensor = weft::randn(sizes, device);
   weft::eval(tensor);
   return tensor;
 }
@@ -65,8 +69,8 @@ Step layer_norm(int64_t n) {
 }
 
 Step adam_step(int64_t n) {
-  return [weight = input({n, n}), grad = input({n, n}), mean = weft::zeros({n, n}),
-          square = weft::zeros({n, n})] {
+  return [weight = input({n, n}), grad = input({n, n}), mean = weft::zeros({n, n}, device),
+          square = weft::zeros({n, n}, device)] {
     mean.mul_(0.9).add_(grad, 0.1);
     square.mul_(0.999).addcmul_(grad, grad, 0.001);
     const Tensor denominator = square.sqrt() + 1e-8;
@@ -98,7 +102,7 @@ struct Case {
   const char* name;
   Step (*prepare)(int64_t n);
   int matrices_moved;
-  int64_t largest = 4096;
+  int64_t largest = 8192;
 };
 
 constexpr std::array kCases{
@@ -117,11 +121,16 @@ void run(benchmark::State& state, const Case& work, weft::Mode mode) {
   const weft::ModeGuard guard(mode);
   const int64_t n = state.range(0);
   const Step step = work.prepare(n);
+  const auto run_steps = [&](int count) {
+    for (int k = 0; k < count; ++k) step();
+    if (device.is_cuda()) weft::cuda::synchronize();
+  };
   // The first step compiles, and so does the second if the first changed its inputs.
-  step();
-  step();
+  run_steps(2);
   weft::reset_stats();
-  for ([[maybe_unused]] const auto iteration : state) step();
+  // A GPU works on one step while the host records the next.
+  const int batch = device.is_cuda() ? 10 : 1;
+  while (state.KeepRunningBatch(batch)) run_steps(batch);
   using benchmark::Counter;
   state.counters["kernels"] = {static_cast<double>(weft::stats().kernels_launched),
                                Counter::kAvgIterations};
@@ -133,9 +142,19 @@ void run(benchmark::State& state, const Case& work, weft::Mode mode) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc > 1 && std::string(argv[1]) == "--device=cuda") {
+    if (!weft::cuda::is_available()) {
+      std::fputs("There is no GPU to use.\n", stderr);
+      return 2;
+    }
+    device = weft::kCUDA;
+    std::swap(argv[0], argv[1]);
+    ++argv;
+    --argc;
+  }
   for (const Case& work : kCases) {
-    for (const int64_t n : {64, 256, 1024, 2048, 4096}) {
-      if (n > work.largest) continue;
+    for (const int64_t n : {64, 256, 1024, 2048, 4096, 8192}) {
+      if (n > work.largest || (n == 8192 && device.is_cpu())) continue;
       for (const auto& [name, mode] :
            {std::pair{"/fused", weft::Mode::kLazy}, {"/eager", weft::Mode::kEager}}) {
         benchmark::RegisterBenchmark((std::string(work.name) + name).c_str(), run, work, mode)

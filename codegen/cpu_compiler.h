@@ -48,7 +48,8 @@ struct MatmulStrip {
   int64_t adds;  ///< Whether to add to c.
 };
 
-/// The inner routines of matmul. Packing widens halves, so `multiply` sees only float32 or float64.
+/// The inner routines of a matmul; one that its strides rule out is null. Packing widens halves, so
+/// `multiply` sees only float32 or float64.
 struct CompiledMatmul {
   void (*multiply)(const MatmulStrip* strip) = nullptr;
   /// Fills consecutive panels, each with its lines one after another. `stride` leads from line to
@@ -61,15 +62,19 @@ struct CompiledMatmul {
   /// Like `pack_b`, with a tile's rows of a in each line of `kPackedRowsWidth`.
   Pack pack_a = nullptr;
   MatmulTile tile;
-  CodeOwner code;
+  std::vector<CodeOwner> code;
 };
 inline constexpr int kPackedRowsWidth = 8;
 
-ObjectCode compile_matmul(const MatmulTile& tile);
-CompiledMatmul load_matmul(const ObjectCode& object, const MatmulTile& tile);
+struct CompiledRoutine {
+  void* function;
+  CodeOwner code;
+};
+ObjectCode compile_routine(const MatmulRoutine& routine);
+CompiledRoutine load_routine(const ObjectCode& object);
 
 enum class Listing : uint8_t { kLlvm, kAssembly };
 std::string kernel_listing(const Kernel& kernel, const CpuSchedule& schedule, Listing listing);
-std::string matmul_listing(const MatmulTile& tile, Listing listing);
+std::string routine_listing(const MatmulRoutine& routine, Listing listing);
 
 }  // namespace weft

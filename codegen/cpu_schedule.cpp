@@ -197,16 +197,6 @@ std::vector<Cut> cuts_for(const Chain& chain, const Step& step, const CpuSchedul
 
 }  // namespace
 
-std::optional<Size> stride_along(const Index& index, int loop,
-                                 const std::vector<Placement>& placements) {
-  for (const auto& [atom, coefficient] : index.terms()) {
-    if (atom.kind != Atom::Kind::kLoop && (loops_of(atom, placements) & loop_bit(loop)) != 0) {
-      return std::nullopt;
-    }
-  }
-  return index.stride_of(loop);
-}
-
 CpuSchedule choose_schedule(const Kernel& kernel, const CpuTarget& target) {
   return Scheduler(kernel, target).choose();
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "codegen/cpu_target.h"
+#include "codegen/sweeps.h"
 #include "ir/program.h"
 
 namespace weft {
@@ -56,10 +57,6 @@ CpuSchedule choose_schedule(const Kernel& kernel, const CpuTarget& target);
 CpuSchedule choose_schedule(const Program& program, const Step& step, const CpuTarget& target);
 
 std::string to_string(const CpuSchedule& schedule);
-
-/// The stride with which `index` moves as the loop advances, if that is the same at every step.
-std::optional<Size> stride_along(const Index& index, int loop,
-                                 const std::vector<Placement>& placements);
 
 /// Whether elements this far apart are best picked out of whole vectors.
 inline bool is_short_stride(const Size& stride, int lanes) {

@@ -41,8 +41,27 @@ MatmulTile choose_matmul_tile(const Program& program, const Step& step, const Cp
   return tile;
 }
 
-std::string to_string(const MatmulTile& tile) {
-  return fmt::format("matmul of {} in tiles of {} x {}", ir_name(tile.dtype), tile.rows,
+std::vector<MatmulRoutine> routines_for(const MatmulDef& matmul, const MatmulTile& tile) {
+  using Job = MatmulRoutine::Job;
+  const auto may_lie_by_columns = [](const Shape& strides) {
+    const Size& down = strides[strides.size() - 2];
+    return !strides.back().is(1) && (down.is(1) || !down.is_constant());
+  };
+  const MatmulTile of_b{.dtype = tile.dtype, .lanes = tile.lanes, .columns = tile.columns};
+  std::vector<MatmulRoutine> routines{
+      {Job::kMultiply, {widened(tile.dtype), tile.lanes, tile.rows, tile.columns}},
+      {Job::kPackB, of_b}};
+  if (may_lie_by_columns(matmul.b_strides)) routines.push_back({Job::kPackBTransposed, of_b});
+  if (may_lie_by_columns(matmul.a_strides))
+    routines.push_back({Job::kPackA, {.dtype = tile.dtype, .rows = tile.rows}});
+  return routines;
+}
+
+std::string to_string(const MatmulRoutine& routine) {
+  constexpr std::array kJobs{"multiply", "pack b", "pack transposed b", "pack a"};
+  const MatmulTile& tile = routine.tile;
+  return fmt::format("matmul: {}, {} in tiles of {} x {}",
+                     kJobs.at(static_cast<size_t>(routine.job)), ir_name(tile.dtype), tile.rows,
                      tile.columns);
 }
 

@@ -17,6 +17,17 @@ struct MatmulTile {
 /// The tile that wastes the fewest multiply-adds at the edges of a matmul step's product.
 MatmulTile choose_matmul_tile(const Program& program, const Step& step, const CpuTarget& target);
 
-std::string to_string(const MatmulTile& tile);
+/// One of the inner routines of matmul; see `CompiledMatmul`. Its tile has only what it depends on,
+/// so that other matmuls can share the code.
+struct MatmulRoutine {
+  enum class Job : uint8_t { kMultiply, kPackB, kPackBTransposed, kPackA };
+  Job job;
+  MatmulTile tile;
+};
+
+/// Those that the matmul's strides may call for.
+std::vector<MatmulRoutine> routines_for(const MatmulDef& matmul, const MatmulTile& tile);
+
+std::string to_string(const MatmulRoutine& routine);
 
 }  // namespace weft

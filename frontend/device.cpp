@@ -4,6 +4,8 @@
 #include <ostream>
 
 #include "ir/check.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/pending.h"
 
 namespace weft {
 
@@ -27,6 +29,9 @@ std::string Device::str() const {
 
 std::ostream& operator<<(std::ostream& out, const Device& device) { return out << device.str(); }
 
-size_t cuda::device_count() { return 0; }
+void cuda::synchronize(int64_t index) {
+  evaluate({});
+  wait_for_device(index);
+}
 
 }  // namespace weft

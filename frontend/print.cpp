@@ -145,6 +145,7 @@ std::vector<std::string> suffixes(const Tensor& tensor) {
   std::vector<std::string> all;
   const ScalarType dtype = tensor.scalar_type();
   const bool is_empty = tensor.numel() == 0;
+  if (!tensor.is_cpu()) all.push_back(fmt::format("device='{}'", tensor.device().str()));
   if (tensor.is_quantized() || (is_empty && tensor.dim() != 1)) {
     all.push_back(
         fmt::format("size=({}{})", fmt::join(tensor.sizes(), ", "), tensor.dim() == 1 ? "," : ""));
@@ -171,7 +172,7 @@ std::vector<std::string> suffixes(const Tensor& tensor) {
 
 std::string tensor_text(const Tensor& tensor, const PrintOptions& options) {
   if (!tensor.defined()) return "tensor(undefined)";
-  const Tensor shown = tensor.is_quantized() ? tensor.dequantize() : tensor;
+  const Tensor shown = on_host(tensor.is_quantized() ? tensor.dequantize() : tensor);
   std::string text(kOpening);
   text += tensor.numel() == 0 ? "[]" : Printer(shown, options).nested(0, shown.storage_offset());
   int64_t line_length = std::ssize(text) - static_cast<int64_t>(text.rfind('\n')) + 1;

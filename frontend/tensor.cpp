@@ -52,15 +52,14 @@ double Tensor::q_scale() const { return quantizer_of(*this).scale; }
 int64_t Tensor::q_zero_point() const { return quantizer_of(*this).zero_point; }
 bool Tensor::is_evaluated() const { return impl_of(*this).storage->value()->is_evaluated(); }
 
-Device Tensor::device() const {
-  impl_of(*this);
-  return kCPU;
-}
+Device Tensor::device() const { return impl_of(*this).storage->device(); }
 
 Scalar Tensor::item() const {
   WEFT_CHECK(numel() == 1, "item: a tensor of shape {} is not a single number. Use to_vector().",
              sizes());
-  return is_quantized() ? dequantize().item() : load_scalar(const_data_ptr(), scalar_type(), 0);
+  if (is_quantized()) return dequantize().item();
+  if (!is_cpu()) return on_host(*this).item();
+  return load_scalar(const_data_ptr(), scalar_type(), 0);
 }
 
 const void* Tensor::const_data_ptr() const {
@@ -76,12 +75,13 @@ void Tensor::expect_dtype(ScalarType dtype) const {
              dtype, scalar_type());
 }
 
-void Tensor::expect_rank(size_t rank) const {
+void Tensor::expect_accessible(size_t rank) const {
+  WEFT_CHECK(is_cpu(), "accessor: the tensor is on {}. Use cpu() first.", device().str());
   WEFT_CHECK(rank == sizes().size(), "accessor: asked for {} dims of shape {}", rank, sizes());
 }
 
 void Tensor::for_each_element(const std::function<void(const Scalar&)>& visit) const {
-  const Tensor source = is_quantized() ? dequantize() : *this;
+  const Tensor source = on_host(is_quantized() ? dequantize() : *this);
   const TensorImpl& impl = impl_of(source);
   const void* memory = impl.storage->memory();
   const Layout stored = impl.stored_layout();

@@ -1,6 +1,7 @@
 #include "frontend/tensor_impl.h"
 
 #include "frontend/autograd/aliasing.h"
+#include "frontend/ops/run_op.h"
 #include "ir/check.h"
 #include "weft/autograd.h"
 
@@ -39,12 +40,39 @@ const HistoryRef& required_history(const char* op, const char* role, const Tenso
 }
 
 Variable read(const Tensor& tensor) {
+  const Device own = impl_of(tensor).storage->device();
+  const Device wanted = RecordOn::device();
+  if (own == wanted || current_op() == nullptr) return read_on(tensor, own);
+  WEFT_CHECK(own.is_cpu(), "an operand is on {}, but the op runs on {}. Move it with to().",
+             own.str(), wanted.str());
+  return read_on(tensor, wanted);
+}
+
+Variable read_on(const Tensor& tensor, Device device, bool non_blocking) {
   TensorImpl& impl = impl_of(tensor);
-  if (isComplexType(impl.dtype))
-    return {impl.storage->read(impl.stored_layout()), history_of(impl), true};
   WEFT_CHECK(!isQIntType(impl.dtype), "not defined for {}. Use dequantize() or int_repr().",
              impl.dtype);
-  return {impl.storage->read(impl.layout), history_of(impl)};
+  const bool is_complex = isComplexType(impl.dtype);
+  const StorageImpl& storage = *impl.storage;
+  if (device == storage.device())
+    return {is_complex ? storage.read(impl.stored_layout()) : storage.read(impl.layout),
+            history_of(impl), is_complex};
+  Variable moved{storage.read_on(device, impl.stored_layout(), !non_blocking), {}, is_complex};
+  if (history_of(impl) && GradMode::is_enabled())
+    moved.history = transfer_history(impl.history, storage.device());
+  return moved;
+}
+
+// Unless the layout is sparse, its run of memory is copied as it lies, with no kernel.
+Tensor on_host(const Tensor& tensor) {
+  if (tensor.is_cpu()) return tensor;
+  const TensorImpl& impl = impl_of(tensor);
+  const Layout stored = impl.stored_layout();
+  const int64_t span = stored.end() - stored.offset;
+  if (span > 2 * stored.numel()) return make_tensor(read_on(tensor, kCPU).detached());
+  return tensor_over(
+      Ref<StorageImpl>::make(impl.storage->read_on(kCPU, {{span}, {1}, stored.offset}, true)),
+      Layout{impl.layout.sizes, impl.layout.strides}, impl.dtype);
 }
 
 Tensor make_tensor(Variable result, Layout dense) {

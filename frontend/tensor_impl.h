@@ -74,8 +74,13 @@ const HistoryRef& history_of(TensorImpl& tensor);
 /// Throws, naming `op` and the tensor's `role` in it, if there is none.
 const HistoryRef& required_history(const char* op, const char* role, const Tensor& tensor);
 
-/// The tensor's elements as they are now. A quantised tensor is refused.
+/// The tensor's elements as they are now. A quantised tensor is refused. An op that runs on a GPU
+/// gets them there.
 Variable read(const Tensor& tensor);
+/// Likewise, on a device of the caller's choice.
+Variable read_on(const Tensor& tensor, Device device, bool non_blocking = false);
+/// The tensor itself or, outside autograd, a copy of it that the host can read.
+Tensor on_host(const Tensor& tensor);
 
 inline Tensor tensor_over(Ref<StorageImpl> storage, auto&& layout, ScalarType dtype) {
   return detail::TensorAccess::wrap(

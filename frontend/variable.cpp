@@ -7,6 +7,7 @@
 #include "frontend/promotion.h"
 #include "ir/check.h"
 #include "passes/autodiff/derivatives.h"
+#include "runtime/storage.h"
 #include "weft/autograd.h"
 
 namespace weft {
@@ -168,6 +169,13 @@ Variable Variable::constant(double number) const {
 }
 Variable Variable::scalar(const Scalar& number) const {
   return run_time_scalar(dtype(), sizes(), number);
+}
+
+Variable Variable::moved_to(Device device) const {
+  if (value->device == device) return *this;
+  const bool is_tracked = history && GradMode::is_enabled();
+  return {transfer(value, device),
+          is_tracked ? transfer_history(history, value->device) : HistoryRef(), is_complex};
 }
 
 Variable Variable::cast(ScalarType to) const {

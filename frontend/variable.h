@@ -50,6 +50,8 @@ struct Variable {
   Variable constant(double number) const;
   Variable scalar(const Scalar& number) const;
 
+  /// It computes the value, unless that is on the device already.
+  Variable moved_to(Device device) const;
   Variable cast(ScalarType to) const;
   Variable map(Op op) const;
   Variable map(Op op, const Variable& other) const;

@@ -44,6 +44,18 @@ int Program::add_buffer(BufferDef buffer) {
   return static_cast<int>(buffers.size()) - 1;
 }
 
+std::vector<int> count_uses(const Program& program) {
+  std::vector<int> uses(program.buffers.size());
+  for (const int output : program.outputs) ++uses[output];
+  for (const BufferDef& buffer : program.buffers) {
+    if (buffer.initial) ++uses[*buffer.initial];
+  }
+  for (const Step& step : program.steps) {
+    for (const Pointer& pointer : step.pointers) ++uses[pointer.buffer];
+  }
+  return uses;
+}
+
 std::string to_string(const Program& program) {
   std::string text = symbol_declarations_text(*program.symbols);
   for (const Guard& guard : program.symbols->guards) text += fmt::format("guard {}\n", guard);

@@ -80,6 +80,9 @@ struct Program {
   int add_buffer(BufferDef buffer);
 };
 
+/// For each buffer: its uses by pointers, as an output, and as an initial value.
+std::vector<int> count_uses(const Program& program);
+
 std::string to_string(const Program& program);
 
 /// Throws `InternalError` unless each kernel is well formed and each step finds the buffers that it

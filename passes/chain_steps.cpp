@@ -34,15 +34,7 @@ struct Candidate {
 class Chainer {
  public:
   explicit Chainer(Program& program)
-      : program_(program), steps_(program.steps), uses_(program.buffers.size()) {
-    for (const int output : program.outputs) ++uses_[output];
-    for (const BufferDef& buffer : program.buffers) {
-      if (buffer.initial) ++uses_[*buffer.initial];
-    }
-    for (const Step& step : steps_) {
-      for (const Pointer& pointer : step.pointers) ++uses_[pointer.buffer];
-    }
-  }
+      : program_(program), steps_(program.steps), uses_(count_uses(program)) {}
 
   void run() {
     for (int first = 0; first < std::ssize(steps_); ++first) {
@@ -214,7 +206,7 @@ class Chainer {
 
   Program& program_;
   std::vector<Step>& steps_;
-  std::vector<int> uses_;  // Of each buffer: by pointers, as an output, and as an initial value.
+  std::vector<int> uses_;
 };
 
 }  // namespace

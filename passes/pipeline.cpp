@@ -9,6 +9,7 @@
 #include "passes/lower.h"
 #include "passes/merge_duplicates.h"
 #include "passes/plan_memory.h"
+#include "passes/prepare_for_cuda.h"
 #include "passes/remove_copies.h"
 #include "passes/separate_outputs.h"
 #include "passes/simplify.h"
@@ -31,6 +32,11 @@ constexpr std::array kGraphPasses{
     GraphPass{"separate_outputs", separate_outputs},
 };
 
+constexpr std::array kCudaPasses{
+    GraphPass{"copy_strided_operands", copy_strided_operands},
+    GraphPass{"settle_scatters", settle_scatters},
+};
+
 std::atomic<bool> verifying{false};
 
 template <typename Ir>
@@ -47,15 +53,18 @@ Ir verified(std::string_view pass, Ir ir) {
 
 std::span<const GraphPass> graph_passes() { return kGraphPasses; }
 
-Graph optimize(Graph graph) {
+Graph optimize(Graph graph, DeviceType device) {
   graph = verified("recording", std::move(graph));
   for (const GraphPass& pass : kGraphPasses) graph = verified(pass.name, pass.run(graph));
+  for (const GraphPass& pass : kCudaPasses) {
+    if (device == kCUDA) graph = verified(pass.name, pass.run(graph));
+  }
   return graph;
 }
 
-Program build_program(Graph graph) {
-  Program program = verified("lower", lower(fuse(optimize(std::move(graph)))));
-  program = verified("chain_steps", chain_steps(std::move(program)));
+Program build_program(Graph graph, DeviceType device) {
+  Program program = verified("lower", lower(fuse(optimize(std::move(graph), device))));
+  if (device == kCPU) program = verified("chain_steps", chain_steps(std::move(program)));
   return verified("plan_memory", plan_memory(std::move(program)));
 }
 

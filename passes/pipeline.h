@@ -5,6 +5,7 @@
 
 #include "ir/program.h"
 #include "passes/fusion/fuse.h"
+#include "weft/device.h"
 
 namespace weft {
 
@@ -17,10 +18,10 @@ struct GraphPass {
 std::span<const GraphPass> graph_passes();
 
 /// Graph to graph: everything before fusion.
-[[nodiscard]] Graph optimize(Graph graph);
+[[nodiscard]] Graph optimize(Graph graph, DeviceType device = kCPU);
 
 /// Graph to loops with their memory planned: all that happens before code generation.
-[[nodiscard]] Program build_program(Graph graph);
+[[nodiscard]] Program build_program(Graph graph, DeviceType device = kCPU);
 
 /// Whether the verifier runs after every pass. Tests switch it on.
 void set_verify_passes(bool enabled);

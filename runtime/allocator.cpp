@@ -11,6 +11,7 @@
 
 #include "ir/check.h"
 #include "runtime/counters.h"
+#include "runtime/cuda/memory.h"
 
 namespace weft {
 namespace {
@@ -85,19 +86,23 @@ class FreeBlocks {
 
 constinit FreeBlocks free_blocks;
 
-}  // namespace
-
-void* allocate(int64_t bytes) {
-  const SizeClass size = size_class(bytes);
+void* allocate_on_host(SizeClass size) {
   void* block = free_blocks.take(size);
   if (block == nullptr) block = allocate_fresh(size.bytes);
-  if (block == nullptr) {
-    free_blocks.clear();
-    block = allocate_fresh(size.bytes);
-  }
+  if (block != nullptr) return block;
+  free_blocks.clear();
+  return allocate_fresh(size.bytes);
+}
+
+}  // namespace
+
+void* allocate(int64_t bytes, Device device) {
+  const SizeClass size = size_class(bytes);
+  void* block = device.is_cpu() ? allocate_on_host(size)
+                                : cuda::allocate(device.index(), static_cast<int64_t>(size.bytes));
   Counters& all = counters();
-  WEFT_CHECK(block != nullptr, "out of memory: cannot allocate {} bytes, with {} in use", bytes,
-             all.bytes_in_use.load());
+  WEFT_CHECK(block != nullptr, "out of memory: cannot allocate {} bytes on {}, with {} in use",
+             bytes, device.str(), all.bytes_in_use.load());
   const int64_t in_use = all.bytes_in_use += bytes;
   for (int64_t peak = all.peak_bytes; peak < in_use;) {
     if (all.peak_bytes.compare_exchange_weak(peak, in_use)) break;
@@ -105,9 +110,14 @@ void* allocate(int64_t bytes) {
   return block;
 }
 
-void deallocate(void* block, int64_t bytes) noexcept {
+void deallocate(void* block, int64_t bytes, Device device) noexcept {
   counters().bytes_in_use -= bytes;
-  free_blocks.put(block, size_class(bytes));
+  const SizeClass size = size_class(bytes);
+  if (device.is_cpu()) {
+    free_blocks.put(block, size);
+  } else {
+    cuda::deallocate(device.index(), block, static_cast<int64_t>(size.bytes));
+  }
 }
 
 }  // namespace weft

@@ -3,10 +3,12 @@
 #pragma once
 #include <cstdint>
 
+#include "weft/device.h"
+
 namespace weft {
 
 /// Memory aligned for any vector. Throws `Error` if there is none, even after emptying the cache.
-void* allocate(int64_t bytes);
-void deallocate(void* block, int64_t bytes) noexcept;
+void* allocate(int64_t bytes, Device device);
+void deallocate(void* block, int64_t bytes, Device device) noexcept;
 
 }  // namespace weft

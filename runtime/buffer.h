@@ -6,29 +6,37 @@
 
 namespace weft {
 
-/// A block of memory: weft's own, or the host's.
+/// A block of memory: weft's own, or the host program's.
 class Buffer final : public RefCounted<Buffer> {
  public:
-  explicit Buffer(int64_t bytes) : data_(allocate(bytes)), bytes_(bytes) {}
+  explicit Buffer(int64_t bytes, Device device = kCPU)
+      : data_(allocate(bytes, device)), bytes_(bytes), device_(device) {}
   /// `release` is called when the buffer dies.
-  Buffer(void* data, std::function<void(void*)> release)
-      : data_(data), release_(release ? std::move(release) : [](void*) {}) {}
+  Buffer(void* data, std::function<void(void*)> release, Device device = kCPU)
+      : data_(data), device_(device), release_(release ? std::move(release) : [](void*) {}) {}
   ~Buffer() {
     if (release_) {
       release_(data_);
     } else {
-      deallocate(data_, bytes_);
+      deallocate(data_, bytes_, device_);
     }
   }
 
   void* data() const { return data_; }
+  Device device() const { return device_; }
 
  private:
   void* data_;
   int64_t bytes_ = 0;
+  Device device_;
   std::function<void(void*)> release_;
 };
 
 using BufferRef = Ref<Buffer>;
+
+/// A copy on any device of `bytes` from `offset` in `source`. Unless it `waits`, a copy from pinned
+/// memory may still be under way.
+BufferRef copy_of_bytes(const Buffer& source, int64_t offset, int64_t bytes, Device device,
+                        bool waits = true);
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <cstdio>
+#include <map>
 #include <mutex>
 
 #include "ir/check.h"
@@ -22,6 +23,35 @@ std::mutex evaluation_lock;
 std::condition_variable& claims_released() {
   static auto& condition = *new std::condition_variable;
   return condition;
+}
+
+std::vector<BufferRef> interpret_on_host(const Graph& graph, std::span<const BufferRef> inputs,
+                                         Device device) {
+  if (device.is_cpu()) return interpret(graph, inputs);
+  const auto copy = [](const BufferRef& buffer, const Node& node, Device to) {
+    return copy_of_bytes(*buffer, 0, node.element_count().hint() * byte_width(node.type.dtype), to);
+  };
+  std::vector<BufferRef> copies;
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::kInput) copies.push_back(copy(inputs[copies.size()], node, kCPU));
+  }
+  std::vector<BufferRef> results = interpret(graph, copies);
+  for (size_t k = 0; k < results.size(); ++k)
+    results[k] = copy(results[k], graph[graph.outputs[k]], device);
+  return results;
+}
+
+// A graph is of one device.
+void for_each_device(std::span<const NodeRef> roots,
+                     absl::FunctionRef<void(std::span<const NodeRef>)> visit) {
+  if (std::ranges::all_of(roots,
+                          [&](const NodeRef& root) { return root->device == roots[0]->device; })) {
+    visit(roots);
+    return;
+  }
+  std::map<int, std::vector<NodeRef>> by_index;
+  for (const NodeRef& root : roots) by_index[root->device.index()].push_back(root);
+  for (const auto& [index, own] : by_index) visit(own);
 }
 
 // One evaluation, from its claim to its results. It holds what it needs outside the lock, since
@@ -68,11 +98,11 @@ class Evaluation {
   void run() {
     for (const Stage stage : stages_to_print()) {
       fmt::print(stderr, "# weft {}\n{}", stage_name(stage),
-                 stage_text(graph_for(signature_), stage));
+                 stage_text(graph_for(signature_), stage, signature_.device));
     }
     std::vector<BufferRef> results;
     if (current_mode() == Mode::kReference) {
-      results = interpret(signature_.to_graph(), inputs_);
+      results = interpret_on_host(signature_.to_graph(), inputs_, signature_.device);
     } else {
       const BoundPlan bound = find_plan(signature_);
       results = bound.plan->run({inputs_, signature_.scalars, bound.symbols});
@@ -92,7 +122,8 @@ class Evaluation {
   };
 
   static int64_t finding_of(const TraceNode& witness) {
-    return *static_cast<const int64_t*>(witness.buffer->data());
+    return *static_cast<const int64_t*>(
+        copy_of_bytes(*witness.buffer, 0, sizeof(int64_t), kCPU)->data());
   }
 
   void note_check(int visit) {
@@ -161,16 +192,20 @@ void set_evaluation_wrapper(EvaluationWrapper wrapper) { evaluation_wrapper = wr
 
 void evaluate_nodes(std::span<const NodeRef> roots) {
   if (std::ranges::all_of(roots, &TraceNode::is_evaluated)) return;
-  evaluation_wrapper.load()([&] { claim_and_run(roots); });
+  evaluation_wrapper.load()([&] { for_each_device(roots, claim_and_run); });
 }
 
 std::string describe_nodes(std::span<const NodeRef> roots, Stage stage) {
-  std::unique_lock lock(evaluation_lock);
-  Walk walk(roots);
-  choose_outputs(walk);
-  const Signature signature(walk);
-  lock.unlock();
-  return stage_text(graph_for(signature), stage);
+  std::string text;
+  for_each_device(roots, [&](std::span<const NodeRef> own) {
+    std::unique_lock lock(evaluation_lock);
+    Walk walk(own);
+    choose_outputs(walk);
+    const Signature signature(walk);
+    lock.unlock();
+    text += stage_text(graph_for(signature), stage, signature.device);
+  });
+  return text;
 }
 
 int32_t measure_depth(const NodeRef& root) {

@@ -1,61 +1,18 @@
 #include "runtime/kernel_cache.h"
 
-#include "runtime/build_id.h"
+#include "runtime/code_cache.h"
 #include "runtime/counters.h"
-#include "runtime/disk_cache.h"
-#include "runtime/lru_cache.h"
 #include "runtime/settings.h"
 
 namespace weft {
 namespace {
 
-// Code that a cached plan still uses stays in memory after it is forgotten here.
-constexpr size_t kMaxKernels = 4096;
-constexpr uintmax_t kMaxDiskBytes = uintmax_t{256} << 20;
 // About what a full compilation takes, so waiting costs at most as much again as knowing the
 // future.
 constexpr std::chrono::nanoseconds kHotAfter = std::chrono::milliseconds(8);
 
-DiskCache& disk() {
-  static DiskCache& cache = *[] {
-    const std::string build = build_id();
-    return new DiskCache(cache_folder(), build.empty() ? "" : build + " " + compiler_identity(),
-                         kMaxDiskBytes);
-  }();
-  return cache;
-}
-
 std::string disk_key(const std::string& key, Effort effort) {
   return key + (effort == Effort::kFull ? "\nfull" : "\nquick");
-}
-
-std::optional<ObjectCode> find_on_disk(const std::string& key, Effort effort) {
-  std::optional<ObjectCode> object = disk().find(disk_key(key, effort));
-  if (object) ++counters().disk_cache_hits;
-  return object;
-}
-
-// Two threads that want the same code compile it once; different code compiles in parallel.
-template <typename Code, typename Compile>
-Code find_or_compile(const std::string& key, Compile compile) {
-  struct Entry {
-    std::mutex mutex;
-    std::optional<Code> code;
-  };
-  static std::mutex mutex;
-  static auto& cache = *new LruCache<std::string, std::shared_ptr<Entry>>(kMaxKernels);
-
-  std::shared_ptr<Entry> entry;
-  {
-    const std::lock_guard lock(mutex);
-    std::shared_ptr<Entry>& slot = cache[key];
-    if (!slot) slot = std::make_shared<Entry>();
-    entry = slot;
-  }
-  const std::lock_guard lock(entry->mutex);
-  std::optional<Code>& code = entry->code;
-  if (!code) code = compile();
-  return *code;
 }
 
 }  // namespace
@@ -64,7 +21,7 @@ TieredKernel::TieredKernel(Kernel kernel, CpuSchedule schedule, std::string key)
     : kernel_(std::move(kernel)), schedule_(std::move(schedule)), key_(std::move(key)) {
   const Effort first = optimizes_at_once() ? Effort::kFull : Effort::kQuick;
   for (const Effort effort : {Effort::kFull, first}) {
-    if (const auto object = find_on_disk(key_, effort)) {
+    if (const auto object = find_on_disk(disk_key(key_, effort))) {
       adopt(*object, effort);
       return;
     }
@@ -83,7 +40,7 @@ void TieredKernel::adopt(const ObjectCode& object, Effort effort) {
 void TieredKernel::compile(Effort effort) {
   const ObjectCode object = compile_kernel(kernel_, schedule_, effort);
   adopt(object, effort);
-  disk().store(disk_key(key_, effort), object);
+  store_on_disk(disk_key(key_, effort), object);
 }
 
 bool TieredKernel::is_hot() const {
@@ -103,17 +60,26 @@ std::shared_ptr<TieredKernel> cached_kernel(const Kernel& kernel, const CpuSched
       key, [&] { return std::make_shared<TieredKernel>(kernel, schedule, key); });
 }
 
-CompiledMatmul cached_matmul(const MatmulTile& tile) {
-  const std::string key = to_string(tile);
-  return find_or_compile<CompiledMatmul>(key, [&] {
-    std::optional<ObjectCode> object = find_on_disk(key, Effort::kFull);
-    if (!object) {
-      object = compile_matmul(tile);
-      ++counters().kernels_compiled;
-      disk().store(disk_key(key, Effort::kFull), *object);
+CompiledMatmul cached_matmul(const MatmulDef& matmul, const MatmulTile& tile) {
+  CompiledMatmul compiled{.tile = tile};
+  for (const MatmulRoutine& routine : routines_for(matmul, tile)) {
+    const std::string key = to_string(routine);
+    const auto [function, code] = find_or_compile<CompiledRoutine>(key, [&] {
+      return load_routine(load_or_compile(key, [&] { return compile_routine(routine); }));
+    });
+    compiled.code.push_back(code);
+    const auto pack = reinterpret_cast<CompiledMatmul::Pack>(function);
+    using Job = MatmulRoutine::Job;
+    switch (routine.job) {
+      case Job::kMultiply:
+        compiled.multiply = reinterpret_cast<decltype(compiled.multiply)>(function);
+        break;
+      case Job::kPackB: compiled.pack_b = pack; break;
+      case Job::kPackBTransposed: compiled.pack_b_transposed = pack; break;
+      case Job::kPackA: compiled.pack_a = pack; break;
     }
-    return load_matmul(*object, tile);
-  });
+  }
+  return compiled;
 }
 
 }  // namespace weft

@@ -1,4 +1,4 @@
-// Code comes from memory, from the disk cache or, failing those, from the compiler.
+// The CPU's compiled code.
 #pragma once
 #include <atomic>
 #include <chrono>
@@ -38,6 +38,6 @@ class TieredKernel {
 
 /// One kernel serves every plan that has an equal one with an equal schedule.
 std::shared_ptr<TieredKernel> cached_kernel(const Kernel& kernel, const CpuSchedule& schedule);
-CompiledMatmul cached_matmul(const MatmulTile& tile);
+CompiledMatmul cached_matmul(const MatmulDef& matmul, const MatmulTile& tile);
 
 }  // namespace weft

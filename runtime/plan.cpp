@@ -1,52 +1,26 @@
 #include "runtime/plan.h"
 
-#include <algorithm>
-
 #include "runtime/counters.h"
-#include "runtime/thread_pool.h"
 #include "weft/runtime.h"
 
 namespace weft {
-namespace {
 
-bool is_quick(const CompiledStep& code) { return code.kernel && !code.kernel->is_optimized(); }
-
-// A launch's time is shared evenly among its steps.
-void run_and_time(const Launch& launch, const Frame& frame) {
-  const auto start = std::chrono::steady_clock::now();
-  launch.run(frame);
-  const auto each = (std::chrono::steady_clock::now() - start) / std::ssize(launch.steps);
-  for (const CompiledStep& code : launch.steps) {
-    if (is_quick(code)) code.kernel->add_run_time(each);
-  }
-}
-
-}  // namespace
-
-Plan::Plan(Program program) : program_(std::move(program)), steps_(program_.steps.size()) {
-  parallel_for(static_cast<int>(steps_.size()),
-               [&](int k) { steps_[k] = compile_step(program_, program_.steps[k]); });
-  launches_ = group_launches(program_, steps_);
-}
-
-void Plan::optimize_hot_kernels() const {
-  absl::InlinedVector<TieredKernel*, 4> hot;
-  for (const CompiledStep& code : steps_) {
-    if (code.kernel && code.kernel->is_hot()) hot.push_back(code.kernel.get());
-  }
-  if (!hot.empty()) parallel_for(static_cast<int>(hot.size()), [&](int k) { hot[k]->optimize(); });
-}
+Plan::Plan(Program program, Device device)
+    : program_(std::move(program)),
+      device_(device),
+      executor_(device.is_cpu() ? make_cpu_executor(program_)
+                                : make_cuda_executor(program_, device.index())) {}
 
 std::vector<BufferRef> Plan::run(const Bindings& bindings) const {
-  optimize_hot_kernels();
+  executor_->prepare();
   absl::InlinedVector<BufferRef, 16> memory(program_.buffers.size());
   for (int id = 0; id < std::ssize(program_.buffers); ++id) {
     const BufferDef& buffer = program_.buffers[id];
     if (buffer.input) {
       memory[id] = bindings.inputs[*buffer.input];
     } else if (buffer.home == id && !buffer.is_private) {
-      memory[id] =
-          BufferRef::make(buffer.elements.evaluate(bindings.symbols) * byte_width(buffer.dtype));
+      memory[id] = BufferRef::make(
+          buffer.elements.evaluate(bindings.symbols) * byte_width(buffer.dtype), device_);
     }
   }
   const auto memory_of = [&](int id) -> const BufferRef& {
@@ -60,20 +34,12 @@ std::vector<BufferRef> Plan::run(const Bindings& bindings) const {
   for (int id = 0; id < std::ssize(program_.buffers); ++id) {
     frame.buffers.push_back(memory_of(id) ? memory_of(id)->data() : nullptr);
   }
-  int64_t scratch_bytes = 0;
-  for (const Launch& launch : launches_)
-    scratch_bytes = std::max(scratch_bytes, launch.scratch_bytes(frame));
-  const BufferRef scratch = scratch_bytes > 0 ? BufferRef::make(scratch_bytes) : BufferRef();
+  const int64_t scratch_bytes = executor_->scratch_bytes(frame);
+  const BufferRef scratch =
+      scratch_bytes > 0 ? BufferRef::make(scratch_bytes, device_) : BufferRef();
   if (scratch) frame.scratch = scratch->data();
 
-  for (const Launch& launch : launches_) {
-    if (std::ranges::any_of(launch.steps, is_quick)) {
-      run_and_time(launch, frame);
-    } else {
-      launch.run(frame);
-    }
-  }
-  counters().kernels_launched += std::ssize(launches_);
+  counters().kernels_launched += executor_->run(frame);
   return outputs;
 }
 

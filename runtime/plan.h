@@ -4,7 +4,7 @@
 
 #include "ir/program.h"
 #include "runtime/buffer.h"
-#include "runtime/launch.h"
+#include "runtime/executor.h"
 
 namespace weft {
 
@@ -18,7 +18,7 @@ struct Bindings {
 /// A program with its kernels compiled. Any number of threads may run it at once.
 class Plan {
  public:
-  explicit Plan(Program program);
+  Plan(Program program, Device device);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
@@ -27,11 +27,9 @@ class Plan {
   std::vector<BufferRef> run(const Bindings& bindings) const;
 
  private:
-  void optimize_hot_kernels() const;
-
   Program program_;
-  std::vector<CompiledStep> steps_;
-  std::vector<Launch> launches_;
+  Device device_;
+  std::unique_ptr<Executor> executor_;
 };
 
 }  // namespace weft

@@ -62,7 +62,9 @@ BoundPlan find_plan(const Signature& signature) {
 
   SizePattern pattern(examples);
   bound.plan = std::make_shared<const Plan>(
-      build_program(signature.to_graph(pattern.sizes(), pattern.symbols())));
+      build_program(signature.to_graph(pattern.sizes(), pattern.symbols()),
+                    signature.device.type()),
+      signature.device);
   bound.symbols = pattern.symbols()->hints;
   ++counters().plans_built;
 

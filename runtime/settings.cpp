@@ -17,8 +17,8 @@ namespace {
 
 // In the order of their enums.
 constexpr std::array<std::string_view, 3> kModeNames{"lazy", "eager", "reference"};
-constexpr std::array<std::string_view, 6> kStageNames{"graph", "optimized", "fused",
-                                                      "loops", "llvm",      "asm"};
+constexpr std::array<std::string_view, 8> kStageNames{"graph", "optimized", "fused", "loops",
+                                                      "llvm",  "asm",       "cuda",  "ptx"};
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);

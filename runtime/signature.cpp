@@ -54,7 +54,8 @@ class Reader {
 }  // namespace
 
 Signature::Signature(const Walk& walk)
-    : structure(4 * walk.visits.size() + walk.operands.size(), 0) {
+    : structure(4 * walk.visits.size() + walk.operands.size() + 1, 0),
+      device(walk.visits.empty() ? kCPU : walk.visits[0].node->device) {
   sizes.reserve(walk.visits.size());
   scalars.reserve(walk.visits.size() / 2);
   char32_t* word = structure.data();
@@ -63,7 +64,8 @@ Signature::Signature(const Walk& walk)
     const Op op = visit.op;
     uint64_t attribute = op == Op::kConstant ? operation.literal.bits : operation.axes;
     if (visit.is_input()) attribute = 0;
-    const size_t rank = has_window(op) ? operation.strides.size() : operation.sizes.size();
+    size_t rank = has_own_sizes(op) ? operation.sizes.size() : 0;
+    if (op == Op::kUpdate) rank = operation.strides.size();
     const int flags = (visit.stored ? kStored : 0) | (visit.donated ? kDonated : 0) |
                       (attribute != 0 ? kHasAttribute : 0);
     *word++ = std::bit_cast<char32_t>(
@@ -77,12 +79,13 @@ Signature::Signature(const Walk& walk)
     if (op == Op::kScalar) scalars.push_back(operation.literal);
     append_sizes(op, operation, sizes);
   }
+  *word++ = device.index();
   structure.resize(word - structure.data());
 }
 
 Graph Signature::to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> symbols) const {
   GraphBuilder builder(std::move(symbols));
-  Reader<char32_t> words(structure);
+  Reader<char32_t> words({structure.data(), structure.size() - 1});
   Reader<Size> numbers(sizes);
   Reader<Literal> examples(scalars);
   std::vector<NodeId> outputs;

@@ -16,6 +16,9 @@ struct Signature {
   /// Run-time arguments, which no plan depends on.
   std::vector<Literal> scalars;
 
+  /// It is also the last word of the structure.
+  Device device;
+
   explicit Signature(const Walk& walk);
 
   /// The graph, with `sizes` standing for this signature's own.

@@ -15,8 +15,8 @@ constexpr double kMaxTasksPerThread = 16;
 
 CompiledStep compile_step(const Program& program, const Step& step) {
   CompiledStep code{.step = &step, .dtype = program.buffers[step.pointers[0].buffer].dtype};
-  if (std::holds_alternative<MatmulDef>(step.work))
-    code.matmul = cached_matmul(choose_matmul_tile(program, step, host_target()));
+  if (const auto* matmul = std::get_if<MatmulDef>(&step.work))
+    code.matmul = cached_matmul(*matmul, choose_matmul_tile(program, step, host_target()));
   if (const auto* kernel = std::get_if<Kernel>(&step.work)) {
     const CpuSchedule schedule = choose_schedule(program, step, host_target());
     code.kernel = cached_kernel(*kernel, schedule);
@@ -25,16 +25,6 @@ CompiledStep compile_step(const Program& program, const Step& step) {
     code.cost = kernel->cost();
   }
   return code;
-}
-
-Addresses Frame::addresses(const Step& step, const Addresses& memory) const {
-  Addresses result;
-  for (const Pointer& pointer : step.pointers) {
-    const int64_t width = byte_width(program.buffers[pointer.buffer].dtype);
-    result.push_back(static_cast<char*>(memory[pointer.buffer]) +
-                     pointer.offset.evaluate(symbols) * width);
-  }
-  return result;
 }
 
 KernelCall::KernelCall(const CompiledStep& code, const Frame& frame)

@@ -3,6 +3,7 @@
 #pragma once
 #include <span>
 
+#include "runtime/executor.h"
 #include "runtime/kernel_cache.h"
 #include "runtime/matmul.h"
 
@@ -21,22 +22,6 @@ struct CompiledStep {
 
 /// The result refers to `step`.
 CompiledStep compile_step(const Program& program, const Step& step);
-
-using Addresses = absl::InlinedVector<void*, 16>;
-
-/// One run of a plan.
-struct Frame {
-  const Program& program;
-  std::span<const Literal> scalars;
-  std::span<const int64_t> symbols;
-  int threads;
-  Addresses buffers;  ///< Null for a private one.
-  void* scratch = nullptr;
-
-  /// Where the step's pointers lead, if the buffers are at `memory`.
-  Addresses addresses(const Step& step, const Addresses& memory) const;
-  Addresses addresses(const Step& step) const { return addresses(step, buffers); }
-};
 
 /// A kernel's work as a row of equal *shares*: the grains of its cut loops, in row-major order.
 class KernelCall {

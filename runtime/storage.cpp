@@ -1,6 +1,7 @@
 #include "runtime/storage.h"
 
 #include "ir/check.h"
+#include "runtime/cuda/memory.h"
 #include "runtime/pending.h"
 
 namespace weft {
@@ -31,7 +32,21 @@ NodeRef copy_out(ScalarType dtype, const void* memory, const Layout& layout) {
   return evaluated_node(dtype, layout.sizes, std::move(copy));
 }
 
+// Of an evaluated value's elements from `offset` on.
+NodeRef copy_run(const TraceNode& value, int64_t offset, Dims sizes, Device target,
+                 bool waits = true) {
+  const ScalarType dtype = value.operation.dtype;
+  BufferRef copy = copy_of_bytes(*value.buffer, offset * byte_width(dtype),
+                                 product(sizes) * byte_width(dtype), target, waits);
+  return evaluated_node(dtype, std::move(sizes), std::move(copy), value.failure);
+}
+
 }  // namespace
+
+NodeRef transfer(const NodeRef& value, Device target) {
+  while (!value->is_evaluated()) evaluate({value});
+  return copy_run(*value, 0, value->operation.sizes, target);
+}
 
 void StorageImpl::point_at(NodeRef value) {
   value->add_holders(1);
@@ -47,16 +62,46 @@ NodeRef StorageImpl::read(const Layout& layout) const {
   if (sharers_ == 0) return record_view(value_, layout);
   // Unless the layout is sparse, one run of memory is the quickest to copy.
   const int64_t span = layout.end() - layout.offset;
-  if (layout.is_contiguous() || span > 2 * layout.numel())
-    return copy_out(dtype(), memory(), layout);
-  return record_view(copy_out(dtype(), memory(), {{span}, {1}, layout.offset}),
+  if (layout.is_contiguous()) return copy_run(*value_, layout.offset, layout.sizes, device());
+  if (span > 2 * layout.numel() && device().is_cpu()) return copy_out(dtype(), memory(), layout);
+  return record_view(copy_run(*value_, layout.offset, {span}, device()),
                      {layout.sizes, layout.strides});
+}
+
+NodeRef StorageImpl::read_on(Device target, const Layout& layout, bool waits) const {
+  while (!value_->is_evaluated()) evaluate({value_});
+  if (!layout.is_dense()) return transfer(read(layout), target);
+  const bool must_wait = waits || !pinned_;
+  if (layout.is_contiguous())
+    return copy_run(*value_, layout.offset, layout.sizes, target, must_wait);
+  return record_view(copy_run(*value_, layout.offset, {layout.numel()}, target, must_wait),
+                     {layout.sizes, layout.strides});
+}
+
+// Only a kernel can scatter the elements, so it does that in a copy of the run that they lie in.
+void StorageImpl::write_to_shared_gpu(const Layout& layout, NodeRef elements) {
+  const int64_t span = layout.end() - layout.offset;
+  if (!layout.is_contiguous()) {
+    const auto run = Ref<StorageImpl>::make(copy_run(*value_, layout.offset, {span}, device()));
+    run->write({layout.sizes, layout.strides}, std::move(elements));
+    elements = run->value();
+  }
+  const int64_t width = byte_width(dtype());
+  cuda::copy(static_cast<char*>(value_->buffer->data()) + layout.offset * width, device(),
+             evaluated_memory(elements), device(), span * width, false);
 }
 
 void StorageImpl::write(const Layout& layout, NodeRef elements) {
   if (layout.numel() == 0) return;
   WEFT_CHECK(!read_only_, "the tensor shares a read-only array's memory. Write to a clone().");
-  const bool is_direct = elements->is_evaluated() && !elements->failure &&
+  WEFT_CHECK(elements->device == device(),
+             "cannot write a result on {} into a tensor on {}. Move one with to().",
+             elements->device.str(), device().str());
+  if (sharers_ > 0 && device().is_cuda()) {
+    write_to_shared_gpu(layout, std::move(elements));
+    return;
+  }
+  const bool is_direct = device().is_cpu() && elements->is_evaluated() && !elements->failure &&
                          elements->bytes() <= kMaxDirectCopyBytes && layout.numel() < numel() &&
                          layout.is_contiguous() && value_->is_evaluated() && owns_memory_alone();
   if (sharers_ > 0 || is_direct) {
@@ -80,7 +125,8 @@ void StorageImpl::write(const Layout& layout, NodeRef elements) {
 }
 
 bool StorageImpl::try_fill(const Layout& layout, Literal element) {
-  if (read_only_ || layout.numel() > kMaxDirectFill || layout.numel() == value_->numel())
+  if (read_only_ || device().is_cuda() || layout.numel() > kMaxDirectFill ||
+      layout.numel() == value_->numel())
     return false;
   // A run of such writes should leave memory behind it, not an ever longer chain of updates.
   const Op op = value_->operation.op;
@@ -103,9 +149,9 @@ void StorageImpl::grow(int64_t count) {
 const void* StorageImpl::memory() const { return evaluated_memory(value_); }
 
 void* StorageImpl::share() {
-  const void* current = memory();
+  memory();
   if (sharers_ == 0 && !owns_memory_alone()) {
-    point_at(copy_out(dtype(), current, Layout::contiguous(value_->operation.sizes)));
+    point_at(transfer(value_, device()));
   }
   ++sharers_;
   return value_->buffer->data();

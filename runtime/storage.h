@@ -16,10 +16,14 @@ class StorageImpl final : public RefCounted<StorageImpl> {
 
   const NodeRef& value() const { return value_; }
   ScalarType dtype() const { return value_->operation.dtype; }
+  Device device() const { return value_->device; }
   int64_t numel() const { return value_->numel(); }
 
   /// The elements that `layout` shows, as a value of its sizes.
   NodeRef read(const Layout& layout) const;
+  /// Likewise, but computed now and copied to another device. Unless it `waits`, a copy from pinned
+  /// memory may still be under way.
+  NodeRef read_on(Device target, const Layout& layout, bool waits) const;
   /// Replaces them. `elements` has the layout's sizes; where the layout overlaps, the last one
   /// wins.
   void write(const Layout& layout, NodeRef elements);
@@ -36,16 +40,23 @@ class StorageImpl final : public RefCounted<StorageImpl> {
   bool is_shared() const { return sharers_ > 0; }
   bool is_read_only() const { return read_only_; }
   void make_read_only() { read_only_ = true; }
+  bool is_pinned() const { return pinned_; }
+  void mark_pinned() { pinned_ = true; }
 
  private:
   void point_at(NodeRef value);
   bool owns_memory_alone() const;
+  void write_to_shared_gpu(const Layout& layout, NodeRef elements);
 
   NodeRef value_;
   std::atomic<int64_t> sharers_{0};
   bool read_only_ = false;
+  bool pinned_ = false;
   bool materialised_ = false;  // Whether a write has ever found it evaluated.
 };
+
+/// Computes a value, and copies it to a device with any failure that it has.
+NodeRef transfer(const NodeRef& value, Device target);
 
 /// The storage value that puts `elements`, which have the sizes of `dense`, where `dense` says.
 NodeRef arrange(NodeRef elements, const Layout& dense);

@@ -3,11 +3,17 @@
 namespace weft {
 
 NodeRef record(Operation operation, NodeRefs operands) {
-  return NodeRef::make(std::move(operation), std::move(operands));
+  const Device device = operands.empty() ? RecordOn::device() : operands[0]->device;
+  for (const NodeRef& operand : operands) {
+    WEFT_CHECK(operand->device == device, "cannot combine values on {} and {}. Move one with to().",
+               device.str(), operand->device.str());
+  }
+  return NodeRef::make(std::move(operation), std::move(operands), device);
 }
 
 NodeRef evaluated_node(ScalarType dtype, Dims sizes, BufferRef buffer, Failure failure) {
-  NodeRef node = NodeRef::make(Operation{Op::kInput, dtype, std::move(sizes)}, NodeRefs{});
+  NodeRef node =
+      NodeRef::make(Operation{Op::kInput, dtype, std::move(sizes)}, NodeRefs{}, buffer->device());
   node->buffer = std::move(buffer);
   node->failure = std::move(failure);
   node->state.store(TraceNode::State::kEvaluated, std::memory_order_release);

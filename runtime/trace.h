@@ -55,16 +55,20 @@ using Failure = std::shared_ptr<const DataError>;
 struct TraceNode final : RefCounted<TraceNode> {
   enum class State : uint8_t { kPending, kClaimed, kEvaluated };
 
-  TraceNode(Operation operation, NodeRefs operands)
-      : operation(std::move(operation)),
+  TraceNode(Operation operation, NodeRefs operands, Device device)
+      : device(device),
+        operation(std::move(operation)),
         count(product(this->operation.sizes)),
         operands(std::move(operands)) {
     measure();
   }
-  /// With the sizes and dtype of `model`. It moves nothing, for the ops that are recorded most.
+  /// With the sizes, dtype and device of `model`. It moves nothing, for the ops that are recorded
+  /// most.
   template <typename... Operands>
   TraceNode(Op op, const TraceNode& model, Literal literal, Operands&&... given)
-      : operation(operation_like(op, model.operation, literal)), count(model.count) {
+      : device(model.device),
+        operation(operation_like(op, model.operation, literal)),
+        count(model.count) {
     (operands.emplace_back(std::forward<Operands>(given)), ...);
     measure();
   }
@@ -81,6 +85,8 @@ struct TraceNode final : RefCounted<TraceNode> {
   int64_t numel() const { return count; }
   int64_t bytes() const { return count * byte_width(operation.dtype); }
 
+  /// That of its operands too. A GPU has its index, and the CPU has none.
+  const Device device;
   const Operation operation;
   const int64_t count;
   std::atomic<State> state{State::kPending};
@@ -126,6 +132,21 @@ struct TraceNode final : RefCounted<TraceNode> {
     depth.store(deepest + 1, std::memory_order_relaxed);
     pinned_bytes.store(pinned_before + pinned_here, std::memory_order_relaxed);
   }
+};
+
+/// Says, for a scope, on which device the thread's new nodes are that have no operands.
+class RecordOn {
+ public:
+  explicit RecordOn(Device device) : previous_(std::exchange(current, device)) {}
+  ~RecordOn() { current = previous_; }
+  RecordOn(const RecordOn&) = delete;
+  RecordOn& operator=(const RecordOn&) = delete;
+
+  static Device device() { return current; }
+
+ private:
+  static constinit inline thread_local Device current = kCPU;
+  Device previous_;
 };
 
 /// Adds a pending node. The caller has checked the operands.

@@ -3,15 +3,19 @@ find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/cuda/toolkit/[^/]*$")
 add_executable(weft_tests ${test_sources} conformance/tour_basics.cpp conformance/tour.cpp property/random_program.cpp)
 target_include_directories(weft_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_tests PRIVATE
-  weft::weft weft_idx fmt::fmt absl::inlined_vector GTest::gmock ZLIB::ZLIB Threads::Threads)
+  weft::weft weft_idx fmt::fmt absl::inlined_vector GTest::gmock ZLIB::ZLIB Threads::Threads
+  ${CMAKE_DL_LIBS})
 # The time goes into the library and its kernels, so the tests are compiled quickly instead.
 target_compile_options(weft_tests PRIVATE -O0)
 set_source_files_properties(codegen/other_targets_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
-gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
+# Those that need a GPU are run by cuda/CMakeLists.txt.
+gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -CudaDevice.*:CudaKernels.*:StandIn.*
+  PROPERTIES TIMEOUT 900)
 
 # Most kernels of the tests never get hot, so the optimising tier has a run of its own.
 add_test(NAME Optimized.KernelsAndRandomPrograms
@@ -47,6 +51,13 @@ if(TARGET _core)
     COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run.py)
   set_tests_properties(Python.Module Python.Conformance PROPERTIES RUN_SERIAL ON
     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=1")
+endif()
+
+find_path(CUDA_HEADERS cublasLt.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
+if(CUDA_HEADERS)
+  add_subdirectory(cuda)
+else()
+  message(WARNING "There is no CUDA toolkit, so the CUDA back end is built but not tested.")
 endif()
 
 # No test reads or fills the user's kernel cache.

@@ -41,8 +41,8 @@ ModuleWriter kernel_writer(const Kernel& kernel, const CpuSchedule& schedule) {
   return [&](llvm::Module& module) { emit_kernel(module, kernel, schedule); };
 }
 
-ModuleWriter matmul_writer(const MatmulTile& tile) {
-  return [&](llvm::Module& module) { emit_matmul(module, tile); };
+ModuleWriter routine_writer(const MatmulRoutine& routine) {
+  return [&](llvm::Module& module) { emit_routine(module, routine); };
 }
 
 }  // namespace
@@ -56,33 +56,24 @@ ObjectCode compile_kernel(const Kernel& kernel, const CpuSchedule& schedule, Eff
 }
 
 CompiledKernel load_kernel(const ObjectCode& object) {
-  const LoadedModule loaded = load_module(object, {&kKernelFunction, 1});
-  return {reinterpret_cast<decltype(CompiledKernel::run)>(loaded.functions[0]), loaded.code};
+  const CompiledRoutine loaded = load_module(object, kKernelFunction);
+  return {reinterpret_cast<decltype(CompiledKernel::run)>(loaded.function), loaded.code};
 }
 
-ObjectCode compile_matmul(const MatmulTile& tile) {
-  return compile_module(matmul_writer(tile), Effort::kFull);
+ObjectCode compile_routine(const MatmulRoutine& routine) {
+  return compile_module(routine_writer(routine), Effort::kFull);
 }
 
-CompiledMatmul load_matmul(const ObjectCode& object, const MatmulTile& tile) {
-  const LoadedModule loaded = load_module(object, kMatmulFunctions);
-  const auto pack = [&](int k) {
-    return reinterpret_cast<CompiledMatmul::Pack>(loaded.functions[k]);
-  };
-  return {reinterpret_cast<decltype(CompiledMatmul::multiply)>(loaded.functions[0]),
-          pack(1),
-          pack(2),
-          pack(3),
-          tile,
-          loaded.code};
+CompiledRoutine load_routine(const ObjectCode& object) {
+  return load_module(object, kRoutineFunction);
 }
 
 std::string kernel_listing(const Kernel& kernel, const CpuSchedule& schedule, Listing listing) {
   return module_listing(kernel_writer(kernel, schedule), listing);
 }
 
-std::string matmul_listing(const MatmulTile& tile, Listing listing) {
-  return module_listing(matmul_writer(tile), listing);
+std::string routine_listing(const MatmulRoutine& routine, Listing listing) {
+  return module_listing(routine_writer(routine), listing);
 }
 
 }  // namespace weft

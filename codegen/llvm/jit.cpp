@@ -76,18 +76,16 @@ class Jit {
   }
 
   // Each object gets a library of its own, since all use the same names.
-  LoadedModule load(const ObjectCode& object, std::span<const char* const> functions) {
+  CompiledRoutine load(const ObjectCode& object, const char* function) {
     orc::ExecutionSession& execution = session_->getExecutionSession();
     orc::JITDylib& library = execution.createBareJITDylib(std::to_string(modules_loaded_++));
-    LoadedModule loaded{.code = CodeOwner(&library, [&execution](orc::JITDylib* unused) {
-                          llvm::consumeError(execution.removeJITDylib(*unused));
-                        })};
+    CompiledRoutine loaded{.code = CodeOwner(&library, [&execution](orc::JITDylib* unused) {
+                             llvm::consumeError(execution.removeJITDylib(*unused));
+                           })};
     library.addToLinkOrder(session_->getMainJITDylib());
     library.addToLinkOrder(session_->defaultLinkOrder());
     check(session_->addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
-    for (const char* name : functions) {
-      loaded.functions.push_back(unwrap(session_->lookup(library, name)).toPtr<void*>());
-    }
+    loaded.function = unwrap(session_->lookup(library, function)).toPtr<void*>();
     return loaded;
   }
 
@@ -138,8 +136,8 @@ ObjectCode compile_module(const ModuleWriter& write, Effort effort) {
   return Jit::instance().translate(write, llvm::CodeGenFileType::ObjectFile, effort);
 }
 
-LoadedModule load_module(const ObjectCode& object, std::span<const char* const> functions) {
-  return Jit::instance().load(object, functions);
+CompiledRoutine load_module(const ObjectCode& object, const char* function) {
+  return Jit::instance().load(object, function);
 }
 
 std::string module_listing(const ModuleWriter& write, Listing listing) {

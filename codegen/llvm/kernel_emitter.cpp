@@ -227,17 +227,6 @@ class KernelEmitter {
     ranges_[loop] = {begin, writer_.min(writer_.CreateNSWAdd(begin, length), whole)};
   }
 
-  // The reductions and writes that happen during a sweep; or, with `later`, in any after it.
-  std::vector<int> work_of(int sweep, bool later) const {
-    std::vector<int> work;
-    for (int id = 0; id < kernel_.size(); ++id) {
-      if (!reduces(id) && !(kernel_.body[id].writes() && is_swept(id))) continue;
-      const int own = placements_[id].sweep - (reduces(id) ? 1 : 0);
-      if (later ? own > sweep : own == sweep) work.push_back(id);
-    }
-    return work;
-  }
-
   std::vector<bool> needed_by(const std::vector<int>& work, int sweep) const {
     return needed_for(kernel_, work, [&](int id) {
       return scratch_.contains(id) || (reduces(id) && placements_[id].sweep <= sweep);
@@ -264,7 +253,7 @@ class KernelEmitter {
 
   // One pass over the serial loops. Returns false if there was nothing left to do in one.
   bool emit_sweep(int sweep) {
-    const std::vector<int> work = work_of(sweep, false);
+    const std::vector<int> work = work_of_sweeps(kernel_, placements_, sweep, sweep);
     if (work.empty()) return false;
     wanted_ = needed_by(work, sweep);
     const std::map<int, llvm::Value*> to_keep = reserve_scratch(sweep);
@@ -306,7 +295,8 @@ class KernelEmitter {
     if (!schedule_.vector_loop || schedule_.serial_order.size() != 1 || kernel_.shared_loop)
       return reserved;
     const Size& length = extent(schedule_.serial_order[0]);
-    const std::vector<bool> needed_later = needed_by(work_of(sweep, true), sweep + 1);
+    const std::vector<bool> needed_later =
+        needed_by(work_of_sweeps(kernel_, placements_, sweep + 1, kernel_.size()), sweep + 1);
     for (int id = 0; id < kernel_.size() && length.is_constant(); ++id) {
       const Instruction& instruction = kernel_.body[id];
       const int64_t padded = length.hint() * scratch_stride() + schedule_.lanes;

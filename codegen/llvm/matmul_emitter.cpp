@@ -12,8 +12,8 @@ constexpr int64_t kLinesAhead = 4;
 // Element and vector access for one function. Nothing is assumed of alignment.
 class MatrixWriter : public FunctionWriter {
  public:
-  MatrixWriter(llvm::Module& module, llvm::StringRef name, llvm::StringRef parameters)
-      : FunctionWriter(module, name, parameters) {}
+  MatrixWriter(llvm::Module& module, llvm::StringRef parameters)
+      : FunctionWriter(module, kRoutineFunction, parameters) {}
 
   // An address, with the dtype of the elements there.
   struct Place {
@@ -74,7 +74,7 @@ using Place = MatrixWriter::Place;
 class MultiplyEmitter {
  public:
   MultiplyEmitter(llvm::Module& module, const MatmulTile& tile)
-      : w_(module, kMatmulFunctions[0], "p"), tile_(tile), dtype_(widened(tile.dtype)) {
+      : w_(module, "p"), tile_(tile), dtype_(tile.dtype) {
     for (int k = 0; k < tile.rows * vectors(); ++k)
       sums_.push_back(w_.variable(llvm::FixedVectorType::get(w_.memory_type(dtype_), tile.lanes)));
   }
@@ -182,8 +182,8 @@ Place panel_at(MatrixWriter& w, ScalarType dtype, llvm::Value* panel, int width)
 
 // Reads the source line by line, which is the order that it has in memory. A panel starts every
 // `step` columns, and takes `width` of them.
-void emit_pack(llvm::Module& module, const char* name, ScalarType dtype, int step, int width) {
-  MatrixWriter w(module, name, "ppiii");
+void emit_pack(llvm::Module& module, ScalarType dtype, int step, int width) {
+  MatrixWriter w(module, "ppiii");
   w.repeat(w.parameter(kLines), [&](llvm::Value* k) {
     const Place line = w.at({w.parameter(kSource), dtype}, k, w.parameter(kStride));
     const Place later = w.at(line, w.getInt64(kLinesAhead), w.parameter(kStride));
@@ -201,7 +201,7 @@ void emit_pack(llvm::Module& module, const char* name, ScalarType dtype, int ste
 
 // Columns past the last repeat it.
 void emit_pack_transposed(llvm::Module& module, const MatmulTile& tile) {
-  MatrixWriter w(module, kMatmulFunctions[2], "ppiii");
+  MatrixWriter w(module, "ppiii");
   llvm::Value* in_squares = w.round_down(w.parameter(kLines), tile.lanes);
   llvm::Value* last_column = w.CreateNSWSub(w.parameter(kColumns), w.getInt64(1));
   w.for_panels(w.parameter(kColumns), tile.columns, [&](llvm::Value* panel, llvm::Value*) {
@@ -236,11 +236,15 @@ void emit_pack_transposed(llvm::Module& module, const MatmulTile& tile) {
 
 }  // namespace
 
-void emit_matmul(llvm::Module& module, const MatmulTile& tile) {
-  MultiplyEmitter(module, tile).emit();
-  emit_pack(module, kMatmulFunctions[1], tile.dtype, tile.columns, tile.columns);
-  emit_pack_transposed(module, tile);
-  emit_pack(module, kMatmulFunctions[3], tile.dtype, tile.rows, kPackedRowsWidth);
+void emit_routine(llvm::Module& module, const MatmulRoutine& routine) {
+  using Job = MatmulRoutine::Job;
+  const MatmulTile& tile = routine.tile;
+  switch (routine.job) {
+    case Job::kMultiply: MultiplyEmitter(module, tile).emit(); break;
+    case Job::kPackB: emit_pack(module, tile.dtype, tile.columns, tile.columns); break;
+    case Job::kPackBTransposed: emit_pack_transposed(module, tile); break;
+    case Job::kPackA: emit_pack(module, tile.dtype, tile.rows, kPackedRowsWidth); break;
+  }
 }
 
 }  // namespace weft

@@ -1,6 +1,4 @@
 #pragma once
-#include <array>
-
 #include "codegen/cpu_compiler.h"
 
 namespace llvm {
@@ -9,10 +7,9 @@ class Module;
 
 namespace weft {
 
-/// In the order of `CompiledMatmul`'s members.
-inline constexpr std::array kMatmulFunctions{"multiply", "pack_b", "pack_b_transposed", "pack_a"};
+inline constexpr const char* kRoutineFunction = "routine";
 
-/// Adds the functions of `CompiledMatmul` to the module.
-void emit_matmul(llvm::Module& module, const MatmulTile& tile);
+/// Adds the routine's function to the module.
+void emit_routine(llvm::Module& module, const MatmulRoutine& routine);
 
 }  // namespace weft

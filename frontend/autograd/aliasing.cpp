@@ -28,6 +28,7 @@ HistoryRef storage_history(const TensorImpl& tensor, const HistoryRef& history) 
   if (!stored.may_overlap()) return update_history(dtype, whole, {}, stored, history);
   // Elements that share a place each stand for their part of it.
   const AutoGradMode tracked(true);
+  const RecordOn place(tensor.storage->device());
   const Variable elements =
       Variable{record({Op::kEmpty, dtype, stored.sizes}), history}.reshape(stored.numel());
   const Variable places = iota(whole).view(stored).reshape(stored.numel());

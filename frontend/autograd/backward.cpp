@@ -17,6 +17,7 @@ std::shared_ptr<TensorImpl> receiver_of(const HistoryRef& history) {
 }
 
 Variable seed_for(const char* op, const Tensor& output, const Tensor& gradient) {
+  const RecordOn place(output.device());
   if (!gradient.defined()) {
     WEFT_CHECK(output.numel() == 1,
                "{}: an output of shape {} is not a single number. Reduce it, with sum() for "
@@ -31,7 +32,10 @@ Variable seed_for(const char* op, const Tensor& output, const Tensor& gradient) 
   WEFT_CHECK(gradient.is_complex() == output.is_complex(),
              "{}: the gradient is {} but the output {}", op, gradient.scalar_type(),
              output.scalar_type());
-  return read(gradient).cast(output.scalar_type()).parts();
+  WEFT_CHECK(gradient.device() == output.device() || gradient.dim() == 0,
+             "{}: the gradient is on {} but the output on {}", op, gradient.device().str(),
+             output.device().str());
+  return read_on(gradient, output.device()).cast(output.scalar_type()).parts();
 }
 
 Variable finish_gradient(History& history, Variable gradient) {

@@ -32,7 +32,8 @@ CustomCall::List CustomCall::apply(const std::string& name, const List& argument
     self->edges.emplace_back();
     if (!argument.defined()) continue;
     call->context_.needs_grad_.push_back(argument.requires_grad());
-    call->arguments_.back() = {argument.scalar_type(), to_dims(argument.sizes())};
+    call->arguments_.back() = {argument.scalar_type(), to_dims(argument.sizes()),
+                               argument.device()};
     self->edges.back().source = history_of(impl_of(argument));
   }
   List results;
@@ -45,7 +46,7 @@ CustomCall::List CustomCall::apply(const std::string& name, const List& argument
 }
 
 HistoryRef CustomCall::output_history(const HistoryRef& self, size_t number) const {
-  const auto& [dtype, sizes] = outputs_[number];
+  const auto& [dtype, sizes, device] = outputs_[number];
   Operation operation{
       .op = Op::kCustom, .dtype = real_type(dtype), .sizes = sizes, .literal = {number}};
   if (isComplexType(dtype)) operation.sizes.push_back(2);
@@ -70,8 +71,9 @@ CustomCall::List CustomCall::adopt_outputs(const HistoryRef& self, const List& a
   }
   List outputs;
   for (const Tensor& result : results) {
-    outputs_.push_back(result.defined() ? Form{result.scalar_type(), to_dims(result.sizes())}
-                                        : Form{});
+    outputs_.push_back(result.defined()
+                           ? Form{result.scalar_type(), to_dims(result.sizes()), result.device()}
+                           : Form{});
     if (!is_differentiable(result)) {
       outputs.push_back(result.defined() ? result.detach() : result);
     } else if (HistoryRef history = output_history(self, outputs.size()); find(dirty, result)) {
@@ -88,7 +90,7 @@ CustomCall::List CustomCall::adopt_outputs(const HistoryRef& self, const List& a
 
 // As in PyTorch, a gradient may have any shape that the argument broadcasts to.
 Variable CustomCall::fit_gradient(const Tensor& gradient, size_t argument) const {
-  const auto& [dtype, sizes] = arguments_[argument];
+  const auto& [dtype, sizes, device] = arguments_[argument];
   const int64_t added = gradient.dim() - std::ssize(sizes);
   Axes summed = 0;
   bool fits = added >= 0;
@@ -99,6 +101,10 @@ Variable CustomCall::fit_gradient(const Tensor& gradient, size_t argument) const
   }
   WEFT_CHECK(fits, "{}: returned a gradient of shape {} for argument {}, which has shape {}", name_,
              gradient.sizes(), argument, IntArrayRef(sizes));
+  WEFT_CHECK(gradient.device() == device,
+             "{}: returned a gradient on {} for argument {}, which is on {}", name_,
+             gradient.device().str(), argument, device.str());
+  const RecordOn place(device);
   return read(gradient).reduce(Op::kSum, summed).reshape(sizes).cast(dtype).parts();
 }
 
@@ -110,11 +116,11 @@ std::vector<Variable> CustomCall::backward(const HistoryRef& self,
              name_);
   List given(outputs_.size());
   for (size_t k = 0; k < given.size(); ++k) {
-    const auto& [dtype, sizes] = outputs_[k];
+    const auto& [dtype, sizes, device] = outputs_[k];
     if (const auto found = of_outputs.find(k); found != of_outputs.end()) {
       given[k] = make_tensor(isComplexType(dtype) ? found->second.as_complex() : found->second);
     } else if (context_.materializes_) {
-      given[k] = zeros(sizes, dtype);
+      given[k] = zeros(sizes, TensorOptions(dtype).device(device));
     }
   }
   // The tensors are lent for this call only, since they may own it.

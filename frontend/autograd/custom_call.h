@@ -27,6 +27,7 @@ class CustomCall {
   struct Form {
     ScalarType dtype = kFloat32;
     Dims sizes;
+    Device device = kCPU;
   };
   // An output's history would own this call, so it is made again from the output's number.
   struct Saved {

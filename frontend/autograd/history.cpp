@@ -20,6 +20,14 @@ HistoryRef view_history(const HistoryRef& source, const Layout& window) {
   return history;
 }
 
+// The outer history collects the gradient on the copy's device, where its hooks expect it.
+HistoryRef transfer_history(const HistoryRef& source, Device origin) {
+  const Layout whole = Layout::contiguous(source->operation.sizes);
+  const HistoryRef inner = view_history(source, whole);
+  inner->moves_to = origin;
+  return view_history(inner, whole);
+}
+
 HistoryRef update_history(ScalarType dtype, const Dims& sizes, HistoryRef before,
                           const Layout& window, HistoryRef written) {
   HistoryRef history =

@@ -42,6 +42,8 @@ struct History final : RefCounted<History> {
   /// Each tensor needs a history of its own, since hooks and `receiver` belong to the tensor.
   bool has_tensor = false;
   bool is_reusable = false;  ///< Whether saved values outlive a backward pass.
+  /// The device to which the gradient is moved when it reaches this history.
+  std::optional<Device> moves_to;
   /// Set on the `custom` history of a call. Each output has one more, with the call as its operand
   /// and its own number as `literal`.
   std::shared_ptr<detail::CustomCall> call;
@@ -49,6 +51,8 @@ struct History final : RefCounted<History> {
 
 /// The history of what `window` shows of `source`, whose elements are counted in row-major order.
 HistoryRef view_history(const HistoryRef& source, const Layout& window);
+/// The history of a copy, on another device, of a value that is on `origin`.
+HistoryRef transfer_history(const HistoryRef& source, Device origin);
 /// The history of a value of `sizes` that had `before` until `window` was given `written`.
 /// Either may be null.
 HistoryRef update_history(ScalarType dtype, const Dims& sizes, HistoryRef before,

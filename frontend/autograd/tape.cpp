@@ -84,9 +84,15 @@ void Tape::want(const HistoryRef& history) {
 }
 
 void Tape::run(const std::function<Variable(History&, Variable)>& visit) {
+  // A derivative's constants are made where its gradient is. The user's hooks are left out of that.
+  std::optional<RecordOn> place;
   gradients_ =
       backpropagate(forward_, *this, std::move(gradients_), wanted_, [&](NodeId id, Value grad) {
-        Variable visited = visit(*history_at_[id], variables_[grad.id]);
+        History& history = *history_at_[id];
+        place.reset();
+        Variable visited = visit(history, variables_[grad.id]);
+        if (history.moves_to) visited = visited.moved_to(*history.moves_to);
+        place.emplace(visited.value->device);
         return visited.value == variables_[grad.id].value &&
                        visited.history == variables_[grad.id].history
                    ? grad
@@ -139,6 +145,7 @@ Value Tape::operand(NodeId node, int position) {
 
 // An output only hands its gradient in. The walk reaches the call once all of them have.
 Value Tape::custom_gradient(NodeId node, int position, Value grad) {
+  const RecordOn place(callers_device_);
   History& history = *history_at_[node];
   if (!history.call) {
     const History& call = *history.edges[0].source;

@@ -57,6 +57,8 @@ class Tape final : private Builder, private Primals {
   };
   std::map<const History*, CallGradients> calls_;
 
+  Device callers_device_ = RecordOn::device();
+
   // The values being built.
   std::vector<Variable> variables_;
   std::vector<Type> types_;

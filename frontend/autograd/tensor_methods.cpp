@@ -89,6 +89,9 @@ unsigned Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
     WEFT_CHECK(next.sizes() == given.sizes() && next.scalar_type() == given.scalar_type(),
                "register_hook: a hook turned a {} gradient of shape {} into {} of shape {}",
                given.scalar_type(), given.sizes(), next.scalar_type(), next.sizes());
+    WEFT_CHECK(next.device() == given.device(),
+               "register_hook: a hook moved a gradient from {} to {}", given.device().str(),
+               next.device().str());
     return is_complex ? view_as_real(next) : next;
   });
   return static_cast<unsigned>(hooks.size()) - 1;

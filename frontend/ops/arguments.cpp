@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/check.h"
+#include "runtime/cuda/driver.h"
 
 namespace weft {
 
@@ -69,10 +70,11 @@ void check_same_dtype(const Tensor& a, const Tensor& b) {
              b.scalar_type());
 }
 
-void check_device(Device device) {
-  WEFT_CHECK(device.is_cpu(),
-             "cannot use {}: weft has no CUDA back end. Test cuda::is_available() first.",
-             device.str());
+Device usable_device(Device device) {
+  if (device.is_cpu()) return kCPU;
+  const int index = device.has_index() ? device.index() : cuda::current_device();
+  cuda::check_index(index);
+  return {kCUDA, index};
 }
 
 }  // namespace weft

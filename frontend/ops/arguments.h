@@ -26,8 +26,9 @@ Layout checked_layout(IntArrayRef sizes, IntArrayRef strides, int64_t offset = 0
 
 void check_some_tensor(const Operand& a, const Operand& b);
 void check_same_dtype(const Tensor& a, const Tensor& b);
-/// Refuses a device that cannot be used.
-void check_device(Device device);
+/// The device as a value has it, with an index if and only if it is a GPU. Refuses one that cannot
+/// be used.
+Device usable_device(Device device);
 
 inline Tensor at_least_1d(const Tensor& x) { return x.dim() == 0 ? x.unsqueeze(0) : x; }
 

@@ -3,6 +3,8 @@
 
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/ops.h"
+#include "frontend/ops/write.h"
+#include "runtime/cuda/memory.h"
 
 namespace weft {
 namespace {
@@ -47,8 +49,15 @@ Tensor Ops::to(const Tensor& self, ScalarType dtype, bool /*non_blocking*/, bool
 
 Tensor Ops::to(const Tensor& self, std::optional<Device> device, std::optional<ScalarType> dtype,
                bool non_blocking, bool copy, std::optional<MemoryFormat> memory_format) {
-  check_device(device.value_or(self.device()));
-  return to(self, dtype.value_or(self.scalar_type()), non_blocking, copy, memory_format);
+  const Device target = usable_device(device.value_or(self.device()));
+  const ScalarType type = dtype.value_or(self.scalar_type());
+  const RecordOn place(target);
+  if (target == self.device()) return to(self, type, non_blocking, copy, memory_format);
+  if (self.is_quantized() && type == self.scalar_type())
+    return from_codes(to(codes_of(self), target, {}, non_blocking, copy, memory_format), type,
+                      impl_of(self).quantizer);
+  return make_tensor(read_on(self, target, non_blocking).cast(dtype_def(type).dtype),
+                     copy_layout(layout_of(self), memory_format));
 }
 
 Tensor Ops::to(const Tensor& self, const Tensor& other, bool non_blocking, bool copy,
@@ -60,12 +69,20 @@ Tensor Ops::type_as(const Tensor& self, const Tensor& other) { return to(self, o
 Tensor Ops::cpu(const Tensor& self) { return to(self, Device(kCPU)); }
 Tensor Ops::cuda(const Tensor& self) { return to(self, Device(kCUDA)); }
 
-// Only a GPU's driver can pin memory.
-bool Ops::is_pinned(const Tensor& /*self*/) { return false; }
+bool Ops::is_pinned(const Tensor& self) { return impl_of(self).storage->is_pinned(); }
 
+// The memory must stay where it is, just as the host's own does.
 Tensor Ops::pin_memory(const Tensor& self) {
-  check_device(kCUDA);
-  return self;
+  WEFT_CHECK(self.is_cpu(), "only a tensor on the CPU can be pinned, and this is on {}",
+             self.device().str());
+  if (is_pinned(self)) return self;
+  const Variable elements = read(self);
+  const Tensor pinned = make_shared_tensor(
+      BufferRef::make(weft::cuda::allocate_pinned(self.numel() * self.element_size()),
+                      weft::cuda::deallocate_pinned),
+      copy_layout(layout_of(self)), self.scalar_type());
+  impl_of(pinned).storage->mark_pinned();
+  return write(pinned, elements);
 }
 
 // As in PyTorch, the float32 reciprocal of the scale multiplies.

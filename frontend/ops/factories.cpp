@@ -68,9 +68,10 @@ Variable evenly_spaced(const Scalar& start, const Scalar& end, const Factory& fa
 Factory::Factory(IntArrayRef sizes, const TensorOptions& options, ScalarType default_dtype,
                  std::optional<MemoryFormat> format)
     : dtype_(dtype_def(options.dtype_opt().value_or(default_dtype)).dtype),
-      requires_grad_(options.requires_grad()) {
+      requires_grad_(options.requires_grad()),
+      pins_(options.pinned_memory()),
+      place_(usable_device(options.device_opt().value_or(RecordOn::device()))) {
   check_sizes(sizes);
-  check_device(options.pinned_memory() ? kCUDA : options.device());
   WEFT_CHECK(!isQIntType(dtype_), "cannot make a tensor of {}. Use quantize_per_tensor().", dtype_);
   WEFT_CHECK(!requires_grad_ || is_inexact(dtype_), "a tensor of {} cannot require grad", dtype_);
   layout_ = Layout::contiguous(sizes);
@@ -84,7 +85,8 @@ Factory::Factory(const Tensor& model, const TensorOptions& options,
 }
 
 Tensor Factory::finish(const Variable& elements) const {
-  Tensor result = make_tensor(elements.cast(dtype_), layout_);
+  Tensor result = make_tensor(elements.moved_to(RecordOn::device()).cast(dtype_), layout_);
+  if (pins_) result = result.pin_memory();
   if (requires_grad_) result.requires_grad_();
   return result;
 }

@@ -31,7 +31,7 @@ TensorData::TensorData(std::vector<Scalar> values, IntArrayRef sizes)
 }
 
 Tensor tensor(const TensorData& data, const TensorOptions& options) {
-  return run_op<Tensor>("tensor", [&] {
+  return run_op<Tensor>("tensor", {}, [&] {
     const Factory factory(data.sizes_, options, natural_type(data.type_));
     const ScalarType dtype = factory.dtype();
     WEFT_CHECK_AS(TypeError, !isComplexType(data.type_) || isComplexType(dtype),
@@ -51,21 +51,22 @@ Tensor tensor(const TensorData& data, const TensorOptions& options) {
 
 Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
                  const std::function<void(void*)>& deleter, const TensorOptions& options) {
-  return run_op<Tensor>("from_blob", [&] {
+  return run_op<Tensor>("from_blob", {}, [&] {
     const ScalarType dtype = Factory(sizes, options).dtype();
     Layout layout = checked_layout(sizes, strides);
     WEFT_CHECK(data != nullptr || layout.numel() == 0, "the data pointer is null");
     const size_t alignment = elementSize(real_type(dtype));
     WEFT_CHECK(reinterpret_cast<uintptr_t>(data) % alignment == 0,
                "the address is not a multiple of {}, as {} needs. Pass a copy.", alignment, dtype);
-    return make_shared_tensor(BufferRef::make(data, deleter), std::move(layout), dtype)
+    return make_shared_tensor(BufferRef::make(data, deleter, usable_device(options.device())),
+                              std::move(layout), dtype)
         .requires_grad_(options.requires_grad());
   });
 }
 
 Tensor from_blob(void* data, IntArrayRef sizes, const std::function<void(void*)>& deleter,
                  const TensorOptions& options) {
-  return run_op<Tensor>("from_blob", [&] {
+  return run_op<Tensor>("from_blob", {}, [&] {
     check_sizes(sizes);
     return from_blob(data, sizes, Layout::contiguous(sizes).strides, deleter, options);
   });

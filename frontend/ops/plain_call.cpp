@@ -21,7 +21,8 @@ bool is_plain(const TensorImpl& tensor) {
 }
 
 bool are_alike(const TensorImpl& a, const TensorImpl& b) {
-  return a.dtype == b.dtype && std::ranges::equal(a.layout.sizes, b.layout.sizes);
+  return a.dtype == b.dtype && a.storage->device() == b.storage->device() &&
+         std::ranges::equal(a.layout.sizes, b.layout.sizes);
 }
 
 template <typename... Operands>

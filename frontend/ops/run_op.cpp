@@ -3,6 +3,7 @@
 #include "frontend/ops/write.h"
 #include "frontend/tensor_impl.h"
 #include "ir/check.h"
+#include "runtime/cuda/driver.h"
 #include "runtime/pending.h"
 
 namespace weft {
@@ -10,13 +11,40 @@ namespace {
 
 constinit thread_local const char* running = nullptr;
 
+[[gnu::noinline]] Device device_among(Givens placed) {
+  const Tensor* chosen = nullptr;
+  const auto goes_with_any = [](const Tensor& tensor) {
+    return tensor.is_cpu() && tensor.dim() == 0;
+  };
+  Device device = RecordOn::device();
+  for (const Given& given : placed) {
+    for (const Tensor& tensor : std::span(given.first, given.count)) {
+      if (!tensor.defined()) continue;
+      const Device own = impl_of(tensor).storage->device();
+      if (chosen == nullptr || (own != device && goes_with_any(*chosen))) {
+        chosen = &tensor;
+        device = own;
+      } else if (own != device) {
+        WEFT_CHECK(goes_with_any(tensor),
+                   "the operands are on {} and {}, but must be on one device. Move one with to().",
+                   device.str(), own.str());
+      } else if (layout_of(*chosen).sizes.empty()) {
+        chosen = &tensor;
+      }
+    }
+  }
+  return device;
+}
+
 template <typename Result>
-Result run_named(const char* name, absl::FunctionRef<Result()> compute) {
+Result run_named(const char* name, Givens placed, absl::FunctionRef<Result()> compute) {
   struct Scope {
     explicit Scope(const char* name) { running = name; }
     ~Scope() { running = nullptr; }
   } const scope(name);
   try {
+    if (!cuda::is_in_use()) return compute();
+    const RecordOn place(device_among(placed));
     return compute();
   } catch (Error& error) {
     error = Error(fmt::format("{}: {}", name, error.what()));
@@ -44,23 +72,23 @@ void finish(const char*, bool) {}
 }  // namespace
 
 template <typename Result>
-Result run_op(const char* name, absl::FunctionRef<Result()> compute) {
+Result run_op(const char* name, Givens placed, absl::FunctionRef<Result()> compute) {
   if (running != nullptr) return compute();
-  Result result = run_named(name, compute);
+  Result result = run_named(name, placed, compute);
   finish(name, result);
   return result;
 }
 
-template Tensor run_op(const char*, absl::FunctionRef<Tensor()>);
-template Tensor& run_op(const char*, absl::FunctionRef<Tensor&()>);
-template std::vector<Tensor> run_op(const char*, absl::FunctionRef<std::vector<Tensor>()>);
-template std::tuple<Tensor, Tensor> run_op(const char*,
+template Tensor run_op(const char*, Givens, absl::FunctionRef<Tensor()>);
+template Tensor& run_op(const char*, Givens, absl::FunctionRef<Tensor&()>);
+template std::vector<Tensor> run_op(const char*, Givens, absl::FunctionRef<std::vector<Tensor>()>);
+template std::tuple<Tensor, Tensor> run_op(const char*, Givens,
                                            absl::FunctionRef<std::tuple<Tensor, Tensor>()>);
-template bool run_op(const char*, absl::FunctionRef<bool()>);
+template bool run_op(const char*, Givens, absl::FunctionRef<bool()>);
 
-Tensor& run_in_place(const char* name, const Tensor& self, std::initializer_list<Operand> others,
-                     absl::FunctionRef<Tensor()> compute) {
-  return run_op<Tensor&>(name, [&]() -> Tensor& {
+Tensor& run_in_place(const char* name, Givens placed, const Tensor& self,
+                     std::initializer_list<Operand> others, absl::FunctionRef<Tensor()> compute) {
+  return run_op<Tensor&>(name, placed, [&]() -> Tensor& {
     for (const Operand& other : others) {
       if (other.tensor() != nullptr) check_no_partial_overlap(self, *other.tensor());
     }

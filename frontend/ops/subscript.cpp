@@ -97,7 +97,7 @@ TensorIndex::TensorIndex(const char* ellipsis) : TensorIndex(Ellipsis) {
 }
 
 Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
-  return run_op<Tensor>("index", [&] {
+  return run_op<Tensor>("index", {*this}, [&] {
     const Subscript subscript(*this, indices);
     if (!subscript.tensors.empty())
       return AdvancedIndex(subscript.view, subscript.tensors).gather();
@@ -108,7 +108,7 @@ Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
 Tensor Tensor::operator[](const Tensor& positions) const { return index(TensorIndex(positions)); }
 
 Tensor& Tensor::index_put_(ArrayRef<TensorIndex> indices, const Operand& value) const {
-  return run_op<Tensor&>("index_put_", [&]() -> Tensor& {
+  return run_op<Tensor&>("index_put_", {*this}, [&]() -> Tensor& {
     const Subscript subscript(*this, indices);
     const Tensor& target = subscript.view;
     if (!subscript.tensors.empty()) {

@@ -46,14 +46,16 @@ Variable fill_value(const Operand& value, ScalarType dtype, IntArrayRef sizes) {
              tensor->sizes());
   WEFT_CHECK(!tensor->is_complex() || isComplexType(dtype), "a complex value does not fit in {}",
              dtype);
-  return read(*tensor).cast(dtype).expand(sizes);
+  return read_on(*tensor, RecordOn::device()).cast(dtype).expand(sizes);
 }
 
-Tensor& Ops::copy_(const Tensor& self, const Tensor& other, bool /*non_blocking*/) {
+Tensor& Ops::copy_(const Tensor& self, const Tensor& other, bool non_blocking) {
   WEFT_CHECK(self.sizes() == broadcast_sizes(self.sizes(), other.sizes()),
              "a source of shape {} does not broadcast to shape {}", other.sizes(), self.sizes());
   check_no_partial_overlap(self, other);
-  return write(self, read(other).cast(self.scalar_type()).expand(self.sizes()));
+  return write(
+      self,
+      read_on(other, self.device(), non_blocking).cast(self.scalar_type()).expand(self.sizes()));
 }
 
 Tensor& Ops::fill_(const Tensor& self, const Operand& value) {

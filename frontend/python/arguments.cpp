@@ -40,9 +40,13 @@ bool is_number(nb::handle object) {
 
 bool is_list_of(nb::handle object, bool (*is_item)(nb::handle)) {
   if (!is_list(object)) return false;
-  const std::span items(PySequence_Fast_ITEMS(object.ptr()),
-                        PySequence_Fast_GET_SIZE(object.ptr()));
-  return std::ranges::all_of(items, is_item);
+  const bool is_tuple = PyTuple_Check(object.ptr());
+  const auto item_at = is_tuple ? PyTuple_GetItem : PyList_GetItem;
+  // Looking at an item can run Python code, which may shorten a list.
+  for (Py_ssize_t k = 0; k < (is_tuple ? PyTuple_Size : PyList_Size)(object.ptr()); ++k) {
+    if (!is_item(nb::borrow(item_at(object.ptr(), k)))) return false;
+  }
+  return true;
 }
 
 bool is_tensor(nb::handle object) { return tensor_in(object) != nullptr; }
@@ -187,11 +191,12 @@ nb::handle Arguments::get<nb::handle>(size_t slot) const {
 TensorOptions Arguments::options(size_t first) const {
   const std::optional<nb::handle> layout = optional<nb::handle>(first + 1);
   WEFT_CHECK_AS(TypeError, !layout || layout->is(helper("strided")), "the only layout is strided");
-  return TensorOptions()
-      .dtype(optional<ScalarType>(first))
-      .device(optional<Device>(first + 2).value_or(kCPU))
-      .requires_grad(optional<bool>(first + 3).value_or(false))
-      .pinned_memory(optional<bool>(first + 4).value_or(false));
+  const TensorOptions options = TensorOptions()
+                                    .dtype(optional<ScalarType>(first))
+                                    .requires_grad(optional<bool>(first + 3).value_or(false))
+                                    .pinned_memory(optional<bool>(first + 4).value_or(false));
+  const std::optional<Device> device = optional<Device>(first + 2);
+  return device ? options.device(*device) : options;
 }
 
 }  // namespace weft::python

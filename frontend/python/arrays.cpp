@@ -17,9 +17,9 @@ nb::dlpack::dtype dlpack_type(ScalarType dtype) {
 
 [[noreturn]] void refuse_array(nb::handle array) {
   throw TypeError(fmt::format(
-      "cannot share the memory of this {} (dtype {}). It must be an array in the CPU's memory and "
-      "byte "
-      "order, of bool, uint8, a signed integer, a float or a complex type.",
+      "cannot share the memory of this {} (dtype {}). It must be an array on the CPU or a CUDA "
+      "GPU, "
+      "in their byte order, of bool, uint8, a signed integer, a float or a complex type.",
       nb::inst_name(array).c_str(), nb::str(nb::getattr(array, "dtype", nb::none())).c_str()));
 }
 
@@ -39,7 +39,8 @@ nb::object export_as(const Tensor& tensor) {
   const auto make = [&]<typename... Access>() -> nb::object {
     return nb::ndarray<Framework, Access...>(
                data, shape.size(), shape.data(), owner, tensor.strides().data(),
-               dlpack_type(tensor.scalar_type()), nb::device::cpu::value)
+               dlpack_type(tensor.scalar_type()), dlpack_device(tensor).first,
+               dlpack_device(tensor).second)
         .cast(nb::rv_policy::reference);
   };
   nb::object array = impl_of(tensor).storage->is_read_only() ? make.template operator()<nb::ro>()
@@ -56,7 +57,8 @@ Tensor share_array(nb::handle array) {
   const bool is_writable = nb::try_cast(array, writable, false);
   if (is_writable) view = nb::ndarray<nb::ro>(writable);
   if ((!is_writable && !nb::try_cast(array, view, false)) || !view.is_valid() ||
-      view.device_type() != nb::device::cpu::value)
+      (view.device_type() != nb::device::cpu::value &&
+       view.device_type() != nb::device::cuda::value))
     refuse_array(array);
   const auto* type = std::ranges::find(kDtypes, view.dtype(),
                                        [](const DtypeDef& def) { return dlpack_type(def.dtype); });
@@ -71,8 +73,11 @@ Tensor share_array(nb::handle array) {
         dim);
     if (view.stride(dim) >= 0) strides[dim] = view.stride(dim);
   }
-  Tensor tensor =
-      from_blob(const_cast<void*>(view.data()), sizes, strides, [view](void*) {}, type->dtype);
+  const Device device =
+      view.device_type() == nb::device::cpu::value ? kCPU : Device(kCUDA, view.device_id());
+  Tensor tensor = from_blob(
+      const_cast<void*>(view.data()), sizes, strides, [view](void*) {},
+      TensorOptions(type->dtype).device(device));
   if (!is_writable) impl_of(tensor).storage->make_read_only();
   return tensor;
 }
@@ -80,12 +85,25 @@ Tensor share_array(nb::handle array) {
 nb::object to_numpy(const Tensor& tensor) {
   WEFT_CHECK_AS(TypeError, tensor.scalar_type() != kBFloat16,
                 "numpy: NumPy has no bfloat16. Use float() first.");
+  WEFT_CHECK_AS(TypeError, tensor.is_cpu(), "numpy: the tensor is on {}. Use cpu() first.",
+                tensor.device().str());
   return export_as<nb::numpy>(tensor);
 }
 
-nb::object to_dlpack(const Tensor& tensor, nb::handle max_version, nb::handle device) {
-  return export_as<nb::array_api>(tensor).attr("__dlpack__")(nb::arg("max_version") = max_version,
-                                                             nb::arg("dl_device") = device);
+std::pair<int, int> dlpack_device(const Tensor& tensor) {
+  if (tensor.is_cpu()) return {nb::device::cpu::value, 0};
+  return {nb::device::cuda::value, tensor.get_device()};
+}
+
+// DLPack calls the default stream None or 1, and asks for no ordering with -1.
+nb::object to_dlpack(const Tensor& tensor, nb::handle stream, nb::handle max_version,
+                     nb::handle device) {
+  const nb::object array = export_as<nb::array_api>(tensor);
+  if (tensor.is_cuda() && !stream.is_none() && !stream.equal(nb::int_(1)) &&
+      !stream.equal(nb::int_(-1)))
+    cuda::synchronize(tensor.get_device());
+  return array.attr("__dlpack__")(nb::arg("max_version") = max_version,
+                                  nb::arg("dl_device") = device);
 }
 
 }  // namespace weft::python

@@ -12,6 +12,9 @@ Tensor share_array(nb::handle array);
 
 /// The tensor's storage is shared until the last such export is released.
 nb::object to_numpy(const Tensor& tensor);
-nb::object to_dlpack(const Tensor& tensor, nb::handle max_version, nb::handle device);
+nb::object to_dlpack(const Tensor& tensor, nb::handle stream, nb::handle max_version,
+                     nb::handle device);
+/// The kind of device and its number.
+std::pair<int, int> dlpack_device(const Tensor& tensor);
 
 }  // namespace weft::python

@@ -34,6 +34,9 @@ void set_grad(const Tensor& tensor, const Tensor& grad) {
                  (grad.sizes() == tensor.sizes() && grad.scalar_type() == tensor.scalar_type()),
              "grad: {} of shape {} cannot be the gradient of {} of shape {}", grad.scalar_type(),
              grad.sizes(), tensor.scalar_type(), tensor.sizes());
+  WEFT_CHECK(!grad.defined() || grad.device() == tensor.device(),
+             "grad: the gradient is on {}, but the tensor on {}", grad.device().str(),
+             tensor.device().str());
   WEFT_CHECK(!grad.is_same(tensor), "grad: a tensor cannot be its own gradient");
   tensor.mutable_grad() = grad;
 }

@@ -1,5 +1,6 @@
 #include "frontend/python/callable.h"
 
+#include <absl/container/inlined_vector.h>
 #include <structmember.h>
 
 #include <algorithm>
@@ -76,10 +77,11 @@ PyObject* vectorcall(PyObject* self, PyObject* const* values, size_t flagged_cou
                      PyObject* keywords) noexcept {
   const auto count = static_cast<size_t>(PyVectorcall_NARGS(flagged_count));
   Call call{{values, count}, {}, values + count};
-  if (keywords != nullptr)
-    call.keyword_names = {PySequence_Fast_ITEMS(keywords),
-                          static_cast<size_t>(PyTuple_GET_SIZE(keywords))};
   try {
+    absl::InlinedVector<PyObject*, 4> names;
+    for (Py_ssize_t k = 0; keywords != nullptr && k < PyTuple_Size(keywords); ++k)
+      names.push_back(PyTuple_GetItem(keywords, k));
+    call.keyword_names = names;
     return dispatch(overloads_of(self), call).release().ptr();
   } catch (...) {
     raise_in_python();
@@ -120,8 +122,12 @@ bool goes_to_slot(const Overload& overload) {
   return false;
 }
 
+PyObject* bound_method_class = nullptr;
+
 PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*type*/) {
-  return instance == nullptr ? Py_NewRef(self) : PyMethod_New(self, instance);
+  return instance == nullptr
+             ? Py_NewRef(self)
+             : PyObject_CallFunctionObjArgs(bound_method_class, self, instance, nullptr);
 }
 
 PyObject* name_of(PyObject* self, void* /*closure*/) {
@@ -176,6 +182,7 @@ std::span<const PyType_Slot> arithmetic_slots() {
 }
 
 void add_callables(nb::handle module, nb::handle tensor_class) {
+  bound_method_class = nb::object(nb::module_::import_("types").attr("MethodType")).release().ptr();
   const nb::handle function_class = make_class(false);
   const nb::handle method_class = make_class(true);
   for (std::span rest = all_overloads(); !rest.empty();) {

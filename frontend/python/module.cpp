@@ -15,9 +15,10 @@ namespace {
 
 using namespace nb::literals;
 
+// The stable ABI cannot tell whether this thread has the lock, so it makes sure.
 void without_gil(absl::FunctionRef<void()> run) {
-  std::optional<nb::gil_scoped_release> released;
-  if (PyGILState_Check() != 0) released.emplace();
+  const nb::gil_scoped_acquire held;
+  const nb::gil_scoped_release released;
   run();
 }
 
@@ -53,7 +54,7 @@ void add_generator_class(nb::module_& module) {
             const std::optional<Device> device = device_in(name);
             WEFT_CHECK_AS(TypeError, device, "Generator: {} is not a device",
                           nb::inst_name(name).c_str());
-            check_device(*device);
+            usable_device(*device);
             new (self) Generator;
           },
           "device"_a = "cpu")

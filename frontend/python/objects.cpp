@@ -27,7 +27,7 @@ template <typename Item>
 nb::object tuple_of(ArrayRef<Item> items) {
   nb::object tuple = owned(PyTuple_New(std::ssize(items)));
   for (size_t k = 0; k < items.size(); ++k)
-    PyTuple_SET_ITEM(tuple.ptr(), k, to_python(items[k]).release().ptr());
+    PyTuple_SetItem(tuple.ptr(), k, to_python(items[k]).release().ptr());
   return tuple;
 }
 
@@ -59,14 +59,14 @@ bool is_numpy(nb::handle object, const char* class_name) {
 
 std::optional<Scalar> number_in(nb::handle object) {
   PyObject* raw = object.ptr();
-  if (PyFloat_CheckExact(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (PyFloat_CheckExact(raw)) return PyFloat_AsDouble(raw);
   if (PyBool_Check(raw)) return raw == Py_True;
   if (PyLong_Check(raw)) {
     const int64_t value = PyLong_AsLongLong(raw);
     if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
     return value;
   }
-  if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (PyFloat_Check(raw)) return PyFloat_AsDouble(raw);
   if (PyComplex_Check(raw))
     return std::complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw));
   if (PyNumber_Check(raw) == 0 || !is_numpy(object, "generic")) return std::nullopt;

@@ -63,7 +63,7 @@ class Flattener {
                     "tensor: the lists are ragged: an item has shape {}, not {}", array->sizes(),
                     sizes);
       note(array->scalar_type());
-      const Tensor dense = array->contiguous();
+      const Tensor dense = on_host(*array).contiguous();
       const void* memory = dense.const_data_ptr();
       for (int64_t k = 0; k < dense.numel(); ++k)
         values_.push_back(load_scalar(memory, dense.scalar_type(), k));
@@ -99,7 +99,7 @@ nb::object nested(const TensorImpl& tensor, const void* memory, int64_t dim, int
   nb::object list = nb::steal(PyList_New(tensor.layout.sizes[dim]));
   if (!list.is_valid()) throw nb::python_error();
   for (int64_t k = 0; k < tensor.layout.sizes[dim]; ++k) {
-    PyList_SET_ITEM(
+    PyList_SetItem(
         list.ptr(), k,
         nested(tensor, memory, dim + 1, place + k * tensor.layout.strides[dim]).release().ptr());
   }
@@ -109,10 +109,10 @@ nb::object nested(const TensorImpl& tensor, const void* memory, int64_t dim, int
 }  // namespace
 
 Tensor copy_of(nb::handle data, const TensorOptions& options) {
-  check_device(options.pinned_memory() ? kCUDA : options.device());
   const std::optional<Tensor> array = as_array(data);
   if (!array) return Flattener(data).finish(options);
-  return array->to(options.device(), options.dtype_opt(), false, true)
+  const Tensor copy = array->to(options.device_opt(), options.dtype_opt(), false, true);
+  return (options.pinned_memory() ? copy.pin_memory() : copy)
       .requires_grad_(options.requires_grad());
 }
 
@@ -124,7 +124,7 @@ Tensor shared_or_copied(nb::handle data, std::optional<ScalarType> dtype) {
 
 // Making a list can run other Python code, so the memory is held on to meanwhile.
 nb::object to_list(const Tensor& tensor) {
-  const Tensor source = tensor.is_quantized() ? tensor.dequantize() : tensor.detach();
+  const Tensor source = on_host(tensor.is_quantized() ? tensor.dequantize() : tensor.detach());
   const TensorImpl& impl = impl_of(source);
   const void* memory = impl.storage->memory();
   const NodeRef held = impl.storage->value();

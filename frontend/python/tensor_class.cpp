@@ -33,14 +33,14 @@ void unbind(PyObject* object) {
 }
 
 PyObject* create(PyTypeObject* type, PyObject* /*arguments*/, PyObject* /*keywords*/) {
-  PyObject* object = type->tp_alloc(type, 0);
+  PyObject* object = PyType_GenericAlloc(type, 0);
   if (object != nullptr) new (&fields_of(object).tensor) Tensor;
   return object;
 }
 
 int initialise(PyObject* object, PyObject* positional, PyObject* keywords) noexcept {
   try {
-    WEFT_CHECK_AS(TypeError, keywords == nullptr || PyDict_GET_SIZE(keywords) == 0,
+    WEFT_CHECK_AS(TypeError, keywords == nullptr || PyDict_Size(keywords) == 0,
                   "Tensor: takes no keywords. Use weft.tensor().");
     WEFT_CHECK_AS(TypeError, tensor_in(object) == nullptr, "Tensor: it is already initialised");
     const auto arguments = nb::borrow<nb::tuple>(positional);
@@ -78,7 +78,7 @@ void destroy(PyObject* object) {
   if (type == tensor_class && spare_count < kMaxSpares) {
     spares[spare_count++] = object;
   } else {
-    type->tp_free(object);
+    PyObject_GC_Del(object);
   }
   Py_DECREF(type);
 }
@@ -127,7 +127,7 @@ nb::object to_python(Tensor tensor) {
     object = PyObject_Init(spares[--spare_count], tensor_class);
     PyObject_GC_Track(object);
   } else {
-    object = tensor_class->tp_alloc(tensor_class, 0);
+    object = PyType_GenericAlloc(tensor_class, 0);
     if (object == nullptr) throw nb::python_error();
   }
   binding = object;

@@ -36,9 +36,22 @@ std::ostream& operator<<(std::ostream& out, const Device& device);
 
 namespace cuda {
 
-/// 0: weft has no GPU back end.
+/// 0 if there is no GPU, or no driver for one.
 size_t device_count();
 inline bool is_available() { return device_count() > 0; }
+
+/// The device that `cuda` with no index means on this thread. It is the CUDA runtime's current
+/// device too.
+int current_device();
+void set_device(int64_t index);
+
+// An index of -1 is the current device.
+std::string get_device_name(int64_t index = -1);
+/// Runs the thread's pending in-place writes, and waits for all work that is queued on the device.
+void synchronize(int64_t index = -1);
+
+/// Gives the device memory that no tensor uses back to the driver.
+void empty_cache();
 
 }  // namespace cuda
 }  // namespace weft

@@ -26,16 +26,16 @@ class ModeGuard {
 };
 
 /// The forms that a computation takes on its way to machine code.
-enum class Stage : uint8_t { kGraph, kOptimized, kFused, kLoops, kLlvm, kAsm };
+enum class Stage : uint8_t { kGraph, kOptimized, kFused, kLoops, kLlvm, kAsm, kCuda, kPtx };
 
 /// Counters for the whole process.
 struct Stats {
-  int64_t kernels_launched = 0;  ///< A matmul counts as one.
+  int64_t kernels_launched = 0;  ///< Work that is handed to the threads or the GPU at once is one.
   int64_t kernels_compiled = 0;
   int64_t kernels_optimized = 0;  ///< Compiled a second time, in full, for being hot.
   int64_t plans_built = 0;
   int64_t disk_cache_hits = 0;
-  int64_t bytes_in_use = 0;  ///< By tensors and running plans; cached free memory does not count.
+  int64_t bytes_in_use = 0;  ///< By tensors and running plans on all devices, not by caches.
   int64_t peak_bytes = 0;
 };
 

@@ -97,7 +97,8 @@ class Tensor {
     for_each_element([&](const Scalar& element) { values.push_back(element.to<T>()); });
     return values;
   }
-  /// The first element, to read only. Valid until the next write to the tensor or any alias.
+  /// The first element, to read only. Valid until the next write to the tensor or any alias. On a
+  /// GPU it is a device address, whose contents are ready in the order of the default stream.
   const void* const_data_ptr() const;
   template <typename T>
   const T* const_data_ptr() const {
@@ -115,7 +116,7 @@ class Tensor {
   /// Over `const_data_ptr` if `T` is const, and otherwise over `data_ptr`.
   template <typename T, size_t N>
   TensorAccessor<T, N> accessor() const& {
-    expect_rank(N);
+    expect_accessible(N);
     if constexpr (std::is_const_v<T>) {
       return {const_data_ptr<T>(), sizes().data(), strides().data()};
     } else {
@@ -170,7 +171,7 @@ class Tensor {
             bool copy = false) const {
     if (options.requires_grad())
       throw Error("to: cannot set requires_grad. Call requires_grad_() after.");
-    return to(options.device(), options.dtype_opt(), non_blocking, copy);
+    return to(options.device_opt(), options.dtype_opt(), non_blocking, copy);
   }
   // Only a true bool means `unbiased`; a number is a dim.
   Tensor var(std::same_as<bool> auto unbiased) const { return var(std::nullopt, unbiased); }
@@ -194,7 +195,7 @@ class Tensor {
     expect_dtype(scalar_type_of<std::remove_const_t<T>>());
   }
   void expect_dtype(ScalarType dtype) const;
-  void expect_rank(size_t rank) const;
+  void expect_accessible(size_t rank) const;
   void for_each_element(const std::function<void(const Scalar&)>& visit) const;
   unsigned add_hook(std::function<Tensor(const Tensor&)> hook) const;
 

@@ -16,7 +16,7 @@ class TensorOptions {
   constexpr TensorOptions() = default;
   constexpr TensorOptions(ScalarType dtype) : dtype_(dtype) {}
   constexpr TensorOptions(Device device) : device_(device) {}
-  constexpr TensorOptions(DeviceType device) : device_(device) {}
+  constexpr TensorOptions(DeviceType device) : device_(Device(device)) {}
 
   // Each setter returns a changed copy.
   [[nodiscard]] constexpr TensorOptions dtype(std::optional<ScalarType> dtype) const {
@@ -42,13 +42,14 @@ class TensorOptions {
 
   ScalarType dtype() const { return dtype_.value_or(get_default_dtype()); }
   constexpr std::optional<ScalarType> dtype_opt() const { return dtype_; }
-  constexpr Device device() const { return device_; }
+  constexpr Device device() const { return device_.value_or(kCPU); }
+  constexpr std::optional<Device> device_opt() const { return device_; }
   constexpr bool requires_grad() const { return requires_grad_; }
   constexpr bool pinned_memory() const { return pinned_memory_; }
 
  private:
   std::optional<ScalarType> dtype_;
-  Device device_ = kCPU;
+  std::optional<Device> device_;
   bool requires_grad_ = false;
   bool pinned_memory_ = false;
 };

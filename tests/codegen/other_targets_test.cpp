@@ -48,7 +48,9 @@ class OtherTargets : public testing::TestWithParam<Processor> {
     return assemble(
         kernel != nullptr
             ? kernel_listing(*kernel, choose_schedule(program, step, target), Listing::kLlvm)
-            : matmul_listing(choose_matmul_tile(program, step, target), Listing::kLlvm));
+            : routine_listing(
+                  {MatmulRoutine::Job::kMultiply, choose_matmul_tile(program, step, target)},
+                  Listing::kLlvm));
   }
 };
 

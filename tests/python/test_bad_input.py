@@ -24,9 +24,9 @@ REFUSALS = [
     (lambda: weft.ones(4).as_strided((3,), (2**62,)), RuntimeError, "too large"),
     (lambda: weft.ones(4)[[2**62]].tolist(), IndexError, "index 4611686018427387904"),
     (lambda: weft.ones(4).sum("a"), TypeError, "sum: got \\(weft.Tensor, str\\), but takes"),
-    (lambda: weft.ones(4).cuda(), RuntimeError, "no CUDA back end"),
-    (lambda: weft.ones(4).pin_memory(), RuntimeError, "no CUDA back end"),
-    (lambda: weft.ones(4, device="cuda:0"), RuntimeError, "no CUDA back end"),
+    (lambda: weft.ones(4).cuda(99), RuntimeError, "CUDA is not available|no device cuda:99"),
+    (lambda: weft.ones(4, device="cuda:99"), RuntimeError, "CUDA is not available|no device"),
+    (lambda: weft.cuda.synchronize("cpu"), ValueError, "expected a CUDA device"),
     (lambda: weft.Tensor.__new__(weft.Tensor).sum(), TypeError, "sum"),
 ]
 

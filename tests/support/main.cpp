@@ -5,6 +5,8 @@
 
 #include "codegen/cpu_target.h"
 #include "passes/pipeline.h"
+#include "runtime/trace.h"
+#include "weft/weft.h"
 
 namespace {
 
@@ -25,5 +27,9 @@ int main(int argc, char** argv) {
   weft::set_verify_passes(true);
   if (const char* bytes = std::getenv("WEFT_TEST_VECTOR_BYTES"))
     pretend_vector_bytes(std::stoi(bytes));
+  // With WEFT_TEST_DEVICE=cuda, tests that name no device run on the GPU.
+  const char* device = std::getenv("WEFT_TEST_DEVICE");
+  const weft::RecordOn place(
+      weft::zeros({}, weft::Device(device == nullptr ? "cpu" : device)).device());
   return RUN_ALL_TESTS();
 }

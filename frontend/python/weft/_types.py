@@ -148,7 +148,8 @@ class TypedStorage(UntypedStorage):
         self._elements[position] = value
 
     def __repr__(self) -> str:
-        footer = f"[weft.TypedStorage(dtype={self.dtype}, device=cpu) of size {len(self)}]"
+        device = self._elements.device
+        footer = f"[weft.TypedStorage(dtype={self.dtype}, device={device}) of size {len(self)}]"
         return "".join(f" {element}\n" for element in self) + footer
 
 

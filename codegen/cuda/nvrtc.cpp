@@ -1,0 +1,71 @@
+#include "codegen/cuda/nvrtc.h"
+
+#include <array>
+#include <memory>
+
+#include "codegen/cuda/prelude.h"
+#include "ir/check.h"
+
+namespace weft::cuda {
+namespace {
+
+struct Nvrtc {
+  WEFT_NVRTC_FUNCTIONS(WEFT_DECLARE_FUNCTION)
+};
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc functions = [] {
+    const SharedLibrary library({"libnvrtc.so.13", "libnvrtc.so.12"},
+                                "Install the CUDA toolkit, or set CUDA_HOME to its folder.");
+    Nvrtc api;
+    WEFT_NVRTC_FUNCTIONS(WEFT_BIND_FUNCTION)
+    return api;
+  }();
+  return functions;
+}
+
+void check(int status) { WEFT_CHECK(status == 0, "NVRTC failed: {}", nvrtc().error_text(status)); }
+
+std::string fetch(void* program, int (*size_of)(void*, size_t*), int (*copy)(void*, char*)) {
+  size_t size = 0;
+  check(size_of(program, &size));
+  std::string bytes(size, '\0');
+  if (size > 0) check(copy(program, bytes.data()));
+  return bytes;
+}
+
+std::string without_terminator(std::string text) {
+  if (text.ends_with('\0')) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+Compiled compile_source(const std::string& source, int architecture) {
+  const Nvrtc& api = nvrtc();
+  const std::string whole = prelude() + "#line 1\n" + source;
+  void* program = nullptr;
+  check(api.create(&program, whole.c_str(), "kernel.cu", 0, nullptr, nullptr));
+  const auto destroy = [&](void** own) { api.destroy(own); };
+  const std::unique_ptr<void*, decltype(destroy)> owner(&program, destroy);
+
+  // Fusion may change no bit, so a user's multiply and add are never contracted.
+  const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
+  const std::array options{target.c_str(), "--std=c++17", "--fmad=false", "--disable-warnings",
+                           "--ptxas-options=-v"};
+  const int status = api.compile(program, options.size(), options.data());
+  std::string log = without_terminator(fetch(program, api.log_size, api.log));
+  WEFT_CHECK(status == 0, "NVRTC cannot compile a kernel for sm_{}: {}\n{}\n{}", architecture,
+             api.error_text(status), log, source);
+  return {fetch(program, api.cubin_size, api.cubin),
+          without_terminator(fetch(program, api.ptx_size, api.ptx)), std::move(log)};
+}
+
+std::string compiler_identity() {
+  int major = 0;
+  int minor = 0;
+  check(nvrtc().version(&major, &minor));
+  return fmt::format("NVRTC {}.{}", major, minor);
+}
+
+}  // namespace weft::cuda

@@ -1,0 +1,65 @@
+"""The Python module on a GPU, or on the stand-in. It needs one."""
+
+import copy
+
+import numpy as np
+import pytest
+import weft
+
+
+def test_each_way_to_name_the_device():
+    x = weft.arange(3.0)
+    moved = [x.cuda(), x.to("cuda"), x.to(0), x.to(weft.device("cuda", 0), non_blocking=True)]
+    made = [
+        weft.tensor([0.0, 1, 2], device="cuda"),
+        weft.tensor(np.arange(3.0), device="cuda"),
+        weft.as_tensor([0.0, 1, 2], device="cuda"),
+        weft.tensor(moved[0]),
+        moved[0].new_tensor([0, 1, 2]),
+        copy.deepcopy(moved[0]),
+    ]
+    for each in moved + made:
+        assert (each.device, each.is_cuda, each.get_device()) == (weft.device("cuda:0"), True, 0)
+        assert each.tolist() == [0, 1, 2]
+    assert weft.cuda.current_device() == 0
+    assert weft.cuda.get_device_name() == weft.cuda.get_device_name("cuda:0")
+
+
+def test_reading():
+    x = weft.tensor([[1.0, 2.0], [3.0, 4.0]], device="cuda")
+    assert repr(x.t()[0]) == "tensor([1., 3.], device='cuda:0')"
+    assert float(x[[1], 0]) == 3
+    assert x[x > 2].tolist() == [3, 4]
+    assert weft.tensor([x[0], x[1]]).tolist() == x.numpy(force=True).tolist()
+    with pytest.raises(TypeError, match="Use cpu"):
+        x.numpy()
+
+
+def test_dlpack_shares_device_memory():
+    x = weft.zeros(2, 3, device="cuda")
+    assert x.__dlpack_device__() == (2, 0)
+    alias = weft.from_dlpack(x.t())
+    x[0] = 7
+    assert (alias.device, alias.data_ptr()) == (x.device, x.data_ptr())
+    assert alias.tolist() == [[7, 0]] * 3
+    assert weft.from_dlpack(x.__dlpack__(stream=12345)).tolist() == x.tolist()
+
+
+def test_a_custom_function_and_a_step_of_training():
+    class Twice(weft.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x * 2, x * 3
+
+        @staticmethod
+        def backward(ctx, first, unused):
+            assert unused.is_cuda and not weft.zeros(1).is_cuda
+            return first * 2 + unused
+
+    weight = weft.ones(3, device="cuda", requires_grad=True)
+    Twice.apply(weight)[0].square().sum().backward()
+    with weft.no_grad():
+        weight -= 0.125 * weight.grad
+    assert weight.grad.is_cuda and weight.tolist() == [0, 0, 0]
+    with pytest.raises(RuntimeError, match="gradient is on cpu"):
+        weight.grad = weft.ones(3)

@@ -1,0 +1,151 @@
+// The real NVRTC compiles what weft generates. It needs no GPU.
+#include "codegen/cuda/nvrtc.h"
+
+#include <gmock/gmock.h>
+
+#include "codegen/cuda/kernel_source.h"
+#include "codegen/cuda/sort_source.h"
+#include "ir/graph_text.h"
+#include "passes/pipeline.h"
+#include "tests/support/tensors.h"
+
+namespace weft::cuda {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+std::vector<Compiled> compile_graph(const std::string& graph, int architecture) {
+  std::vector<Compiled> kernels;
+  for (const Step& step : build_program(parse_graph(graph), kCUDA).steps) {
+    if (const auto* kernel = std::get_if<Kernel>(&step.work))
+      kernels.push_back(
+          compile_source(write_kernel(*kernel, choose_schedule(step)).text, architecture));
+  }
+  return kernels;
+}
+
+// Every element-wise op that takes the dtype, and a cast to each other, side by side in one kernel.
+std::string every_op_on(ScalarType dtype) {
+  std::string body = fmt::format(
+      "%0 = load {0} b0[i0] %1 = load {0} b0[i0 + 1] %2 = load bool b1[i0]", ir_name(dtype));
+  std::string buffers = fmt::format("b0: {}, b1: bool", ir_name(dtype));
+  std::string stores;
+  int count = 2;
+  const auto add = [&](const OpDef& def, ScalarType result, std::string_view operands) {
+    body += fmt::format(" %{} = {} {} {}", ++count, def.name, ir_name(result), operands);
+    buffers += fmt::format(", b{}: {}", count - 1, ir_name(result));
+    stores += fmt::format(" store {} b{}[i0], %{}", ir_name(result), count - 1, count);
+  };
+  for (const DtypeDef& other : kDtypes) {
+    if (!other.ir_name.empty()) add(op_def(Op::kCast), other.dtype, "%0");
+  }
+  add(op_def(Op::kWhere), dtype, "%2, %0, %1");
+  for (const OpDef& def : kOpTable) {
+    if (def.kind == OpKind::kElementwise && def.arity < 3 && def.op != Op::kCast &&
+        accepts(def.domain, dtype) && dtype == widened(dtype))
+      add(def, is_comparison(def.op) ? kBool : dtype, def.arity == 1 ? "%0" : "%0, %1");
+  }
+  return fmt::format("kernel({}) parallel i0 < 1000 {}{}", buffers, body, stores);
+}
+
+class Nvrtc : public testing::TestWithParam<int> {};
+
+TEST_P(Nvrtc, CompilesEveryElementwiseOpOnEveryDtype) {
+  for (const DtypeDef& def : kDtypes) {
+    if (def.ir_name.empty()) continue;
+    const Kernel kernel = parse_kernel(every_op_on(def.dtype));
+    EXPECT_THAT(compile_source(write_kernel(kernel, {.row_loops = {0}}).text, GetParam()).cubin,
+                testing::StartsWith("\177ELF"));
+  }
+}
+
+TEST_P(Nvrtc, CompilesFoldsScattersAndSorts) {
+  for (const char* dtype : {"u8", "i16", "i64", "f32", "f64"}) {
+    EXPECT_THAT(compile_graph(fmt::format(R"(
+      symbol s0 = 3000
+      %x = input {}[50, s0]
+      %i = input i64[50, s0]
+      %a = cumsum %x, [1]
+      %b = amax %a, [0]
+      %c = scatter_add %x, %i, %a, [1]
+      %d = scatter_mul %c, %i, %x, [0]
+      %e = scatter %d, %i, %a, [1]
+      %f = prod %e, [0, 1]
+      return %b, %f)",
+                                          dtype),
+                              GetParam()),
+                Not(testing::IsEmpty()));
+  }
+  for (const ScalarType dtype : {kBool, kInt16, kFloat32, kFloat64})
+    EXPECT_THAT(compile_source(sort_source(dtype), GetParam()).log,
+                HasSubstr("0 bytes spill stores"));
+}
+
+// The cases of bench/fused_vs_eager.cpp and bench/peers/workloads.py that are bound by memory.
+std::vector<std::pair<const char*, std::vector<Tensor>>> benchmark_cases() {
+  const auto input = [](IntArrayRef sizes) {
+    Tensor zeros = empty(sizes);
+    eval(zeros);
+    return zeros;
+  };
+  const Tensor x = input({2048, 2048});
+  const Tensor y = input({2048, 2048});
+  const Tensor row = input({2048});
+  const Tensor h = x + row;
+  const Tensor centred = x + y - (x + y).mean(-1, true);
+  const Tensor mean = x * 0.9 + y * 0.1;
+  const Tensor heads = x.view({32, 8, 256, 64});
+  const Tensor first = heads.narrow(3, 0, 32);
+  const Tensor second = heads.narrow(3, 32, 32);
+  const Tensor angles = input({256, 32});
+  return {{"gelu", {0.5 * h * (1 + (0.7978845608 * (h + 0.044715 * h * h * h)).tanh())}},
+          {"broadcast", {where(h * input({2048, 1}) > 0, h * h + 1, 1 - 0.1 * h) - x}},
+          {"pricing", {((x / y).log() / y.sqrt()).erf() * (-y).exp()}},
+          {"softmax", {where(row > -1, x * 0.125, -1e9).softmax(-1)}},
+          {"layer_norm", {centred * ((centred * centred).mean(-1, true) + 1e-5).rsqrt() * row}},
+          {"sum", {(x * y).sum()}},
+          {"merge_heads", {heads.transpose(1, 2).reshape({2048, 2048}) + y}},
+          {"rotary", {cat({first * angles - second, first + second * angles}, -1)}},
+          {"adam", {mean, y - 0.001 * mean / (x.sqrt() + 1e-8)}},
+          {"halves", {x.to(kBFloat16).view({-1}) * 2}}};
+}
+
+TEST_P(Nvrtc, TheBenchmarksKernelsLoadVectorsAndSpillNothing) {
+  for (const auto& [name, results] : benchmark_cases()) {
+    SCOPED_TRACE(name);
+    const std::vector<Compiled> kernels = compile_graph(dump(results), GetParam());
+    EXPECT_THAT(kernels.at(0).ptx, ContainsRegex(R"(ld\.global(\.nc)?\.v4\.[fbu]32)"));
+    for (const Compiled& kernel : kernels)
+      EXPECT_THAT(kernel.log,
+                  HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
+  }
+}
+
+TEST_P(Nvrtc, ATransposeGoesThroughSharedMemory) {
+  const Compiled kernel =
+      compile_graph("%x = input f32[500, 300] %t = permute %x, [1, 0] %y = neg %t return %y",
+                    GetParam())
+          .at(0);
+  EXPECT_THAT(kernel.ptx, AllOf(HasSubstr("st.shared"), HasSubstr("bar.sync")));
+  EXPECT_THAT(kernel.log, HasSubstr(" 0 bytes stack frame"));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Nvrtc, testing::Values(80, 90), testing::PrintToStringParamName());
+
+TEST(Ptx, NeverContractsAMultiplyAndAnAdd) {
+  const Tensor x = sample({64});
+  EXPECT_THAT(dump(x * x + x, Stage::kPtx),
+              AllOf(HasSubstr("mul.rn.f32"), HasSubstr("add.rn.f32"), Not(HasSubstr("fma"))));
+}
+
+TEST(Ptx, AFailureShowsTheLogAndTheSource) {
+  EXPECT_THAT(
+      [] { compile_source("int marker = nonsense;", 90); },
+      testing::ThrowsMessage<Error>(AllOf(HasSubstr("is undefined"), HasSubstr("int marker"))));
+}
+
+}  // namespace
+}  // namespace weft::cuda
