@@ -97,7 +97,9 @@ class Report:
         lines = (HERE / "suites.txt").read_text().splitlines()
         for name, device, seeds, tests in (line.split() for line in lines if line[0] != "#"):
             command = [*prefix, TESTS, f"--gtest_filter={tests}"]
-            done = self.run(stage, name, command, WEFT_TEST_DEVICE=device, WEFT_TEST_SEEDS=f"0:{seeds}")
+            done = self.run(
+                stage, name, command, WEFT_TEST_DEVICE=device, WEFT_TEST_SEEDS=f"0:{seeds}"
+            )
             passed = re.search(r"PASSED +\] (\d+) test", done.output)
             problem = done.problem or ("SKIPPED" if "SKIPPED" in done.output else None)
             result = problem or f"{passed[1] if passed else 0} passed"

@@ -9,6 +9,8 @@ set_target_properties(weft_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_include_directories(weft_stand_in PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(weft_stand_in SYSTEM PRIVATE ${CUDA_HEADERS})
 target_link_libraries(weft_stand_in PRIVATE fmt::fmt ${CMAKE_DL_LIBS} -Wl,--no-as-needed m)
+# It switches stacks and checks addresses by itself, which a sanitizer cannot follow.
+target_compile_options(weft_stand_in PRIVATE -fno-sanitize=all)
 find_program(STAND_IN_COMPILER g++ REQUIRED)
 target_compile_definitions(weft_stand_in PRIVATE WEFT_HOST_COMPILER="${STAND_IN_COMPILER}"
   WEFT_INTRINSICS="${CMAKE_CURRENT_SOURCE_DIR}/stand_in/intrinsics.inc")

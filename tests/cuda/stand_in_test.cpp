@@ -34,9 +34,9 @@ Tensor row_sums(const Tensor& x) { return x.sum(1); }
 Tensor transposed(const Tensor& x) { return x.t().contiguous(); }
 
 TEST_F(StandIn, CatchesADroppedBarrier) {
-  EXPECT_DEATH(judge("nothing to edit|", row_sums), "^right");
-  EXPECT_DEATH(judge("__syncthreads();|", row_sums), "^wrong");
-  EXPECT_DEATH(judge("__syncthreads();|", transposed), "^wrong");
+  EXPECT_DEATH(judge("nothing to edit|", row_sums), "right$");
+  EXPECT_DEATH(judge("__syncthreads();|", row_sums), "wrong$");
+  EXPECT_DEATH(judge("__syncthreads();|", transposed), "wrong$");
   EXPECT_DEATH(judge("__syncthreads();|if (threadIdx.x < 32) __syncthreads();", transposed),
                "only some threads reach a barrier");
 }
