@@ -11,8 +11,6 @@ namespace weft {
 template <typename T>
 class RefCounted {
  public:
-  RefCounted(const RefCounted&) = delete;
-  RefCounted& operator=(const RefCounted&) = delete;
   static void* operator new(size_t /*bytes*/) { return BlockCache<T>::take(); }
   static void operator delete(void* block) { BlockCache<T>::give(block); }
 

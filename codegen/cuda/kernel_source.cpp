@@ -53,9 +53,9 @@ class KernelWriter {
   bool is_packed(int id) const { return std::ranges::count(schedule_.packed_accesses, id) != 0; }
 
   std::vector<std::string> parameters() const {
-    std::vector<std::string> all;
-    for (size_t k = 0; k < kernel_.buffers.size(); ++k)
-      all.push_back(fmt::format("{}* b{}", memory_type(kernel_.buffers[k]), k));
+    std::vector<std::string> all(kernel_.buffers.size());
+    for (size_t k = 0; k < all.size(); ++k)
+      all[k] = fmt::format("{}* b{}", memory_type(kernel_.buffers[k]), k);
     std::map<int, ScalarType> scalars;
     for (const Instruction& instruction : kernel_.body) {
       if (instruction.op == Op::kScalar) scalars[instruction.argument] = instruction.dtype;

@@ -26,60 +26,89 @@ std::vector<NodeId> overwrite_candidates(const Graph& graph, const GroupWithRead
   return candidates;
 }
 
+class Orderer {
+ public:
+  Orderer(const Graph& graph, std::vector<GroupWithReads> groups)
+      : graph_(graph),
+        groups_(std::move(groups)),
+        outputs_(graph.outputs.begin(), graph.outputs.end()),
+        readers_left_(graph.nodes.size()),
+        missing_(groups_.size()) {
+    for (size_t k = 0; k < groups_.size(); ++k) {
+      for (const NodeId read : groups_[k].reads) {
+        readers_left_[read].insert(k);
+        if (graph[read].op != Op::kInput) ++missing_[k];
+      }
+      if (missing_[k] == 0) ready_.insert(k);
+    }
+  }
+
+  std::vector<Group> run() && {
+    std::vector<Group> ordered;
+    while (!ready_.empty()) {
+      const size_t next = choose();
+      retire(next);
+      ordered.push_back(std::move(groups_[next].group));
+    }
+    WEFT_ASSERT(ordered.size() == groups_.size(), "fusion made a cycle of kernels");
+    return ordered;
+  }
+
+ private:
+  bool loses_nothing(size_t k) const {
+    return std::ranges::all_of(overwrite_candidates(graph_, groups_[k]),
+                               [&](NodeId value) { return readers_left_[value].size() <= 1; });
+  }
+
+  bool frees_memory(size_t k) const {
+    int64_t freed = 0;
+    for (const NodeId read : groups_[k].reads) {
+      if (readers_left_[read].size() == 1 && graph_[read].op != Op::kInput &&
+          !outputs_.contains(read))
+        freed += bytes_of(graph_[read]);
+    }
+    for (const NodeId written : groups_[k].group.writes) freed -= bytes_of(graph_[written]);
+    return freed >= kMinBytesFreed;
+  }
+
+  size_t choose() const {
+    if (!urgent_.empty()) return *urgent_.begin();
+    const auto best = std::ranges::find_if(ready_, [&](size_t k) { return loses_nothing(k); });
+    return *(best == ready_.end() ? ready_.begin() : best);
+  }
+
+  // A group comes to free memory when it gets ready, or when it is left as a value's last reader.
+  void retire(size_t done) {
+    const auto consider = [&](size_t k) {
+      if (ready_.contains(k) && loses_nothing(k) && frees_memory(k)) urgent_.insert(k);
+    };
+    ready_.erase(done);
+    urgent_.erase(done);
+    for (const NodeId read : groups_[done].reads) {
+      readers_left_[read].erase(done);
+      if (readers_left_[read].size() == 1) consider(*readers_left_[read].begin());
+    }
+    for (const NodeId member : groups_[done].group.members) {
+      for (const size_t reader : readers_left_[member]) {
+        if (--missing_[reader] == 0) consider(*ready_.insert(reader).first);
+      }
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<GroupWithReads> groups_;
+  std::set<NodeId> outputs_;
+  std::vector<std::set<size_t>> readers_left_;
+  std::vector<int> missing_;
+  std::set<size_t> ready_;
+  std::set<size_t> urgent_;
+};
+
 }  // namespace
 
 std::vector<Group> order_groups(const Graph& graph, std::vector<GroupWithReads> groups) {
   std::ranges::sort(groups, {}, [](const auto& entry) { return entry.group.members.back(); });
-  std::vector<std::set<size_t>> readers_left(graph.nodes.size());
-  std::vector<int> missing(groups.size());
-  std::set<size_t> ready;
-  for (size_t k = 0; k < groups.size(); ++k) {
-    for (const NodeId read : groups[k].reads) {
-      readers_left[read].insert(k);
-      if (graph[read].op != Op::kInput) ++missing[k];
-    }
-    if (missing[k] == 0) ready.insert(k);
-  }
-
-  const auto loses_nothing = [&](size_t k) {
-    return std::ranges::all_of(overwrite_candidates(graph, groups[k]),
-                               [&](NodeId value) { return readers_left[value].size() <= 1; });
-  };
-  const std::set<NodeId> outputs(graph.outputs.begin(), graph.outputs.end());
-  const auto frees_memory = [&](size_t k) {
-    int64_t freed = 0;
-    for (const NodeId read : groups[k].reads) {
-      if (readers_left[read].size() == 1 && graph[read].op != Op::kInput && !outputs.contains(read))
-        freed += bytes_of(graph[read]);
-    }
-    for (const NodeId written : groups[k].group.writes) freed -= bytes_of(graph[written]);
-    return freed >= kMinBytesFreed;
-  };
-  // A group comes to free memory when it gets ready, or when it is left as a value's last reader.
-  std::set<size_t> urgent;
-  const auto consider = [&](size_t k) {
-    if (ready.contains(k) && loses_nothing(k) && frees_memory(k)) urgent.insert(k);
-  };
-
-  std::vector<Group> ordered;
-  while (!ready.empty()) {
-    const auto best =
-        urgent.empty() ? std::ranges::find_if(ready, loses_nothing) : ready.find(*urgent.begin());
-    const size_t next = ready.extract(best == ready.end() ? ready.begin() : best).value();
-    urgent.erase(next);
-    for (const NodeId read : groups[next].reads) {
-      readers_left[read].erase(next);
-      if (readers_left[read].size() == 1) consider(*readers_left[read].begin());
-    }
-    for (const NodeId member : groups[next].group.members) {
-      for (const size_t reader : readers_left[member]) {
-        if (--missing[reader] == 0) consider(*ready.insert(reader).first);
-      }
-    }
-    ordered.push_back(std::move(groups[next].group));
-  }
-  WEFT_ASSERT(ordered.size() == groups.size(), "fusion made a cycle of kernels");
-  return ordered;
+  return Orderer(graph, std::move(groups)).run();
 }
 
 }  // namespace weft
