@@ -40,7 +40,7 @@ inline std::vector<double> seconds_in_turns(const std::vector<Step>& steps) {
     }
   }
   std::vector<double> medians(steps.size());
-  std::transform(rounds.begin(), rounds.end(), medians.begin(), median);
+  std::ranges::transform(rounds, medians.begin(), median);
   return medians;
 }
 

@@ -48,7 +48,7 @@ stand_in_weft_kernel = {{[](void* const* arguments) {{ StandIn::run(weft_kernel,
 )";
 
 nvrtcResult give(const std::string& bytes, char* target) {
-  std::memcpy(target, bytes.data(), bytes.size());
+  bytes.copy(target, bytes.size());
   return NVRTC_SUCCESS;
 }
 

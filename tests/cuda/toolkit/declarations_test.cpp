@@ -14,7 +14,9 @@ namespace {
 // What the calling convention sees of a type.
 template <typename T>
 constexpr size_t passed_as() {
-  return std::is_floating_point_v<T> ? 0 : sizeof(T);
+  return std::is_floating_point_v<T>
+             ? 0
+             : sizeof(std::conditional_t<std::is_pointer_v<T>, uintptr_t, T>);
 }
 
 template <typename Result, typename... Parameters>
