@@ -25,16 +25,13 @@ constexpr std::array kGraphPasses{
     GraphPass{"decompose", decompose},
     GraphPass{"remove_copies", remove_copies},
     GraphPass{"simplify", simplify},
-    GraphPass{"unroll_reductions", unroll_reductions},
+    GraphPass{"unroll_reductions", unroll_reductions, kCPU},
     GraphPass{"write_pieces", write_pieces},
     GraphPass{"simplify", simplify},
     GraphPass{"merge_duplicates", merge_duplicates},
     GraphPass{"separate_outputs", separate_outputs},
-};
-
-constexpr std::array kCudaPasses{
-    GraphPass{"copy_strided_operands", copy_strided_operands},
-    GraphPass{"settle_scatters", settle_scatters},
+    GraphPass{"copy_strided_operands", copy_strided_operands, kCUDA},
+    GraphPass{"settle_scatters", settle_scatters, kCUDA},
 };
 
 std::atomic<bool> verifying{false};
@@ -55,9 +52,8 @@ std::span<const GraphPass> graph_passes() { return kGraphPasses; }
 
 Graph optimize(Graph graph, DeviceType device) {
   graph = verified("recording", std::move(graph));
-  for (const GraphPass& pass : kGraphPasses) graph = verified(pass.name, pass.run(graph));
-  for (const GraphPass& pass : kCudaPasses) {
-    if (device == kCUDA) graph = verified(pass.name, pass.run(graph));
+  for (const GraphPass& pass : kGraphPasses) {
+    if (pass.only_for.value_or(device) == device) graph = verified(pass.name, pass.run(graph));
   }
   return graph;
 }

@@ -12,6 +12,7 @@ namespace weft {
 struct GraphPass {
   std::string_view name;
   Graph (*run)(const Graph&);
+  std::optional<DeviceType> only_for;
 };
 
 /// The passes that `optimize` runs.

@@ -72,6 +72,12 @@ class KernelWriter {
   std::string pack_at(const Instruction& access) {
     return fmt::format("*(Pack<{}, kLanes>*)&{}", memory_type(access.dtype), place(access));
   }
+  // Gives the text that reads lane `l`.
+  std::string load_pack(int id) {
+    lines_.add("Pack<{}, kLanes> pack{};", memory_type(kernel_.body[id].dtype), id);
+    lines_.add("{{ constexpr int l = 0; pack{} = {}; }}", id, pack_at(kernel_.body[id]));
+    return fmt::format("pack{}[l]", id);
+  }
   void define(int id, const std::string& value) {
     values_[id] = lines_.define(is_in_lanes(id), ir_name(kernel_.body[id].dtype),
                                 fmt::format("v{}", id), value);
@@ -79,33 +85,28 @@ class KernelWriter {
 
   // The extra column puts a square's columns in different banks.
   void load_squares() {
-    lines_.add("const int column = threadIdx.x % {};", kWarp);
-    lines_.add("const auto line = [&](int l) -> int {{ return threadIdx.x / {} + l * {}; }};",
-               kWarp, schedule_.threads / kWarp);
+    const bool packs = schedule_.lanes_are_packed;
+    const int per_line = packs ? kWarp / schedule_.lanes : kWarp;
+    lines_.add("const auto column = [&](int l) -> int {{ return threadIdx.x % {}{}; }};", per_line,
+               packs ? " * kLanes + l" : "");
+    lines_.add("const auto line = [&](int l) -> int {{ return threadIdx.x / {}{}; }};", per_line,
+               packs ? "" : fmt::format(" + l * {}", schedule_.threads / kWarp));
     for (const int id : schedule_.transposed_loads)
       lines_.add("__shared__ {} square{}[{}][{}];", memory_type(kernel_.body[id].dtype), id, kWarp,
                  kWarp + 1);
     lines_.add("{{");
     loops_.enter_square(true);
     for (const int id : schedule_.transposed_loads)
-      lines_.run(true, fmt::format("square{}[line(l)][column] = {}", id, place(kernel_.body[id])));
+      lines_.run(true, fmt::format("square{}[line(l)][column(l)] = {}", id,
+                                   packs ? load_pack(id) : place(kernel_.body[id])));
     lines_.add("}}");
     lines_.add("__syncthreads();");
     loops_.enter_square(false);
     for (const int id : schedule_.transposed_loads)
-      define(id, fmt::format("square{}[column][line(l)]", id));
+      define(id, fmt::format("square{}[column(l)][line(l)]", id));
   }
 
-  void compute(int id) {
-    const Instruction& instruction = kernel_.body[id];
-    if (instruction.op == Op::kLoad && is_packed(id)) {
-      lines_.add("Pack<{}, kLanes> pack{};", memory_type(instruction.dtype), id);
-      lines_.add("{{ constexpr int l = 0; pack{} = {}; }}", id, pack_at(instruction));
-      define(id, fmt::format("pack{}[l]", id));
-    } else {
-      define(id, expression(id));
-    }
-  }
+  void compute(int id) { define(id, is_packed(id) ? load_pack(id) : expression(id)); }
 
   std::string expression(int id) {
     const Instruction& instruction = kernel_.body[id];

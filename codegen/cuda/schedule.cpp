@@ -131,10 +131,12 @@ class Scheduler {
 
   void run_across_rows(int fastest) {
     move_to_end(schedule_.row_loops, fastest);
-    const int64_t rows = count_of(schedule_.row_loops);
-    if (rows >= kEnoughThreads && scatter() == nullptr) try_packing(fastest);
-    if (kernel_.is_ordered()) return;
-    const int64_t wanted = std::min(kEnoughThreads / rows, sweep_length() / kStepsPerMember);
+    const int64_t sharers =
+        kernel_.is_ordered() ? 1 : std::max<int64_t>(sweep_length() / kStepsPerMember, 1);
+    if (count_of(schedule_.row_loops) * sharers >= kEnoughThreads && scatter() == nullptr)
+      try_packing(fastest);
+    const int64_t rows = count_of(schedule_.row_loops) / schedule_.lanes;
+    const int64_t wanted = std::min(kEnoughThreads / rows, sharers);
     const int64_t side_by_side = std::min<int64_t>(ceiling_power(rows), kWarp);
     schedule_.members =
         static_cast<int>(std::min(ceiling_power(wanted), schedule_.threads / side_by_side));
@@ -145,29 +147,35 @@ class Scheduler {
     return lanes;
   }
 
-  // Buffers start on a boundary of 256 bytes, so whole multiples of the lanes are aligned.
+  // Whether each run of `lanes` iterations is one aligned piece of memory. Buffers start on a
+  // boundary of 256 bytes.
+  bool is_aligned(const Instruction& access, int loop, int lanes) const {
+    const auto is_whole = [&](const Size& size) { return divide_exactly(size, lanes).has_value(); };
+    const Size& count = kernel_.loops[loop].extent;
+    const Index rest = access.index + Index::loop(loop, count) * -1;
+    return is_whole(count) && is_whole(step_.pointers[access.argument].offset + rest.offset()) &&
+           std::ranges::all_of(rest.terms(), is_whole, &Index::Term::coefficient);
+  }
+
   bool try_packing(int loop) {
     int64_t widest = 1;
     for (const Instruction& access : kernel_.body) {
       if (is_contiguous(access, loop)) widest = std::max(widest, byte_width(access.dtype));
     }
-    const int lanes =
-        affordable(static_cast<int>(std::min<int64_t>(kPackBytes / widest, kMaxLanes)));
-    const auto is_whole = [&](const Size& size) { return divide_exactly(size, lanes).has_value(); };
-    if (lanes == 1 || !is_whole(kernel_.loops[loop].extent)) return false;
+    return try_packing(
+        loop, affordable(static_cast<int>(std::min<int64_t>(kPackBytes / widest, kMaxLanes))));
+  }
+
+  bool try_packing(int loop, int lanes) {
     std::vector<int> packed;
     for (int id = 0; id < kernel_.size(); ++id) {
       const Instruction& access = kernel_.body[id];
       if (!is_contiguous(access, loop) || access.op == Op::kAccumulate) continue;
-      const Index rest = access.index + Index::loop(loop, kernel_.loops[loop].extent) * -1;
       // Packed lanes would spread a warp's unaligned accesses over more memory than they use.
-      if (!is_whole(step_.pointers[access.argument].offset + rest.offset()) ||
-          !std::ranges::all_of(rest.terms(), is_whole, &Index::Term::coefficient)) {
-        return false;
-      }
+      if (!is_aligned(access, loop, lanes)) return false;
       packed.push_back(id);
     }
-    if (packed.empty()) return false;
+    if (lanes == 1 || packed.empty()) return false;
     schedule_.lanes = lanes;
     schedule_.lanes_are_packed = true;
     schedule_.packed_accesses = std::move(packed);
@@ -192,6 +200,10 @@ class Scheduler {
       move_to_end(schedule_.row_loops, down);
       move_to_end(schedule_.row_loops, across);
       schedule_.lanes = kWarp * kWarp / schedule_.threads;
+      if (std::ranges::all_of(schedule_.transposed_loads, [&](int id) {
+            return is_aligned(kernel_.body[id], down, schedule_.lanes);
+          }))
+        try_packing(across, schedule_.lanes);
       return true;
     }
     return false;
@@ -241,7 +253,8 @@ std::string to_string(const Schedule& schedule) {
     return "[" + comma_separated(loops, [](int loop) { return fmt::format("i{}", loop); }) + "]";
   };
   std::string text = "rows " + names(schedule.row_loops);
-  if (schedule.is_tiled()) return text + ", in squares";
+  if (schedule.is_tiled())
+    return text + (schedule.lanes_are_packed ? ", in packed squares" : ", in squares");
   if (!schedule.swept_loops.empty()) {
     text += fmt::format(", each swept over {} by {} threads", names(schedule.swept_loops),
                         schedule.members);

@@ -29,7 +29,8 @@ struct Schedule {
   /// The accesses that move all of a thread's lanes in one instruction.
   std::vector<int> packed_accesses;
   /// The loads that are contiguous along the last row loop but one. If there are any, a block takes
-  /// a square of the last two, and transposes those loads through shared memory.
+  /// a square of the last two, and transposes those loads through shared memory. With packed lanes,
+  /// they are packed too.
   std::vector<int> transposed_loads;
   bool needs_wide_indices = false;
 

@@ -47,8 +47,8 @@ LoopSet ThreadLoops::lane_loops() const {
   if (schedule_.lanes == 1) return 0;
   const std::vector<int>& loops =
       schedule_.runs_along_sweep ? schedule_.swept_loops : schedule_.row_loops;
-  if (schedule_.is_tiled()) return loop_bit(loops[loops.size() - 2]);
   if (schedule_.lanes_are_packed) return loop_bit(loops.back());
+  if (schedule_.is_tiled()) return loop_bit(loops[loops.size() - 2]);
   LoopSet all = 0;
   for (const int loop : loops) all |= loop_bit(loop);
   return all;
@@ -109,12 +109,16 @@ void ThreadLoops::enter_square(bool transposed) {
   split_position(loops.first(loops.size() - 2), fmt::format("{} / {}", band, squares(down)), false);
   std::vector<std::string> tests;
   for (const int loop : {down, across}) {
-    const bool in_lanes = (loop == down) != transposed;
+    const bool is_line = (loop == down) != transposed;
+    const bool is_pack = !is_line && schedule_.lanes_are_packed;
+    const bool is_spread = is_line && !schedule_.lanes_are_packed;
     const std::string position =
-        fmt::format("{} % {} * {} + {}", loop == down ? band : "Index(blockIdx.x)", squares(loop),
-                    kWarp, in_lanes ? "line(l)" : "column");
-    define_counter(loop, fmt::format("at_most<Index>({}, {} - 1)", position, extent(loop)),
-                   in_lanes);
+        fmt::format("{} % {} * {} + {}({})", loop == down ? band : "Index(blockIdx.x)",
+                    squares(loop), kWarp, is_line ? "line" : "column", is_spread ? 'l' : '0');
+    define_counter(loop,
+                   fmt::format("at_most<Index>({}, {} - {}", position, extent(loop),
+                               is_pack ? "kLanes) + l" : "1)"),
+                   is_pack || is_spread);
     tests.push_back(fmt::format("{} < {}", position, extent(loop)));
   }
   row_is_live_ = tests[0] + " && " + tests[1];

@@ -44,7 +44,10 @@ TEST_F(CudaKernels, Transposes) {
   expect_right(
       {{3, 70, 45}, {2, 32, 64}, {1, 17, 100}},
       [](const Tensor& x) { return x.transpose(1, 2).contiguous() * 2; }, 0);
-  expect_right({{50, 50}}, [](const Tensor& x) { return x.t().contiguous() + x; }, 0, kFloat64);
+  for (const ScalarType dtype : {kFloat16, kFloat32, kFloat64}) {
+    const auto with_itself = [](const Tensor& x) { return x.t().contiguous() + x - x[0]; };
+    expect_right({{44, 44}, {50, 50}}, with_itself, 0, dtype);
+  }
 }
 
 TEST_F(CudaKernels, RowsTakeAWarpOrABlock) {
@@ -59,6 +62,7 @@ TEST_F(CudaKernels, RowsTakeAWarpOrABlock) {
 TEST_F(CudaKernels, ReductionsDownColumns) {
   expect_right({{300, 77}, {1000, 3}, {5, 40}}, [](const Tensor& x) { return x.softmax(0); }, 1e-6);
   expect_right({{3, 140000}}, [](const Tensor& x) { return x.amax(0); }, 0);
+  expect_right({{4100, 132}}, [](const Tensor& x) { return x - x.mean(0, true); }, 1e-5);
   expect_right({{2051, 130}}, [](const Tensor& x) { return x.sum(0); }, 1e-4);
   expect_right({{6, 5, 40}}, [](const Tensor& x) { return x.amin({0, 2}); }, 0);
 }

@@ -32,6 +32,8 @@ class StandIn : public testing::Test {
 
 Tensor row_sums(const Tensor& x) { return x.sum(1); }
 Tensor transposed(const Tensor& x) { return x.t().contiguous(); }
+// Its rows are no multiple of a vector, so each access is of one element.
+Tensor odd_transposed(const Tensor& x) { return x.slice(0, 1).t().contiguous(); }
 
 TEST_F(StandIn, CatchesADroppedBarrier) {
   EXPECT_DEATH(judge("nothing to edit|", row_sums), "right$");
@@ -42,8 +44,8 @@ TEST_F(StandIn, CatchesADroppedBarrier) {
 }
 
 TEST_F(StandIn, CatchesAnIndexOffByOne) {
-  EXPECT_DEATH(judge("b0[|b0[1 + ", transposed), "out of bounds");
-  EXPECT_DEATH(judge("b1[|b1[-1 + ", transposed), "out of bounds");
+  EXPECT_DEATH(judge("b0[|b0[1 + ", odd_transposed), "out of bounds");
+  EXPECT_DEATH(judge("b1[|b1[-1 + ", odd_transposed), "out of bounds");
   EXPECT_DEATH(judge("b0[|b0[1 + ", row_sums), "misaligned");
 }
 

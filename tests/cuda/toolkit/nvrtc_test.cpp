@@ -17,12 +17,18 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
-std::vector<Compiled> compile_graph(const std::string& graph, int architecture) {
-  std::vector<Compiled> kernels;
+struct CompiledStep {
+  int64_t iterations;
+  Compiled code;
+};
+
+std::vector<CompiledStep> compile_graph(const std::string& graph, int architecture) {
+  std::vector<CompiledStep> kernels;
   for (const Step& step : build_program(parse_graph(graph), kCUDA).steps) {
     if (const auto* kernel = std::get_if<Kernel>(&step.work))
       kernels.push_back(
-          compile_source(write_kernel(*kernel, choose_schedule(step)).text, architecture));
+          {kernel->iteration_count().hint(),
+           compile_source(write_kernel(*kernel, choose_schedule(step)).text, architecture)});
   }
   return kernels;
 }
@@ -101,7 +107,19 @@ std::vector<std::pair<const char*, std::vector<Tensor>>> benchmark_cases() {
   const Tensor first = heads.narrow(3, 0, 32);
   const Tensor second = heads.narrow(3, 32, 32);
   const Tensor angles = input({256, 32});
-  return {{"gelu", {0.5 * h * (1 + (0.7978845608 * (h + 0.044715 * h * h * h)).tanh())}},
+  const Tensor columns = input({8192, 500});
+  const Tensor deviations = columns - columns.mean(0, true);
+  const Tensor offsets = input({16384, 1, 16}) - input({1, 64, 16});
+  const std::vector<Tensor> leaves{input({2048, 2048}).requires_grad_(),
+                                   input({2048}).requires_grad_(), input({2048}).requires_grad_()};
+  const Tensor moved = leaves[0] - leaves[0].mean(-1, true);
+  const Tensor normal =
+      moved * ((moved * moved).mean(-1, true) + 1e-5).rsqrt() * leaves[1] + leaves[2];
+  return {{"transpose", {x.t().contiguous() * 2 + y}},
+          {"columns", {deviations / (deviations * deviations).mean(0, true).sqrt()}},
+          {"nearest", {(offsets * offsets).sum(-1).amin(1)}},
+          {"backward", autograd::grad({(normal * normal.tanh()).mean()}, leaves)},
+          {"gelu", {0.5 * h * (1 + (0.7978845608 * (h + 0.044715 * h * h * h)).tanh())}},
           {"broadcast", {where(h * input({2048, 1}) > 0, h * h + 1, 1 - 0.1 * h) - x}},
           {"pricing", {((x / y).log() / y.sqrt()).erf() * (-y).exp()}},
           {"softmax", {where(row > -1, x * 0.125, -1e9).softmax(-1)}},
@@ -116,19 +134,35 @@ std::vector<std::pair<const char*, std::vector<Tensor>>> benchmark_cases() {
 TEST_P(Nvrtc, TheBenchmarksKernelsLoadVectorsAndSpillNothing) {
   for (const auto& [name, results] : benchmark_cases()) {
     SCOPED_TRACE(name);
-    const std::vector<Compiled> kernels = compile_graph(dump(results), GetParam());
-    EXPECT_THAT(kernels.at(0).ptx, ContainsRegex(R"(ld\.global(\.nc)?\.v4\.[fbu]32)"));
-    for (const Compiled& kernel : kernels)
+    for (const auto& [iterations, kernel] : compile_graph(dump(results), GetParam())) {
+      // What is left of a split reduction is too little to fill the GPU with vectors.
+      if (iterations >= 1 << 20) {
+        EXPECT_THAT(kernel.ptx, ContainsRegex(R"(ld\.global(\.nc)?\.v4\.[fbu]32)"));
+      }
       EXPECT_THAT(kernel.log,
                   HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
+    }
   }
+}
+
+// Its loads are off a 16-byte boundary by different amounts, so they stay single.
+TEST_P(Nvrtc, AStencilSpillsNothing) {
+  const Tensor u = sample({1024, 1024});
+  const auto part = [&](int64_t row, int64_t column) {
+    return u.narrow(0, row, 1022).narrow(1, column, 1022);
+  };
+  EXPECT_THAT(compile_graph(dump(part(0, 1) + part(2, 1) + part(1, 0) + part(1, 2)), GetParam())
+                  .at(0)
+                  .code.log,
+              HasSubstr(" 0 bytes stack frame, 0 bytes spill stores"));
 }
 
 TEST_P(Nvrtc, ATransposeGoesThroughSharedMemory) {
   const Compiled kernel =
       compile_graph("%x = input f32[500, 300] %t = permute %x, [1, 0] %y = neg %t return %y",
                     GetParam())
-          .at(0);
+          .at(0)
+          .code;
   EXPECT_THAT(kernel.ptx, AllOf(HasSubstr("st.shared"), HasSubstr("bar.sync")));
   EXPECT_THAT(kernel.log, HasSubstr(" 0 bytes stack frame"));
 }
