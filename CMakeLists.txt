@@ -25,6 +25,10 @@ find_package(Threads REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(absl REQUIRED)
 find_library(SLEEF_LIBRARY sleef REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+# Debian's package file for libzip fails unless its command-line tools are installed too.
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 if(LLVM_VERSION_MAJOR LESS 19)
@@ -47,10 +51,12 @@ set_target_properties(weft_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(weft_objects PRIVATE -fno-semantic-interposition)
 target_link_options(weft_objects INTERFACE LINKER:-Bsymbolic-functions,--build-id)
 target_include_directories(weft_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
-target_include_directories(weft_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
+target_include_directories(weft_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR}
+  ${ZIP_INCLUDE_DIR})
 target_link_libraries(weft_objects
   PUBLIC ${weft_llvm} ${SLEEF_LIBRARY} fmt::fmt absl::inlined_vector absl::function_ref Threads::Threads
-         ${CMAKE_DL_LIBS})
+         ${ZIP_LIBRARY} ${CMAKE_DL_LIBS}
+  PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(weft SHARED)
 add_library(weft::weft ALIAS weft)
@@ -60,6 +66,15 @@ target_include_directories(weft PUBLIC
 target_link_libraries(weft PRIVATE $<BUILD_INTERFACE:weft_objects>)
 set_target_properties(weft PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# Only this target has <torch/torch.h>, so that weft::weft can be used beside libtorch.
+add_library(weft_torch INTERFACE)
+add_library(weft::torch ALIAS weft_torch)
+set_target_properties(weft_torch PROPERTIES EXPORT_NAME torch)
+target_link_libraries(weft_torch INTERFACE weft)
+target_include_directories(weft_torch INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/weft/libtorch>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/weft/libtorch>)
 include(cmake/install.cmake)
 
 if(WEFT_BUILD_PYTHON)

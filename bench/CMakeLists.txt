@@ -10,3 +10,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_executable(weft_limits limits.cpp machine.cpp)
 target_link_libraries(weft_limits PRIVATE weft::weft OpenMP::OpenMP_CXX)
 set_source_files_properties(machine.cpp PROPERTIES COMPILE_OPTIONS "-march=native;-ffp-contract=fast")
+
+if(TARGET weft_examples)
+  add_executable(weft_models models.cpp)
+  target_link_libraries(weft_models PRIVATE weft_examples)
+endif()

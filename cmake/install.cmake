@@ -1,7 +1,7 @@
-# Installs the library so that find_package(weft) gives weft::weft. Its dependencies are all private.
+# Installs the library so that find_package(weft) gives weft::weft and weft::torch. Its dependencies are all private.
 include(CMakePackageConfigHelpers)
 set(weft_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
-install(TARGETS weft EXPORT weft)
+install(TARGETS weft weft_torch EXPORT weft)
 install(DIRECTORY include/weft TYPE INCLUDE)
 install(EXPORT weft NAMESPACE weft:: FILE weftConfig.cmake DESTINATION ${weft_package_dir})
 write_basic_package_version_file(weftConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -7,6 +7,12 @@
 
 namespace examples {
 
+/// Where Debian's package puts that data set.
+inline constexpr const char* kFashionMnist = "/usr/share/datasets/fashion-mnist";
+inline constexpr const char* kDataHelp =
+    "the folder with train-images-idx3-ubyte, train-labels-idx1-ubyte and their t10k twins, "
+    "gzipped or not";
+
 /// The file's array as float32, whichever of the format's element types it has.
 weft::Tensor read_idx(const std::filesystem::path& path);
 

@@ -1,19 +1,15 @@
 // Trains a two-layer classifier with Adam. It is ordinary eager code: the training loop never asks
 // for evaluation, yet each step runs as a few fused kernels.
 #include <fmt/format.h>
-#include <getopt.h>
 #include <weft/weft.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
-#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "examples/command_line.h"
 #include "examples/graph_summary.h"
 #include "examples/idx.h"
 
@@ -21,7 +17,6 @@ namespace {
 
 using examples::LabelledImages;
 using weft::Tensor;
-using Clock = std::chrono::steady_clock;
 
 constexpr int64_t kHidden = 256;
 constexpr int64_t kBatch = 128;
@@ -29,15 +24,6 @@ constexpr double kLearningRate = 1e-3;
 constexpr double kBeta1 = 0.9;
 constexpr double kBeta2 = 0.999;
 constexpr double kEpsilon = 1e-8;
-
-constexpr std::string_view kUsage = R"(usage: train_mlp [--data DIR] [--epochs N]
-
-Trains a GELU network with one hidden layer on an image data set in the IDX format.
-
-  --data DIR   the folder with train-images-idx3-ubyte, train-labels-idx1-ubyte and their t10k
-               twins, gzipped or not (default: /usr/share/datasets/fashion-mnist)
-  --epochs N   passes over the training set (default: 3)
-)";
 
 class Classifier {
  public:
@@ -97,16 +83,12 @@ class Classifier {
   int steps_ = 0;
 };
 
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-void train(Classifier& model, const examples::DataSet& data, int epochs) {
+void train(Classifier& model, const examples::DataSet& data, int64_t epochs) {
   constexpr int64_t kStepsPerReport = 100;
   const int64_t count = data.train.images.size(0);
   const int64_t steps = (count + kBatch - 1) / kBatch;
   for (int epoch = 1; epoch <= epochs; ++epoch) {
-    const Clock::time_point start = Clock::now();
+    const examples::Stopwatch watch;
     const Tensor order = weft::randperm(count);
     for (int64_t step = 1; step <= steps; ++step) {
       const Tensor loss =
@@ -117,7 +99,7 @@ void train(Classifier& model, const examples::DataSet& data, int epochs) {
         std::fflush(stdout);
       }
     }
-    const double seconds = seconds_since(start);
+    const double seconds = watch.seconds();
     fmt::print("Epoch {} took {:.3f} s; test accuracy {:.2f}%\n", epoch, seconds,
                100 * model.accuracy(data.test));
   }
@@ -129,16 +111,16 @@ double step_milliseconds(const examples::DataSet& data, weft::Mode mode) {
   Classifier model(data.train.images.size(1), data.classes);
   const Tensor batch = weft::randperm(data.train.images.size(0)).slice(0, 0, kBatch);
   const auto run = [&] {
-    const Clock::time_point start = Clock::now();
+    const examples::Stopwatch watch;
     for (int step = 1; step < kSteps; ++step) model.train_step(data.train, batch);
     model.train_step(data.train, batch).item<float>();
-    return 1000 * seconds_since(start) / kSteps;
+    return 1000 * watch.seconds() / kSteps;
   };
   run();  // Compiles whatever is new.
   return run();
 }
 
-void demonstrate(const char* folder, int epochs) {
+void demonstrate(const std::string& folder, int64_t epochs) {
   const examples::DataSet data = examples::load_data_set(folder);
   fmt::print("{} training and {} test images; a {}-{}-{} network, batches of {}, {} threads\n",
              data.train.images.size(0), data.test.images.size(0), data.train.images.size(1),
@@ -158,45 +140,15 @@ void demonstrate(const char* folder, int epochs) {
              100 * accuracy, fused, eager, eager / fused);
 }
 
-int usage_error(std::string_view message) {
-  fmt::print(stderr, "{}{}", message, kUsage);
-  return 2;
-}
-
-int run(int argc, char** argv) {
-  const char* folder = "/usr/share/datasets/fashion-mnist";
-  int epochs = 3;
-  constexpr std::array kOptions{option{"data", required_argument, nullptr, 'd'},
-                                option{"epochs", required_argument, nullptr, 'e'},
-                                option{"help", no_argument, nullptr, 'h'}, option{}};
-  for (int found = 0; (found = getopt_long(argc, argv, "h", kOptions.data(), nullptr)) != -1;) {
-    if (found == 'h') {
-      fmt::print("{}", kUsage);
-      return 0;
-    }
-    if (found == '?') return usage_error("");
-    const std::string_view value = optarg;
-    if (found == 'd') {
-      folder = optarg;
-    } else if (const auto [end, error] = std::from_chars(value.begin(), value.end(), epochs);
-               error != std::errc() || end != value.end() || epochs < 1) {
-      return usage_error(
-          fmt::format("train_mlp: --epochs needs a positive number, not '{}'\n", value));
-    }
-  }
-  if (optind < argc)
-    return usage_error(fmt::format("train_mlp: unexpected argument '{}'\n", argv[optind]));
-  demonstrate(folder, epochs);
-  return 0;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
-  try {
-    return run(argc, argv);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "train_mlp: %s\n", error.what());
-    return 1;
-  }
+  std::string folder = examples::kFashionMnist;
+  int64_t epochs = 3;
+  examples::CommandLine line(
+      "train_mlp",
+      "Trains a GELU network with one hidden layer on an image data set in the IDX format.");
+  line.option("--data", folder, examples::kDataHelp);
+  line.option("--epochs", epochs, 1, "passes over the training set");
+  return line.run(argc, argv, [&] { demonstrate(folder, epochs); });
 }

@@ -49,6 +49,12 @@ Value apply(Op op, const std::vector<Value>& operands, Axes axes) {
   return operands[0].builder->add(std::move(node));
 }
 
+Value apply(Op op, const std::vector<Value>& operands, Slides slides) {
+  Node node{.op = op, .slides = std::move(slides)};
+  for (const Value& operand : operands) node.operands.push_back(operand.id);
+  return operands[0].builder->add(std::move(node));
+}
+
 Value cast(Value x, ScalarType dtype) {
   if (x.dtype() == dtype) return x;
   return x.builder->add({.op = Op::kCast, .operands = {x.id}, .type = {dtype, {}}});

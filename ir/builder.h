@@ -59,6 +59,7 @@ class GraphBuilder final : public Builder {
 Graph rewrite(const Graph& graph, const std::function<Value(GraphBuilder&, Node)>& replace);
 
 Value apply(Op op, const std::vector<Value>& operands, Axes axes = 0);
+Value apply(Op op, const std::vector<Value>& operands, Slides slides);
 Value cast(Value x, ScalarType dtype);
 Value constant_like(Value x, double value);
 Value where(Value condition, Value if_true, Value if_false);

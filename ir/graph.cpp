@@ -111,6 +111,41 @@ Type sorted_type(const Node& node, const Type& operand) {
   return {kInt64, shape};
 }
 
+void check_slides(const Node& node) {
+  WEFT_CHECK(!node.slides.empty() && node.slides.size() < kMaxSlides + int{node.op == Op::kPatches},
+             "{}: cannot slide along {} dims", node.op, node.slides.size());
+  for (const Slide& slide : node.slides) {
+    check_shape({slide.size, slide.taps, slide.count});
+    WEFT_CHECK(slide.stride.hint() > 0 && slide.dilation.hint() > 0,
+               "{}: the stride and dilation of {} must be positive", node.op, node.slides);
+  }
+}
+
+Type patches_type(const Node& node, const Type& images) {
+  const Slides& slides = node.slides;
+  WEFT_CHECK(images.shape.size() > slides.size(), "patches: {} has no channels", images);
+  Shape shape(images.shape.begin(), images.shape.end() - std::ssize(slides));
+  check_match(node, images, {images.dtype, with_each(shape, slides, &Slide::size)});
+  shape.back() = shape.back() * product_of(slides, &Slide::taps);
+  shape.push_back(product_of(slides, &Slide::count));
+  return {images.dtype, shape};
+}
+
+// Any two of the images, the filters and the responses give the third.
+Type conv_type(const Node& node, const Type& a, const Type& b) {
+  WEFT_CHECK(a.shape.size() == node.slides.size() + 3 && b.shape.size() == a.shape.size(),
+             "{}: {} and {} do not suit {} slides", node.op, a, b, node.slides.size());
+  const Size& channels = (node.op == Op::kConvInput ? b : a).shape[2];
+  const Size& filters = b.shape[node.op == Op::kConvWeight ? 2 : 1];
+  const Type x{a.dtype, with_each({a.shape[0], a.shape[1], channels}, node.slides, &Slide::size)};
+  const Type w{a.dtype, with_each({a.shape[1], filters, channels}, node.slides, &Slide::taps)};
+  const Type y{a.dtype, with_each({a.shape[0], a.shape[1], filters}, node.slides, &Slide::count)};
+  check_match(node, a, node.op == Op::kConvInput ? y : x);
+  check_match(node, b, node.op == Op::kConvWeight ? y : w);
+  if (node.op == Op::kConv) return y;
+  return node.op == Op::kConvInput ? x : w;
+}
+
 void verify_nodes(const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
@@ -149,6 +184,11 @@ Type infer_type(const Node& node, const std::vector<const Type*>& operands) {
   WEFT_CHECK(accepts(def.domain, first.dtype), "{}: not defined for {}", node.op, first.dtype);
   if (def.kind == OpKind::kReduce) return reduced_type(node, first);
   if (def.kind == OpKind::kSort) return sorted_type(node, first);
+  if (def.kind == OpKind::kSliding) {
+    check_slides(node);
+    return node.op == Op::kPatches ? patches_type(node, first)
+                                   : conv_type(node, first, *operands[1]);
+  }
   if (is_scatter(node.op))
     check_match(node, gathered_type(node, first, *operands[1]), *operands[2]);
   switch (node.op) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/op_table.h"
+#include "ir/slide.h"
 #include "ir/window.h"
 
 namespace weft {
@@ -47,6 +48,12 @@ std::string to_string(const Type& type);
 ///     poisson rate, u          a Poisson draw, for which the bits of u are the seed
 ///     custom ...               a user's function with its own derivative; in histories only
 ///     matmul a, b              [..., m, k] by [..., k, n], with equal leading dims
+///     conv x, w                images [N, G, C, sizes...] by filters [G, O, C, taps...], which
+///                              gives y of [N, G, O, counts...]. G counts the groups of channels
+///     conv_input y, w          the gradients of `sum(conv(x, w) * y)` by x...
+///     conv_weight x, y         ...and by w
+///     patches x                [..., C, sizes...] as a matrix with a row for each tap of each
+///                              channel and a column for each window. Only a matmul reads one
 ///     checked x, witness       x; the runtime fails its readers if the witness found a bad element
 struct Node {
   Op op = Op::kInput;
@@ -56,6 +63,7 @@ struct Node {
   Axes axes = 0;
   Literal literal;
   bool donated = false;
+  Slides slides;
 
   /// The one dim in `axes`.
   int dim() const { return __builtin_ctzll(axes); }

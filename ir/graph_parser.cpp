@@ -110,6 +110,9 @@ class GraphParser {
       node.type.dtype = reader_.dtype();
     } else if (kind_of(node.op) == OpKind::kSort) {
       node.type.shape = reader_.shape();
+    } else if (kind_of(node.op) == OpKind::kSliding) {
+      node.slides = {slide()};
+      while (reader_.accept(",")) node.slides.push_back(slide());
     } else if (node.op == Op::kView || node.op == Op::kUpdate) {
       if (node.op == Op::kView) {
         node.window.sizes = reader_.shape();
@@ -123,6 +126,13 @@ class GraphParser {
     } else {
       for (const int dim : dims()) node.axes |= axis_bit(dim);
     }
+  }
+
+  Slide slide() {
+    const Shape numbers = reader_.shape();
+    if (numbers.size() != kNumbersPerSlide)
+      reader_.fail("a slide is [size, taps, count, stride, dilation, padding]");
+    return to_slides(numbers)[0];
   }
 
   std::vector<int> dims() {

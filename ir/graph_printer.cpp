@@ -47,6 +47,7 @@ std::string view_text(const Window& window, NodeId operand, const Shape& source)
 std::string attributes_text(const Node& node) {
   if (chooses_dtype(node.op)) return fmt::format(", {}", ir_name(node.type.dtype));
   if (kind_of(node.op) == OpKind::kSort) return fmt::format(", {}", node.type.shape);
+  if (kind_of(node.op) == OpKind::kSliding) return fmt::format(", {}", node.slides);
   if (node.op == Op::kUpdate) {
     return fmt::format(", {}, {}", node.window.strides, node.window.offset);
   }

@@ -20,6 +20,7 @@ enum class OpKind : uint8_t {
   kWrite,        ///< The first operand with some elements replaced; can happen in place.
   kGather,
   kMatmul,
+  kSliding,  ///< Works on the windows that `slides` describe.
   kSort,
   kComposite,  ///< Has a derivative of its own and is then rewritten into other ops.
   kMemory,     ///< In kernels only.
@@ -108,6 +109,10 @@ inline constexpr int kVariadic = -1;
   X(kScatterMin,  "scatter_min", kWrite,       3, kAny,      4)                  \
   X(kGather,      "gather",      kGather,      2, kAny,      8)                  \
   X(kMatmul,      "matmul",      kMatmul,      2, kNumbers,  0)                  \
+  X(kConv,        "conv",        kSliding,     2, kNumbers,  0)                  \
+  X(kConvInput,   "conv_input",  kSliding,     2, kNumbers,  0)                  \
+  X(kConvWeight,  "conv_weight", kSliding,     2, kNumbers,  0)                  \
+  X(kPatches,     "patches",     kSliding,     1, kNumbers,  0)                  \
   X(kSmallest,    "smallest",    kSort,        1, kAny,      0)                  \
   X(kLargest,     "largest",     kSort,        1, kAny,      0)                  \
   X(kCat,         "cat",         kComposite,   kVariadic, kAny, kLibraryCallCost) \
@@ -160,6 +165,7 @@ constexpr bool does_arithmetic(Op op) {
   switch (kind_of(op)) {
     case OpKind::kElementwise: return op != Op::kCast && op != Op::kWhere;
     case OpKind::kWrite: return op != Op::kUpdate && op != Op::kScatter;
+    case OpKind::kSliding: return op != Op::kPatches;
     case OpKind::kComposite: return op >= Op::kSigmoid && op <= Op::kLogSoftmax;
     default:
       return kind_of(op) == OpKind::kReduce || kind_of(op) == OpKind::kScan || is_routine(op);

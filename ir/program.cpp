@@ -32,9 +32,14 @@ std::string step_text(const Step& step) {
                               sort->largest ? "largest" : "smallest", sort->length);
   }
   const auto& matmul = std::get<MatmulDef>(step.work);
-  return text + fmt::format("\nmatmul batch {}, m {}, n {}, k {}, strides {} and {}\n",
-                            matmul.batch, matmul.m, matmul.n, matmul.k, matmul.a_strides,
-                            matmul.b_strides);
+  text += fmt::format("\nmatmul batch {}, m {}, n {}, k {}, strides {} and {}\n", matmul.batch,
+                      matmul.m, matmul.n, matmul.k, matmul.a_strides, matmul.b_strides);
+  if (const auto& patches = matmul.patches) {
+    text += fmt::format("  {} is patches of {} channels, strides {}, slides {}\n",
+                        patches->operand == 0 ? 'a' : 'b', patches->channels, patches->strides,
+                        patches->slides);
+  }
+  return text;
 }
 
 }  // namespace

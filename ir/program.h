@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/kernel.h"
+#include "ir/slide.h"
 
 namespace weft {
 
@@ -34,12 +35,21 @@ struct Pointer {
   bool written = false;
 };
 
+/// An operand of a matmul that is the `patches` of images in memory.
+struct PatchesDef {
+  int operand = 0;
+  Slides slides;
+  Size channels;
+  Shape strides;  ///< For the channels, then for each slide.
+};
+
 /// `c = a @ b` for each batch entry; `c` is dense.
 struct MatmulDef {
   Shape batch;
   Size m, n, k;
-  /// A stride for each batch dim, then for rows and for columns.
+  /// A stride for each batch dim, then for rows and for columns, which are 0 for patches.
   Shape a_strides, b_strides;
+  std::optional<PatchesDef> patches;
 };
 
 /// The positions of the `count` smallest or largest elements in each row; both buffers are dense.

@@ -41,7 +41,11 @@ class Chainer {
       if (steps_[first].chain || !can_join(steps_[first])) continue;
       std::optional<Candidate> best = best_chain_from(first);
       if (!best) best = epilogue_of(first);
-      if (best) adopt(*best);
+      if (best) {
+        adopt(*best);
+      } else if (try_to_delay(first)) {
+        --first;
+      }
     }
   }
 
@@ -133,8 +137,8 @@ class Chainer {
 
   bool suits_blocks(const Step& step) const {
     const auto* matmul = std::get_if<MatmulDef>(&step.work);
-    return matmul == nullptr ||
-           (matmul->m.hint() >= kMinRowsPerKeptOperand && kept_bytes(step) <= kMaxKeptBytes);
+    return matmul == nullptr || (!matmul->patches && matmul->m.hint() >= kMinRowsPerKeptOperand &&
+                                 kept_bytes(step) <= kMaxKeptBytes);
   }
 
   int64_t kept_bytes(const Step& step) const {
@@ -171,18 +175,40 @@ class Chainer {
 
   std::optional<Candidate> epilogue_of(int first) const {
     const auto* matmul = std::get_if<MatmulDef>(&steps_[first].work);
-    if (matmul == nullptr || matmul->n.hint() < kMinEpilogueColumns) return std::nullopt;
+    if (matmul == nullptr) return std::nullopt;
     Candidate candidate{.chain = {element_count(matmul->batch) * matmul->m, true},
                         .members = {first}};
     for_each_follower(first, [&](int k) {
       if (candidate.members.size() == 1 &&
-          reads_in_place(steps_[k], steps_[first].pointers.back().buffer, candidate.chain.rows,
-                         matmul->n)) {
+          can_follow(steps_[k], *matmul, steps_[first].pointers.back().buffer)) {
         candidate.members.push_back(k);
       }
       return false;
     });
     return candidate.members.size() > 1 ? std::optional(candidate) : std::nullopt;
+  }
+
+  // A matmul's first reader may also need a little work that comes between them, such as a batch
+  // norm's scales. The matmul then goes after that.
+  bool try_to_delay(int first) {
+    const auto* matmul = std::get_if<MatmulDef>(&steps_[first].work);
+    if (matmul == nullptr) return false;
+    const int product = steps_[first].pointers.back().buffer;
+    for (int k = first + 1; k < search_end(first); ++k) {
+      const Step& step = steps_[k];
+      if (std::ranges::count(step.pointers, product, &Pointer::buffer) != 0) {
+        if (k == first + 1 || !can_join(step) || !can_follow(step, *matmul, product)) return false;
+        std::rotate(steps_.begin() + first, steps_.begin() + first + 1, steps_.begin() + k);
+        return true;
+      }
+      if (!std::holds_alternative<Kernel>(step.work) || !can_join(step)) return false;
+    }
+    return false;
+  }
+
+  static bool can_follow(const Step& step, const MatmulDef& matmul, int product) {
+    return matmul.n.hint() >= kMinEpilogueColumns &&
+           reads_in_place(step, product, element_count(matmul.batch) * matmul.m, matmul.n);
   }
 
   void adopt(const Candidate& candidate) {

@@ -93,6 +93,9 @@ Graph decompose(const Graph& graph) {
       case Op::kSoftmax:
       case Op::kLogSoftmax: return decompose_softmax(operand(0), node);
       case Op::kMatmul:
+        if (std::ranges::any_of(node.operands,
+                                [&](NodeId id) { return builder[id].op == Op::kPatches; }))
+          break;
         if (!suits_tiled_matmul(node.type, operand(0).shape().back()))
           return decompose_matmul(operand(0), operand(1), node.type.shape);
         if (const Value sum = cut_inner_dim(operand(0), operand(1), node.type)) return sum;

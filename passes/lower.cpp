@@ -12,6 +12,27 @@ Window window_of(const Node& operand) {
   return operand.op == Op::kView ? operand.window : Window::dense(operand.type.shape);
 }
 
+MatmulDef matmul_of(const Graph& graph, const Node& node) {
+  const Shape& shape = node.type.shape;
+  MatmulDef matmul{.batch = Shape(shape.begin(), shape.end() - 2),
+                   .m = shape[shape.size() - 2],
+                   .n = shape.back(),
+                   .k = graph[node.operands[0]].type.shape.back()};
+  for (int k = 0; k < 2; ++k) {
+    const Window window = window_of(graph[operand_as_read(graph, node, k)]);
+    Shape& strides = k == 0 ? matmul.a_strides : matmul.b_strides;
+    strides = window.strides;
+    if (const Node& operand = graph[node.operands[k]]; operand.op == Op::kPatches) {
+      const int64_t batch_dims = std::ssize(matmul.batch);
+      matmul.patches = {k, operand.slides, window.sizes[batch_dims],
+                        Shape(strides.begin() + batch_dims, strides.end())};
+      strides.resize(batch_dims);
+      strides.resize(batch_dims + 2, 0);
+    }
+  }
+  return matmul;
+}
+
 // Like `build_group_kernel`, it numbers pointers by node.
 Step routine_step(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
@@ -23,17 +44,11 @@ Step routine_step(const Graph& graph, NodeId id) {
     step.pointers.push_back({source, source == read ? 0 : graph[read].window.offset});
   }
   step.pointers.push_back({id, 0, true});
-  const Node& first = graph[operand_as_read(graph, node, 0)];
   if (node.op == Op::kMatmul) {
-    step.work = MatmulDef{.batch = Shape(shape.begin(), shape.end() - 2),
-                          .m = shape[shape.size() - 2],
-                          .n = shape.back(),
-                          .k = first.type.shape.back(),
-                          .a_strides = window_of(first).strides,
-                          .b_strides = window_of(graph[operand_as_read(graph, node, 1)]).strides};
+    step.work = matmul_of(graph, node);
   } else {
     step.work = SortDef{.rows = element_count(Shape(shape.begin(), shape.end() - 1)),
-                        .length = first.type.shape.back(),
+                        .length = graph[node.operands[0]].type.shape.back(),
                         .count = shape.back(),
                         .largest = node.op == Op::kLargest};
   }

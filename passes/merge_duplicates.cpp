@@ -24,7 +24,8 @@ Graph merge_duplicates(const Graph& graph) {
     std::vector<NodeId>& candidates = seen[outline_of(node)];
     for (const NodeId candidate : candidates) {
       if (identical(builder[candidate].type.shape, node.type.shape) &&
-          identical(builder[candidate].window, node.window)) {
+          identical(builder[candidate].window, node.window) &&
+          identical(to_numbers(builder[candidate].slides), to_numbers(node.slides))) {
         return builder.value(candidate);
       }
     }

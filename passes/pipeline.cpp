@@ -7,6 +7,7 @@
 #include "passes/chain_steps.h"
 #include "passes/decompose.h"
 #include "passes/lower.h"
+#include "passes/lower_convolutions.h"
 #include "passes/merge_duplicates.h"
 #include "passes/plan_memory.h"
 #include "passes/prepare_for_cuda.h"
@@ -22,6 +23,8 @@ namespace {
 
 constexpr std::array kGraphPasses{
     GraphPass{"widen_halves", widen_halves},
+    GraphPass{"lower_convolutions", lower_convolutions},
+    GraphPass{"spell_out_patches", spell_out_patches, kCUDA},
     GraphPass{"decompose", decompose},
     GraphPass{"remove_copies", remove_copies},
     GraphPass{"simplify", simplify},

@@ -24,6 +24,8 @@ class Buffer final : public RefCounted<Buffer> {
 
   void* data() const { return data_; }
   Device device() const { return device_; }
+  /// Only then is it aligned as a kernel expects of memory that it writes.
+  bool is_own() const { return !release_; }
 
  private:
   void* data_;

@@ -24,7 +24,7 @@ constexpr auto kRecomputeCosts = [] {
   for (const OpDef& def : kOpTable) {
     const bool is_heavy = def.kind == OpKind::kReduce || def.kind == OpKind::kScan ||
                           is_routine(def.op) || def.kind == OpKind::kWrite ||
-                          def.kind == OpKind::kGather;
+                          def.kind == OpKind::kGather || def.kind == OpKind::kSliding;
     costs[static_cast<size_t>(def.op)] = is_heavy ? kCostWorthStoring : def.cost;
   }
   return costs;
@@ -79,7 +79,8 @@ void donate_unreachable_inputs(Walk& walk, std::span<Burden> burdens) {
   for (size_t k = walk.visits.size(); k-- > 0;) {
     Walk::Visit& visit = walk.visits[k];
     const bool kept = burdens[k].alive || burdens[k].kept;
-    visit.donated = visit.is_input() && !kept && visit.node->buffer->use_count() == 1;
+    visit.donated = visit.is_input() && !kept && visit.node->buffer->use_count() == 1 &&
+                    visit.node->buffer->is_own();
     if (!kept || visit.stored) continue;
     for (const int operand : walk.operands_of(visit)) burdens[operand].kept = true;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <ranges>
 
 #include "ir/scalar_semantics.h"
 #include "runtime/layout.h"
@@ -147,6 +148,72 @@ void matmul(const Array& a, const Array& b, const Array& result) {
   });
 }
 
+// The position in an image that a tap of a window reads, unless that is in the padding.
+std::optional<int64_t> tapped_position(const Slides& slides, int64_t tap, int64_t window) {
+  int64_t position = 0;
+  int64_t step = 1;
+  for (const auto& [size, taps, count, stride, dilation, padding] : slides | std::views::reverse) {
+    const int64_t along = window % count.hint() * stride.hint() +
+                          tap % taps.hint() * dilation.hint() - padding.hint();
+    if (along < 0 || along >= size.hint()) return std::nullopt;
+    position += along * step;
+    step *= size.hint();
+    window /= count.hint();
+    tap /= taps.hint();
+  }
+  return position;
+}
+
+// Calls `visit` with the row and column of each element of an image's patches that is no padding,
+// and its place in the image.
+void for_each_tap(const Slides& slides, int64_t channels,
+                  const std::function<void(int64_t, int64_t, int64_t)>& visit) {
+  const int64_t taps = product_of(slides, &Slide::taps).hint();
+  const int64_t windows = product_of(slides, &Slide::count).hint();
+  const int64_t area = product_of(slides, &Slide::size).hint();
+  for (int64_t row = 0; row < channels * taps; ++row) {
+    for (int64_t window = 0; window < windows; ++window) {
+      if (const auto position = tapped_position(slides, row % taps, window))
+        visit(row, window, row / taps * area + *position);
+    }
+  }
+}
+
+void patches(const Slides& slides, const Array& x, const Array& result) {
+  const int64_t area = product_of(slides, &Slide::size).hint();
+  std::memset(result.buffer->data(), 0, result.count() * byte_width(x.dtype));
+  for_each_tap(slides, area == 0 ? 0 : x.count() / area,
+               [&](int64_t row, int64_t window, int64_t place) {
+                 result.set(row * result.sizes.back() + window, x[place]);
+               });
+}
+
+// Each term ties together one element of the images, of the filters and of the responses.
+void convolve(const Node& node, const Array& a, const Array& b, const Array& result) {
+  const Array& x = node.op == Op::kConvInput ? result : a;
+  const Array& w = node.op == Op::kConvWeight ? result : b;
+  const int64_t images = x.sizes[0] * x.sizes[1];
+  const int64_t filters = w.sizes[1];
+  const int64_t depth = product(IntArrayRef(w.sizes).slice(2));
+  const int64_t volume = product(IntArrayRef(x.sizes).slice(2));
+  const int64_t windows = product_of(node.slides, &Slide::count).hint();
+  visit_dtype(result.dtype, [&]<typename T>(T) {
+    using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+    std::vector<Sum> sums(result.count());
+    for_each_tap(node.slides, x.sizes[2], [&](int64_t row, int64_t window, int64_t place) {
+      for (int64_t plane = 0; plane < images * filters; ++plane) {
+        int64_t first = plane / filters * volume + place;
+        int64_t second = plane % (x.sizes[1] * filters) * depth + row;
+        int64_t sum = plane * windows + window;
+        if (node.op != Op::kConv) std::swap(sum, node.op == Op::kConvInput ? first : second);
+        sums[sum] += static_cast<Sum>(a[first].as<T>()) * static_cast<Sum>(b[second].as<T>());
+      }
+    });
+    for (int64_t k = 0; k < result.count(); ++k)
+      result.set(k, Literal::of(static_cast<T>(sums[k])));
+  });
+}
+
 // Calls `visit` with each position of `index` and the place in `source` that it picks. An index out
 // of range picks the last entry, as in a kernel.
 template <typename Visit>
@@ -199,6 +266,10 @@ void compute(const Node& node, const Operands& operands, const Array& result) {
     case Op::kSmallest:
     case Op::kLargest: sort(node, x, result); break;
     case Op::kMatmul: matmul(x, *operands[1], result); break;
+    case Op::kConv:
+    case Op::kConvInput:
+    case Op::kConvWeight: convolve(node, x, *operands[1], result); break;
+    case Op::kPatches: patches(node.slides, x, result); break;
     case Op::kCat: concatenate(node.dim(), operands, result); break;
     case Op::kSoftmax:
     case Op::kLogSoftmax: softmax(node, x, result); break;

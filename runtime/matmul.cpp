@@ -27,7 +27,7 @@ constexpr int64_t kMaxRowsUnpacked = 24;
 constexpr int64_t kUnpackedDepth = 32;
 
 bool reads_b_in_place(const MatmulCall& call) {
-  return call.m <= kMaxRowsUnpacked && call.b_strides.back() == 1 &&
+  return call.m <= kMaxRowsUnpacked && call.b_strides.back() == 1 && !call.patches &&
          !isReducedFloatingType(call.code->tile.dtype);
 }
 
@@ -106,14 +106,26 @@ void multiply_block(const MatmulCall& call, int64_t number, Interval rows, Inter
        first += step) {
     const int64_t depth = std::min(step, call.k - first);
     const auto multiply = [&](const typename Multiplier::Panels& b, Interval own) {
-      multiplier.multiply(entry.a.from(rows.begin, first), b, entry.c.from(rows.begin, own.begin),
-                          {rows.end - rows.begin, own.end - own.begin, depth}, first > 0,
-                          [&](Interval done) {
-                            if (first + depth == call.k)
-                              epilogue.run({first_row + done.begin, first_row + done.end}, own);
-                          });
+      const Matrix<T> c = entry.c.from(rows.begin, own.begin);
+      const typename Multiplier::Block block{rows.end - rows.begin, own.end - own.begin, depth};
+      const auto finish = [&](Interval done) {
+        if (first + depth == call.k)
+          epilogue.run({first_row + done.begin, first_row + done.end}, own);
+      };
+      if constexpr (std::is_same_v<Source, T>) {
+        if (call.has_patches_as(0))
+          return multiplier.multiply_patches(*call.patches, entry.a.data, {rows.begin, first}, b, c,
+                                             block, first > 0, finish);
+      }
+      multiplier.multiply(entry.a.from(rows.begin, first), b, c, block, first > 0, finish);
     };
     if constexpr (std::is_same_v<Source, T>) {
+      if (call.has_patches_as(1)) {
+        multiply(multiplier.pack_patches(*call.patches, entry.b.data, {first, first + depth},
+                                         columns, panels),
+                 columns);
+        continue;
+      }
       if (packed_from > columns.begin)
         multiply({entry.b.from(first, columns.begin).data, entry.b.row_stride, width},
                  {columns.begin, packed_from});

@@ -5,7 +5,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "codegen/cpu_compiler.h"
-#include "runtime/layout.h"
+#include "runtime/patches.h"
 
 namespace weft {
 
@@ -15,11 +15,13 @@ struct MatmulCall {
   Dims batch;
   int64_t m, n, k;
   Dims a_strides, b_strides;
+  std::optional<Patches> patches;
   const void* a = nullptr;
   const void* b = nullptr;
   void* c = nullptr;
 
   double multiply_adds() const;
+  bool has_patches_as(int operand) const { return patches && patches->operand == operand; }
 };
 
 /// Work on each finished rectangle of c, and its instructions per element.

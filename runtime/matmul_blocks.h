@@ -6,8 +6,7 @@
 
 #include <algorithm>
 
-#include "codegen/cpu_compiler.h"
-#include "runtime/layout.h"
+#include "runtime/patches.h"
 
 namespace weft {
 
@@ -59,6 +58,35 @@ class BlockMultiplier {
       gather(b, depth, columns, tile_.columns, tile_.columns, panels);
     }
     return packed_at(panels, depth);
+  }
+
+  Panels pack_patches(const Patches& patches, const T* images, Interval lines, Interval columns,
+                      T* panels) const {
+    const int64_t depth = lines.end - lines.begin;
+    for (int64_t first = columns.begin; first < columns.end; first += tile_.columns) {
+      copy_patches(patches, images, lines, {first, std::min(first + tile_.columns, columns.end)},
+                   tile_.columns, panels + (first - columns.begin) * depth, tile_.columns);
+    }
+    return packed_at(panels, depth);
+  }
+
+  /// Like `multiply`, where a is the part of some patches that starts at `corner`.
+  void multiply_patches(const Patches& patches, const T* images, std::pair<int64_t, int64_t> corner,
+                        Panels b, Matrix<T> c, Block block, bool adds,
+                        absl::FunctionRef<void(Interval)> done) const {
+    const int64_t band_height = kStripsPackedAtOnce * kPackedRowsWidth / tile_.rows * tile_.rows;
+    const int64_t stride = round_up(block.depth, kCacheLine / sizeof(T));
+    for (int64_t band = 0; band < block.rows; band += band_height) {
+      const int64_t end = std::min(band + band_height, block.rows);
+      for (int64_t k = 0; k < block.depth; k += kMaxPatchColumns) {
+        copy_patches(
+            patches, images, {corner.first + band, corner.first + end},
+            {corner.second + k, corner.second + std::min(k + kMaxPatchColumns, block.depth)},
+            std::min(kMaxPatchColumns, stride - k), a_panels_ + k, stride);
+      }
+      multiply({a_panels_, stride, 1}, b, c.from(band, 0), {end - band, block.columns, block.depth},
+               adds, [&](Interval rows) { done({band + rows.begin, band + rows.end}); });
+    }
   }
 
   /// Writes a block of c, or adds to it. `done` hears of each few rows while they are in L1.

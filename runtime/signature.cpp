@@ -31,6 +31,8 @@ void append_sizes(Op op, const Operation& operation, std::vector<int64_t>& sizes
   if (has_window(op)) {
     for (const int64_t stride : operation.strides) sizes.push_back(stride);
     sizes.push_back(operation.offset);
+  } else if (kind_of(op) == OpKind::kSliding) {
+    sizes.insert(sizes.end(), operation.strides.begin(), operation.strides.end());
   }
 }
 
@@ -65,7 +67,7 @@ Signature::Signature(const Walk& walk)
     uint64_t attribute = op == Op::kConstant ? operation.literal.bits : operation.axes;
     if (visit.is_input()) attribute = 0;
     size_t rank = has_own_sizes(op) ? operation.sizes.size() : 0;
-    if (op == Op::kUpdate) rank = operation.strides.size();
+    if (op == Op::kUpdate || kind_of(op) == OpKind::kSliding) rank = operation.strides.size();
     const int flags = (visit.stored ? kStored : 0) | (visit.donated ? kDonated : 0) |
                       (attribute != 0 ? kHasAttribute : 0);
     *word++ = std::bit_cast<char32_t>(
@@ -104,6 +106,7 @@ Graph Signature::to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> 
     }
     if (node.op == Op::kScalar) node.literal = examples.next();
     if (has_own_sizes(node.op)) node.type.shape = numbers.next(header.rank);
+    if (kind_of(node.op) == OpKind::kSliding) node.slides = to_slides(numbers.next(header.rank));
     if (has_window(node.op)) {
       node.window = {
           node.op == Op::kView ? node.type.shape : builder.type_of(node.operands[1]).shape,

@@ -76,7 +76,8 @@ MatmulCall matmul_call(const CompiledStep& code, std::span<const int64_t> symbol
           matmul.n.evaluate(symbols),
           matmul.k.evaluate(symbols),
           bound(matmul.a_strides, symbols),
-          bound(matmul.b_strides, symbols)};
+          bound(matmul.b_strides, symbols),
+          matmul.patches ? std::optional(Patches(*matmul.patches, symbols)) : std::nullopt};
 }
 
 void bind_memory(MatmulCall& call, const Addresses& addresses) {

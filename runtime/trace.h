@@ -25,6 +25,7 @@ struct Operation {
   ScalarType dtype = kFloat32;
   Dims sizes;
   /// The window of a view or an update. An update's has the sizes of its second operand.
+  /// A sliding op keeps the numbers of its slides in `strides`.
   Dims strides;
   int64_t offset = 0;
   Axes axes = 0;

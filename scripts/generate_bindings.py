@@ -53,6 +53,8 @@ def argument(parameter: Parameter, names: list[str]) -> str:
     slot = names.index(parameter.name)
     if parameter.optional:
         return f"a.ints_or_none({slot})" if held == "Dims" else f"a.optional<{held}>({slot})"
+    if parameter.default and held == "Dims":
+        return f"a.ints_or({slot}, {parameter.cpp_default})"
     if parameter.default:
         fallback = "nb::none()" if parameter.type == "object" else parameter.cpp_default
         return f"a.get_or<{held}>({slot}, {fallback})"
@@ -62,11 +64,13 @@ def argument(parameter: Parameter, names: list[str]) -> str:
 def thunk(form: str, op: Op) -> str:
     """The body of a function from `Arguments` to a Python object."""
     if op.body:
-        body = op.body.replace("$", op.name)
+        body = op.body.replace("$", op.name.removeprefix("_"))
     elif op.is_function:
         body = f"weft::{op.name}({', '.join(p.name for p in op.parameters)})"
     else:
         body = f"self.{op.name}({', '.join(p.name for p in op.without_self)})"
+    if op.result in ("Pair", "Triple"):
+        body = f"std::apply([](auto... parts) {{ return std::vector{{parts...}}; }}, {body})"
     parameters = [
         replace(p, type="Tensor") if p.name == "self" and not op.is_function else p
         for p in op.parameters
@@ -81,7 +85,8 @@ def thunk(form: str, op: Op) -> str:
 def signature(form: str, op: Op, loose: bool = False) -> str:
     """With `loose`, the spelling that gives a variadic parameter's items one by one."""
     items: list[str] = []
-    for p in slots(form, op):
+    parameters = slots(form, op)
+    for position, p in enumerate(parameters):
         if p.keyword_only and not any(item.startswith("*") for item in items):
             items.append("*")
         if p.name == "self" and form != "Function":
@@ -90,15 +95,18 @@ def signature(form: str, op: Op, loose: bool = False) -> str:
             items.append(f"*{p.name}: {'SupportsIndex' if p.type == 'ints' else 'Tensor'}")
         else:
             kind = TYPES[p.type].python + (" | None" if p.optional else "")
-            default = f" = {p.default}" if p.default else ""
+            # Python's syntax has no default before a positional parameter that lacks one.
+            later = [q for q in parameters[position:] if p.keyword_only or not q.keyword_only]
+            shows_default = p.default and (p.keyword_only or all(q.default for q in later))
+            default = f" = {p.default}" if shows_default else ""
             items.append(f"{'input' if p.name == 'self' else p.name}: {kind}{default}")
     result = RESULTS[op.result].python if op.result in RESULTS else op.result
-    return f"{op.name}({', '.join(items)}) -> {result}"
+    return f"{op.python_name}({', '.join(items)}) -> {result}"
 
 
 def descriptor(p: Parameter) -> str:
     # A lone number is a list of one dim, but no shape: randint(3, 5) must not draw five numbers.
-    is_shape = p.type == "ints" and p.name in ("size", "stride") and not p.variadic
+    is_shape = p.type == "ints" and p.name in ("size", "stride") and not (p.variadic or p.default)
     flags = (p.optional, p.default is not None, p.variadic, p.keyword_only)
     kind = "Shape" if is_shape else p.type.capitalize()
     return f'{{"{p.name}", Kind::k{kind}, {", ".join(map(json.dumps, flags))}}}'
@@ -164,7 +172,7 @@ def main() -> None:
             for form, op in forms(row):
                 if form == "Property":  # it takes the place of a method of its name
                     callables.pop(("Method", op.name), None)
-                callables.setdefault((form, op.name), []).append(op)
+                callables.setdefault((form, op.python_name), []).append(op)
     paths.bindings.write_text(bindings(callables))
     paths.stubs.write_text(stubs(callables))
 

@@ -20,10 +20,12 @@ HOLD_TENSORS = ("Tensor", "Tensors", "Operand")
 
 
 def declared(parameters: Iterable[Parameter], defaults: bool) -> str:
-    return ", ".join(
-        f"{p.cpp_type} {p.name}" + (f" = {p.cpp_default}" if defaults and p.default else "")
-        for p in parameters
-    )
+    """Unlike Python's keywords, C++ has no default before a parameter that has none."""
+    items: list[str] = []
+    for p in reversed(list(parameters)):
+        defaults = defaults and p.default is not None
+        items.insert(0, f"{p.cpp_type} {p.name}" + (f" = {p.cpp_default}" if defaults else ""))
+    return ", ".join(items)
 
 
 def spellings(op: Op) -> Iterator[tuple[Parameter, ...]]:
@@ -87,7 +89,8 @@ def manual(ops: list[Op]) -> str:
     introduction = (
         "Each op has PyTorch's arguments and meaning, in C++ and in Python. It is a function and, "
         "if it takes a tensor, a method. A leading dot marks one that is only a method, `()` one "
-        "that is only a function, and `[_]` one that also has an in-place form. For signatures, "
+        "that is only a function, and `[_]` one that also has an in-place form. Python has those of "
+        "neural networks in `nn.functional`, and `linalg_inv` as `linalg.inv`. For signatures, "
         "see [the table](../frontend/ops/table.txt)."
     )
     text = f"<!-- {NOTICE} -->\n# Ops\n\n{textwrap.fill(introduction, 100)}\n"

@@ -36,6 +36,8 @@ RESULTS = {
     "Self": Type("Tensor&", "Tensor"),
     "Tensors": Type("std::vector<Tensor>", "tuple[Tensor, ...]"),
     "Ranked": Type("std::tuple<Tensor, Tensor>", "_types.Ranked"),
+    "Pair": Type("std::tuple<Tensor, Tensor>", "tuple[Tensor, Tensor]"),
+    "Triple": Type("std::tuple<Tensor, Tensor, Tensor>", "tuple[Tensor, Tensor, Tensor]"),
     "bool": Type("bool", "builtins.bool"),
 }
 ROW = re.compile(r"([\w /]+)\((.*?)\)(?: -> (.+?))?((?: @\w+)*)(?: := (.+))?")
@@ -61,7 +63,9 @@ class Parameter:
 
     @property
     def cpp_default(self) -> str | None:
-        spellings = {"None": "{}", "()": "{}", "True": "true", "False": "false"}
+        spellings = {"None": "{}", "True": "true", "False": "false"}
+        if self.default and self.default.startswith("("):
+            return f"{{{self.default.strip('(,)')}}}"
         return self.default and spellings.get(self.default, self.default)
 
 
@@ -82,6 +86,10 @@ class Op:
     @property
     def is_function(self) -> bool:
         return self.result != "Self" and not self.tags & {"method", "property", "setter"}
+
+    @property
+    def python_name(self) -> str:
+        return f"_{self.name}" if "hidden" in self.tags else self.name
 
     @property
     def without_self(self) -> tuple[Parameter, ...]:

@@ -34,6 +34,14 @@ add_test(NAME Example.TrainsToAtLeast85Percent COMMAND train_mlp)
 set_tests_properties(Example.TrainsToAtLeast85Percent PROPERTIES
   PASS_REGULAR_EXPRESSION "Test accuracy: (8[5-9]|9[0-9])\\." RUN_SERIAL ON)
 
+# scripts/fuzz links it. It is compiled here so that it keeps compiling.
+add_library(weft_fuzz_targets OBJECT fuzz/load_fuzzer.cpp)
+target_link_libraries(weft_fuzz_targets PRIVATE weft::weft)
+
+add_executable(weft_port package/port.cpp)
+target_link_libraries(weft_port PRIVATE weft::torch)
+target_compile_options(weft_port PRIVATE -O0)
+
 add_test(NAME Package.InstallsAndIsFound
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR})
 set_tests_properties(Package.InstallsAndIsFound PROPERTIES

@@ -16,7 +16,8 @@ struct Nvrtc {
 const Nvrtc& nvrtc() {
   static const Nvrtc functions = [] {
     const SharedLibrary library({"libnvrtc.so.13", "libnvrtc.so.12"},
-                                "Install the CUDA toolkit, or set CUDA_HOME to its folder.");
+                                "Install the CUDA toolkit, or set CUDA_HOME to its folder.",
+                                cuda_library_folder());
     Nvrtc api;
     WEFT_NVRTC_FUNCTIONS(WEFT_BIND_FUNCTION)
     return api;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "codegen/cuda/shared_library.h"
+#include "codegen/shared_library.h"
 
 namespace weft::cuda {
 

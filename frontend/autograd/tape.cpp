@@ -19,6 +19,8 @@ Node to_node(const History& history) {
     const Dims& shown = operation.op == Op::kView ? operation.sizes : history.edges[1].sizes;
     node.window = {to_shape(shown), to_shape(operation.strides), operation.offset};
   }
+  if (kind_of(operation.op) == OpKind::kSliding)
+    node.slides = to_slides(to_shape(operation.strides));
   return node;
 }
 
@@ -26,7 +28,7 @@ Operation to_operation(const Node& node) {
   return {node.op,
           node.type.dtype,
           hints(node.type.shape),
-          hints(node.window.strides),
+          hints(node.slides.empty() ? node.window.strides : to_numbers(node.slides)),
           node.window.offset.hint(),
           node.axes,
           node.literal};

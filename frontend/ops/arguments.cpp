@@ -70,6 +70,11 @@ void check_same_dtype(const Tensor& a, const Tensor& b) {
              b.scalar_type());
 }
 
+void require_floats(const Tensor& tensor) {
+  WEFT_CHECK(tensor.is_floating_point(), "not defined for {}. Convert the tensor to floats.",
+             tensor.scalar_type());
+}
+
 Device usable_device(Device device) {
   if (device.is_cpu()) return kCPU;
   const int index = device.has_index() ? device.index() : cuda::current_device();

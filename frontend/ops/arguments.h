@@ -30,6 +30,13 @@ void check_same_dtype(const Tensor& a, const Tensor& b);
 /// be used.
 Device usable_device(Device device);
 
+/// As in libtorch, an undefined tensor stands for none.
+inline bool is_given(const std::optional<Tensor>& tensor) { return tensor && tensor->defined(); }
+/// Refuses all but real floats.
+void require_floats(const Tensor& tensor);
+/// In the dtype that arithmetic is done in, so that an op of several steps rounds a half once.
+inline Tensor widen(const Tensor& x) { return x.to(widened(x.scalar_type())); }
+
 inline Tensor at_least_1d(const Tensor& x) { return x.dim() == 0 ? x.unsqueeze(0) : x; }
 
 }  // namespace weft

@@ -4,16 +4,16 @@
 namespace weft {
 
 /// The dims that one call reduces.
-class Reduction {
+class ReducedDims {
  public:
   /// No list means all dims. So does an empty one, but for the ops where PyTorch takes it as none.
   enum class EmptyList : uint8_t { kAll, kNone };
-  Reduction(const Tensor& x, OptionalIntArrayRef dims, bool keepdim,
-            EmptyList empty = EmptyList::kAll);
+  ReducedDims(const Tensor& x, OptionalIntArrayRef dims, bool keepdim,
+              EmptyList empty = EmptyList::kAll);
 
   /// How many elements go into each result.
   int64_t length() const { return length_; }
-  const Reduction& needs_elements() const;
+  const ReducedDims& needs_elements() const;
 
   Variable over(Op op, const Variable& x) const { return x.reduce(op, axes_); }
   Variable mean(const Variable& x) const;

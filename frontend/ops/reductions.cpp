@@ -16,7 +16,7 @@ Variable to_accumulate(const Tensor& x, std::optional<ScalarType> dtype) {
 
 Tensor accumulate(Op op, const Tensor& x, OptionalIntArrayRef dims, bool keepdim,
                   std::optional<ScalarType> dtype) {
-  const Reduction call(x, dims, keepdim);
+  const ReducedDims call(x, dims, keepdim);
   const Variable values = to_accumulate(x, dtype);
   return call.finish(call.over(op, values), values.dtype());
 }
@@ -28,13 +28,13 @@ Tensor running(Op op, const Tensor& x, int64_t dim, std::optional<ScalarType> dt
 }
 
 Tensor extreme(Op op, const Tensor& x, OptionalIntArrayRef dims, bool keepdim) {
-  const Reduction call(x, dims, keepdim);
+  const ReducedDims call(x, dims, keepdim);
   return call.finish(call.needs_elements().over(op, read(x)), x.scalar_type());
 }
 
 // The first position that holds the extreme; a NaN counts as one.
 Tensor position_of_extreme(Op op, const Tensor& x, OptionalIntArrayRef dim, bool keepdim) {
-  const Reduction call(x, dim, keepdim);
+  const ReducedDims call(x, dim, keepdim);
   const Variable values = read(x).detached().cast(widened(x.scalar_type()));
   Variable wins = values == call.needs_elements().over(op, values).expand(x.sizes());
   if (x.is_floating_point()) wins = wins | is_nan(values);
@@ -60,14 +60,14 @@ std::tuple<Tensor, Tensor> extreme_with_position(Op op, const Tensor& x, int64_t
 
 // PyTorch keeps uint8 as it is.
 Tensor truth(Op op, const Tensor& x, OptionalIntArrayRef dims, bool keepdim) {
-  const Reduction call(x, dims, keepdim, Reduction::EmptyList::kNone);
+  const ReducedDims call(x, dims, keepdim, ReducedDims::EmptyList::kNone);
   return call.finish(call.over(op, read(x).cast(kBool)),
                      x.scalar_type() == kUInt8 ? kUInt8 : kBool);
 }
 
 }  // namespace
 
-Reduction::Reduction(const Tensor& x, OptionalIntArrayRef dims, bool keepdim, EmptyList empty)
+ReducedDims::ReducedDims(const Tensor& x, OptionalIntArrayRef dims, bool keepdim, EmptyList empty)
     : axes_(!dims || (dims->empty() && empty == EmptyList::kAll) ? all_dims(x.dim())
                                                                  : wrap_dims(*dims, x.dim())),
       sizes_(to_dims(x.sizes())) {
@@ -78,7 +78,7 @@ Reduction::Reduction(const Tensor& x, OptionalIntArrayRef dims, bool keepdim, Em
   }
 }
 
-const Reduction& Reduction::needs_elements() const {
+const ReducedDims& ReducedDims::needs_elements() const {
   const bool is_whole = axes_ == all_dims(std::ssize(sizes_));
   WEFT_CHECK_AS(IndexError, length_ > 0 || is_whole, "has no result over an empty dim of shape {}",
                 IntArrayRef(sizes_));
@@ -86,13 +86,13 @@ const Reduction& Reduction::needs_elements() const {
   return *this;
 }
 
-Variable Reduction::mean(const Variable& x) const {
+Variable ReducedDims::mean(const Variable& x) const {
   const Variable total = over(Op::kSum, x).parts();
   const Variable result = (total / total.scalar(length_)).reusable();
   return x.is_complex ? result.as_complex() : result;
 }
 
-Variable Reduction::positions() const {
+Variable ReducedDims::positions() const {
   Dims own = sizes_;
   for (size_t dim = 0; dim < own.size(); ++dim) {
     if (!has_axis(axes_, dim)) own[dim] = 1;
@@ -100,7 +100,7 @@ Variable Reduction::positions() const {
   return iota(own).expand(sizes_);
 }
 
-Tensor Reduction::finish(const Variable& result, ScalarType dtype) const {
+Tensor ReducedDims::finish(const Variable& result, ScalarType dtype) const {
   return make_tensor(result.cast(dtype), Layout::contiguous(result_sizes_));
 }
 

@@ -62,9 +62,9 @@ void finish(const char* name, const std::vector<Tensor>& results) {
   for (const Tensor& result : results) finish(name, result);
 }
 
-void finish(const char* name, const std::tuple<Tensor, Tensor>& results) {
-  finish(name, std::get<0>(results));
-  finish(name, std::get<1>(results));
+template <typename... Parts>
+void finish(const char* name, const std::tuple<Parts...>& results) {
+  std::apply([&](const Parts&... parts) { (finish(name, parts), ...); }, results);
 }
 
 void finish(const char*, bool) {}
@@ -84,6 +84,8 @@ template Tensor& run_op(const char*, Givens, absl::FunctionRef<Tensor&()>);
 template std::vector<Tensor> run_op(const char*, Givens, absl::FunctionRef<std::vector<Tensor>()>);
 template std::tuple<Tensor, Tensor> run_op(const char*, Givens,
                                            absl::FunctionRef<std::tuple<Tensor, Tensor>()>);
+template std::tuple<Tensor, Tensor, Tensor> run_op(
+    const char*, Givens, absl::FunctionRef<std::tuple<Tensor, Tensor, Tensor>()>);
 template bool run_op(const char*, Givens, absl::FunctionRef<bool()>);
 
 Tensor& run_in_place(const char* name, Givens placed, const Tensor& self,

@@ -31,7 +31,8 @@ Variable guarded_power(const Variable& x, double exponent) {
       x, [&](const Variable& value) { return value.map(Op::kPow, value.scalar(exponent)); });
 }
 
-Variable variance(const Reduction& call, const Tensor& x, const std::optional<Scalar>& correction) {
+Variable variance(const ReducedDims& call, const Tensor& x,
+                  const std::optional<Scalar>& correction) {
   const Variable values = read_widened(x, x.scalar_type());
   const Variable total =
       call.over(Op::kSum, squared_magnitude(values - call.mean(values).expand(x.sizes())));
@@ -39,7 +40,7 @@ Variable variance(const Reduction& call, const Tensor& x, const std::optional<Sc
                      static_cast<double>(call.length()) - correction.value_or(1).toDouble(), 0.0));
 }
 
-Variable vector_norm(const Reduction& call, const Variable& x, double p) {
+Variable vector_norm(const ReducedDims& call, const Variable& x, double p) {
   if (p == 2) return guarded_sqrt(call.over(Op::kSum, squared_magnitude(x)));
   const Variable size = x.map(Op::kAbs);
   if (p < 0 || std::isinf(p)) call.needs_elements();
@@ -70,7 +71,7 @@ Tensor Ops::mean(const Tensor& self, std::optional<ScalarType> dtype) {
 Tensor Ops::mean(const Tensor& self, OptionalIntArrayRef dim, bool keepdim,
                  std::optional<ScalarType> dtype) {
   const ScalarType type = dtype.value_or(self.scalar_type());
-  const Reduction call(self, dim, keepdim);
+  const ReducedDims call(self, dim, keepdim);
   return call.finish(call.mean(read_widened(self, type)), type);
 }
 
@@ -83,13 +84,13 @@ Tensor Ops::std(const Tensor& self, OptionalIntArrayRef dim, bool unbiased, bool
 
 Tensor Ops::var(const Tensor& self, OptionalIntArrayRef dim,
                 const std::optional<Scalar>& correction, bool keepdim) {
-  const Reduction call(self, dim, keepdim);
+  const ReducedDims call(self, dim, keepdim);
   return call.finish(variance(call, self, correction), real_type(self.scalar_type()));
 }
 
 Tensor Ops::std(const Tensor& self, OptionalIntArrayRef dim,
                 const std::optional<Scalar>& correction, bool keepdim) {
-  const Reduction call(self, dim, keepdim);
+  const ReducedDims call(self, dim, keepdim);
   return call.finish(guarded_sqrt(variance(call, self, correction)), real_type(self.scalar_type()));
 }
 
@@ -97,7 +98,7 @@ Tensor Ops::norm(const Tensor& self, const std::optional<Scalar>& p, OptionalInt
                  bool keepdim, std::optional<ScalarType> dtype) {
   require_inexact(self.scalar_type());
   const ScalarType type = dtype.value_or(self.scalar_type());
-  const Reduction call(self, dim, keepdim);
+  const ReducedDims call(self, dim, keepdim);
   return call.finish(vector_norm(call, read_widened(self, type), p.value_or(2).toDouble()),
                      real_type(type));
 }
@@ -111,7 +112,7 @@ Tensor Ops::norm(const Tensor& self, std::string_view p, OptionalIntArrayRef dim
 // The shift keeps `exp` in range and does not change the result, so no gradient goes through it.
 Tensor Ops::logsumexp(const Tensor& self, IntArrayRef dim, bool keepdim) {
   const ScalarType type = float_type(self.scalar_type());
-  const Reduction call(self, dim, keepdim);
+  const ReducedDims call(self, dim, keepdim);
   const Variable x = read_widened(self, type);
   const Variable largest = call.over(Op::kAmax, x.detached().real());
   const Variable shift =

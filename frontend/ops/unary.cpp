@@ -142,18 +142,4 @@ Tensor Ops::nan_to_num(const Tensor& self, std::optional<double> nan, std::optio
   });
 }
 
-Tensor Ops::gelu(const Tensor& self, std::string_view approximate) {
-  WEFT_CHECK(self.is_floating_point(), "not defined for {}", self.scalar_type());
-  WEFT_CHECK(approximate == "none" || approximate == "tanh",
-             R"(approximate is "{}"; it must be "none" or "tanh")", approximate);
-  return map_floats(self, [&](const Variable& x) {
-    constexpr double kRootHalf = std::numbers::sqrt2 / 2;
-    constexpr double kRootTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return 0.5 * x *
-           (1 + (approximate == "none"
-                     ? (x * kRootHalf).map(Op::kErf)
-                     : (kRootTwoOverPi * (x + 0.044715 * (x * x * x))).map(Op::kTanh)));
-  });
-}
-
 }  // namespace weft

@@ -26,11 +26,16 @@ if(WEFT_BUNDLE)
 else()
   target_link_libraries(_core PRIVATE weft_objects)
 endif()
+# A RUNPATH would hide the interpreter's own libraries. conda's PyTorch needs its newer libstdc++, and
+# could then not be imported after weft.
+target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
 target_compile_definitions(_core PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py weft/py.typed)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py weft/py.typed)
 foreach(module IN LISTS modules)
+  cmake_path(GET module PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/weft/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 

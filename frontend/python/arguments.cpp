@@ -188,6 +188,10 @@ nb::handle Arguments::get<nb::handle>(size_t slot) const {
   return slots_[slot];
 }
 
+Dims Arguments::ints_or(size_t slot, IntArrayRef fallback) const {
+  return slots_[slot].is_valid() ? get<Dims>(slot) : to_dims(fallback);
+}
+
 TensorOptions Arguments::options(size_t first) const {
   const std::optional<nb::handle> layout = optional<nb::handle>(first + 1);
   WEFT_CHECK_AS(TypeError, !layout || layout->is(helper("strided")), "the only layout is strided");

@@ -76,6 +76,7 @@ class Arguments {
     }
   };
   OptionalInts ints_or_none(size_t slot) const { return {optional<Dims>(slot)}; }
+  Dims ints_or(size_t slot, IntArrayRef fallback) const;
   /// From the five slots that start with `dtype`.
   TensorOptions options(size_t first) const;
 

@@ -1,13 +1,16 @@
 // The rows of the tables, as scripts/generate_bindings.py writes them.
 #include <climits>
 
+#include "frontend/nn/rules.h"
 #include "frontend/promotion.h"
 #include "frontend/python/arrays.h"
 #include "frontend/python/autograd.h"
 #include "frontend/python/callable.h"
+#include "frontend/python/files.h"
 #include "frontend/python/protocols.h"
 #include "frontend/python/sequences.h"
 #include "runtime/settings.h"
+#include "weft/nn/init.h"
 
 namespace weft::python {
 namespace {

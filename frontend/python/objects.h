@@ -6,7 +6,11 @@
 #include <string>
 
 #include "frontend/python/tensor_class.h"
-#include "weft/weft.h"
+#include "weft/custom_function.h"
+#include "weft/eval.h"
+#include "weft/factories.h"
+#include "weft/functions.h"
+#include "weft/indexing.h"
 
 namespace weft::python {
 

@@ -4,6 +4,13 @@
 
 namespace weft {
 
+/// The values of a loss's `reduction`.
+namespace Reduction {
+inline constexpr int64_t None = 0;
+inline constexpr int64_t Mean = 1;
+inline constexpr int64_t Sum = 2;
+}  // namespace Reduction
+
 #include "weft/generated/functions.inc"
 
 inline Tensor var(const Tensor& self, std::same_as<bool> auto unbiased) {

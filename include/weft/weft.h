@@ -7,5 +7,8 @@
 #include "weft/factories.h"
 #include "weft/functions.h"
 #include "weft/indexing.h"
+#include "weft/nn.h"
+#include "weft/optim.h"
 #include "weft/runtime.h"
+#include "weft/serialize.h"
 #include "weft/tensor.h"

@@ -110,6 +110,23 @@ Value matmul_rule(const Backward& b) {
                          : apply(Op::kMatmul, {transpose(b.operand(0)), b.grad});
 }
 
+// The three ops are the partial derivatives of one sum, so each has the other two as its own.
+Value conv_rule(const Backward& b) {
+  const Slides& slides = b.node().slides;
+  return b.position == 0 ? apply(Op::kConvInput, {b.grad, b.operand(1)}, slides)
+                         : apply(Op::kConvWeight, {b.operand(0), b.grad}, slides);
+}
+
+Value conv_input_rule(const Backward& b) {
+  return apply(b.position == 0 ? Op::kConv : Op::kConvWeight, {b.grad, b.operand(1 - b.position)},
+               b.node().slides);
+}
+
+Value conv_weight_rule(const Backward& b) {
+  return apply(b.position == 0 ? Op::kConvInput : Op::kConv, {b.operand(1 - b.position), b.grad},
+               b.node().slides);
+}
+
 Value softmax_rule(const Backward& b) {
   return b.result() * (b.grad - sum_across(b, b.grad * b.result()));
 }
@@ -178,6 +195,9 @@ constexpr auto kDerivatives = std::to_array<Derivative>({
      {kSavesAll | kSavesResult, 0, kSavesAll | kSavesResult}},
     {Op::kGather, gather_rule, {kSavesSecond}},
     {Op::kMatmul, matmul_rule, {kSavesSecond, kSavesFirst}},
+    {Op::kConv, conv_rule, {kSavesSecond, kSavesFirst}},
+    {Op::kConvInput, conv_input_rule, {kSavesSecond, kSavesFirst}},
+    {Op::kConvWeight, conv_weight_rule, {kSavesSecond, kSavesFirst}},
     {Op::kCat, cat_rule},
     {Op::kSigmoid, sigmoid_rule, {kSavesResult}},
     {Op::kSoftmax, softmax_rule, {kSavesResult}},

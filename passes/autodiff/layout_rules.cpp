@@ -2,12 +2,10 @@
 
 namespace weft {
 
-// Each source element gets the sum of the gradients of the places that show it. The cheapest form
-// that fits is used: a sum for repeats, then a view, an update or, for overlaps, a scatter.
-Value view_rule(const Backward& b) {
-  Builder& builder = *b.grad.builder;
-  const Type& source = b.operand_type(0);
-  Window window = b.node().window;
+// The cheapest form that fits is used: a sum for repeats, then a view, an update or, for overlaps,
+// a scatter.
+Value sum_into(const Type& source, Window window, Value parts) {
+  Builder& builder = *parts.builder;
   if (element_count(window.sizes) == 0) return builder.constant(source, 0);
 
   Axes repeated = 0;
@@ -17,7 +15,7 @@ Value view_rule(const Backward& b) {
       window.sizes[dim] = 1;
     }
   }
-  Value grad = repeated == 0 ? b.grad : apply(Op::kSum, {b.grad}, repeated);
+  Value grad = repeated == 0 ? parts : apply(Op::kSum, {parts}, repeated);
   for (int dim = 0; dim < std::ssize(window.sizes); ++dim) {
     if (window.sizes[dim].is(1) || window.strides[dim] >= 0) continue;
     grad = view(grad, Window::dense(window.sizes).flipped(dim));
@@ -35,6 +33,8 @@ Value view_rule(const Backward& b) {
   if (!identical(shown, whole)) return update(builder.constant(source, 0), grad, window);
   return reshape(view(grad, Window::permuted(window.sizes, window.memory_order())), source.shape);
 }
+
+Value view_rule(const Backward& b) { return sum_into(b.operand_type(0), b.node().window, b.grad); }
 
 Value add_slice_gradient(const Backward& b, Value so_far) {
   const Window& window = b.node().window;

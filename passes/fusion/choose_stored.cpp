@@ -82,6 +82,7 @@ std::vector<Readers> find_readers(const Graph& graph, const std::vector<bool>& s
 }
 
 bool is_worth_storing(const Node& node, const Readers& readers, const Expense& expense) {
+  if (node.op == Op::kPatches) return false;
   if (expense.nodes > kMaxInlinedNodes) return true;
   if (node.op == Op::kView) return false;
   // A single element is computed outside every loop, so broadcasting it repeats nothing.
@@ -113,7 +114,7 @@ NodeId operand_as_read(const Graph& graph, const Node& reader, int position) {
   const bool widens = reader.op == Op::kMatmul && reader.type.dtype == kFloat32 &&
                       isReducedFloatingType(dtype) &&
                       dtype == dtype_before_cast(reader.operands[1 - position]);
-  return widens ? graph[operand].operands[0] : operand;
+  return widens || graph[operand].op == Op::kPatches ? graph[operand].operands[0] : operand;
 }
 
 NodeId memory_source(const Graph& graph, const Node& reader, int position) {

@@ -10,8 +10,8 @@ namespace weft {
 /// so storing too many costs little, while storing too few repeats work.
 std::vector<bool> choose_stored(const Graph& graph);
 
-/// One of `reader`'s operands or, for a matmul of two widened halves, the half: it converts them
-/// itself.
+/// One of `reader`'s operands or, for a matmul, what lies under one that it can make itself: the
+/// images of patches, or two halves that are widened.
 NodeId operand_as_read(const Graph& graph, const Node& reader, int position);
 
 /// The node whose memory a routine reads, or a write starts from, for one of `reader`'s operands.

@@ -24,7 +24,8 @@ struct Blas {
 const Blas& blas() {
   static const Blas functions = [] {
     const SharedLibrary library({"libcublasLt.so.13", "libcublasLt.so.12"},
-                                "Install the CUDA toolkit, or set CUDA_HOME to its folder.");
+                                "Install the CUDA toolkit, or set CUDA_HOME to its folder.",
+                                cuda_library_folder());
     Blas api;
     WEFT_BLAS_FUNCTIONS(WEFT_BIND_FUNCTION)
     return api;

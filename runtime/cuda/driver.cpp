@@ -19,7 +19,8 @@ std::string status_text(const Driver& api, int status) {
 struct Machine {
   Machine() {
     try {
-      const SharedLibrary library({"libcuda.so.1"}, "It comes with NVIDIA's driver.");
+      const SharedLibrary library({"libcuda.so.1"}, "It comes with NVIDIA's driver.",
+                                  cuda_library_folder());
       WEFT_DRIVER_FUNCTIONS(WEFT_BIND_FUNCTION)
       int count = 0;
       int status = api.init(0);

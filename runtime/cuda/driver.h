@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "codegen/cuda/shared_library.h"
+#include "codegen/shared_library.h"
 
 namespace weft::cuda {
 

@@ -4,7 +4,6 @@ By default it runs a quick seeded share; with --all, everything.
 """
 
 import argparse
-import inspect
 import os
 import re
 import subprocess
@@ -12,22 +11,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import cases
-
 HERE = Path(__file__).parent
 CASE_FILES = ["tour_cases.py", "pitfall_cases.py", "model_cases.py"]
-OPINFO = ["opinfo.py", "--section", "core"]
-
-
-def case_command():
-    """Every case that needs no `nn`, which weft does not have."""
-    names = [
-        name
-        for file in CASE_FILES
-        for name in cases.case_names(HERE / file)
-        if "T.nn." not in inspect.getsource(getattr(cases.load(HERE / file), name))
-    ]
-    return ["cases.py", *CASE_FILES, *(f"--case={name}" for name in names)]
+OPINFO = ["opinfo.py"]
+CASES = ["cases.py", *CASE_FILES]
 
 
 def commands(everything):
@@ -36,13 +23,13 @@ def commands(everything):
             [*OPINFO, "--dtype", "float64,int32,bool", "--gradgrad", "--max-samples", "3"],
             [*OPINFO, "--dtype", "float32,bfloat16,complex64", "--max-samples", "2"],
             ["programs.py", "--count", "60"],
-            case_command(),
+            CASES,
         ]
     return [
         [*OPINFO, "--dtype", "all", "--gradgrad"],
         *(["programs.py", "--mode", mode, "--count", "2550"] for mode in ("autograd", "eager")),
         OPINFO,
-        case_command(),
+        CASES,
     ]
 
 
@@ -64,7 +51,7 @@ def run(command):
     unknown = [each for each in failures if identify(each) not in known_differences()]
     tally = re.search(r"^[1-9]\d* passed, (\d+) failed.*\n\Z", done.stdout, re.MULTILINE)
     finished = tally is not None and int(tally[1]) == len(failures)
-    shown = " ".join(word for word in command if not word.startswith("--case"))
+    shown = " ".join(command)
     summary = tally[0].strip() if finished else f"did not finish\n{done.stdout}{done.stderr}"
     report = [f"FAIL {each}" for each in unknown]
     print(*report, f"{shown}: {summary}; {len(failures) - len(unknown)} known", sep="", flush=True)

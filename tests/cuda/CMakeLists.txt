@@ -39,5 +39,5 @@ if(TARGET _core)
   add_stand_in_test(Python "${python}"
     ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_devices.py)
   add_stand_in_test(Conformance "${python}" ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/conformance/opinfo.py
-    --module weft_on_cuda --section core --dtype float32 --max-samples 2)
+    --module weft_on_cuda --section core,nn --dtype float32 --max-samples 2)
 endif()

@@ -26,6 +26,9 @@ TEST(GraphText, PrintsWhatItParsed) {
 %16 = largest %15, [s0, 3] : i64[s0, 3]
 %17 = constant bf16[], 0.5
 %18 = view %13, [8], [-1], 7 : f32[8]
+%19 = reshape %10, [s0, 1, 2, 4] : f32[s0, 1, 2, 4]
+%20 = conv_weight %19, %19, [4, 3, 4, 1, 2, -1] : f32[1, 2, 2, 3]
+%21 = patches %19, [2, 1, 2, 1, 1, 0], [4, 3, 2, 2, 1, 1] : f32[s0, 3, 4]
 return %12, %16
 )";
   EXPECT_EQ(to_string(parse_graph(kText)), kText);

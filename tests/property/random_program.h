@@ -9,7 +9,11 @@
 #ifdef WITH_LIBTORCH
 #include <torch/torch.h>
 #else
-#include <weft/weft.h>
+#include "weft/custom_function.h"
+#include "weft/eval.h"
+#include "weft/factories.h"
+#include "weft/functions.h"
+#include "weft/indexing.h"
 namespace torch = weft;
 #endif
 

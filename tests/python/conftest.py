@@ -1,6 +1,13 @@
 import os
+from pathlib import Path
 
 import pytest
+import weft
+
+
+@pytest.fixture
+def build():
+    return Path(weft._core.__file__).parents[2]
 
 
 @pytest.fixture

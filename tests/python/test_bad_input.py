@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import numpy as np
 import pytest
@@ -57,6 +58,8 @@ def awkward_arguments():
         weft.ones(2, 2) > 0,
         weft.ones(2, 2, dtype=weft.cfloat),
         weft.ones(2, 2, 2).half(),
+        weft.ones(1, 2, 3, 3),
+        weft.ones(2, 2, 2),
         weft.zeros(2, 2).long(),
         weft.ones(2, 2, requires_grad=True) * 2,
         weft.quantize_per_tensor(weft.ones(2), 1, 0, weft.qint8),
@@ -66,21 +69,25 @@ def awkward_arguments():
     return tensors, [*tensors, *numbers, *numbers, *others, tensors[6:8], tensors[4:6]]
 
 
-# These would change the whole process.
-UNSAFE = {"set_default_dtype", "set_num_threads", "set_printoptions", "set_grad_enabled"}
+# These would change the whole process, or are no ops.
+UNSAFE = "^_?set_|^__|^_(cuda|save|load|apply|construct)"
 
 
-@pytest.mark.parametrize("owner", [weft, weft.Tensor])
+@pytest.mark.parametrize("owner", [weft._core, weft.Tensor])
 def test_any_call_returns_or_raises_a_users_error(owner, fuzz_rounds):
     chooser = random.Random(0)
-    names = [name for name in dir(owner) if name not in UNSAFE and name[0] != "_"]
+    names = [name for name in dir(owner) if not re.search(UNSAFE, name)]
     names = [name for name in names if "weft op" in repr(getattr(owner, name))]
     answered = 0
     for name, _ in itertools.product(names, range(fuzz_rounds)):
         tensors, anything = awkward_arguments()
         for _ in range(30):
-            arguments = [chooser.choice(tensors if owner is weft.Tensor else anything)]
-            arguments += chooser.choices(anything, k=chooser.randrange(4))
+            arguments = [
+                chooser.choice(
+                    chooser.choice([tensors, anything]) if owner is weft._core else tensors
+                )
+            ]
+            arguments += chooser.choices(anything, k=chooser.randrange(5))
             try:
                 result = getattr(owner, name)(*arguments)
                 if isinstance(result, weft.Tensor) and result.numel() < 10**4:

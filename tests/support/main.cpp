@@ -6,7 +6,11 @@
 #include "codegen/cpu_target.h"
 #include "passes/pipeline.h"
 #include "runtime/trace.h"
-#include "weft/weft.h"
+#include "weft/custom_function.h"
+#include "weft/eval.h"
+#include "weft/factories.h"
+#include "weft/functions.h"
+#include "weft/indexing.h"
 
 namespace {
 

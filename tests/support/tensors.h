@@ -1,6 +1,10 @@
 #pragma once
 #include <gtest/gtest.h>
-#include <weft/weft.h>
+#include "weft/custom_function.h"
+#include "weft/eval.h"
+#include "weft/factories.h"
+#include "weft/functions.h"
+#include "weft/indexing.h"
 
 #include <functional>
 #include <vector>

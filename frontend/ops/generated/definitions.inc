@@ -189,7 +189,6 @@ static Tensor nan_to_num(const Tensor& self, std::optional<double> nan = {}, std
 static Tensor isnan(const Tensor& self);
 static Tensor isinf(const Tensor& self);
 static Tensor isfinite(const Tensor& self);
-static Tensor gelu(const Tensor& self, std::string_view approximate = "none");
 
 // Element-wise, of several operands
 static Tensor add(const Operand& self, const Operand& other, const Scalar& alpha = 1);
@@ -283,6 +282,79 @@ static Tensor addmm(const Tensor& self, const Tensor& mat1, const Tensor& mat2, 
 static Tensor baddbmm(const Tensor& self, const Tensor& batch1, const Tensor& batch2, const Scalar& beta = 1, const Scalar& alpha = 1);
 static Tensor einsum(std::string_view equation, TensorList operands);
 static Tensor trace(const Tensor& self);
+
+// Linear algebra
+static Tensor linalg_norm(const Tensor& self, const std::optional<Scalar>& ord = {}, OptionalIntArrayRef dim = {}, bool keepdim = false, std::optional<ScalarType> dtype = {});
+static Tensor linalg_norm(const Tensor& self, std::string_view ord, OptionalIntArrayRef dim = {}, bool keepdim = false, std::optional<ScalarType> dtype = {});
+static Tensor linalg_vector_norm(const Tensor& self, const Scalar& ord = 2, OptionalIntArrayRef dim = {}, bool keepdim = false, std::optional<ScalarType> dtype = {});
+static Tensor linalg_matrix_norm(const Tensor& self, const Scalar& ord, IntArrayRef dim = {-2,-1}, bool keepdim = false, std::optional<ScalarType> dtype = {});
+static Tensor linalg_matrix_norm(const Tensor& self, std::string_view ord = "fro", IntArrayRef dim = {-2,-1}, bool keepdim = false, std::optional<ScalarType> dtype = {});
+static Tensor linalg_inv(const Tensor& self);
+static Tensor linalg_det(const Tensor& self);
+static Tensor linalg_svdvals(const Tensor& self);
+static Tensor linalg_solve(const Tensor& self, const Tensor& other, bool left = true);
+static Tensor linalg_solve_triangular(const Tensor& self, const Tensor& other, bool upper, bool left = true, bool unitriangular = false);
+static std::tuple<Tensor, Tensor> linalg_slogdet(const Tensor& self);
+static Tensor linalg_cholesky(const Tensor& self, bool upper = false);
+static std::tuple<Tensor, Tensor> linalg_qr(const Tensor& self, std::string_view mode = "reduced");
+static std::tuple<Tensor, Tensor, Tensor> linalg_svd(const Tensor& self, bool full_matrices = true);
+static std::tuple<Tensor, Tensor> linalg_eigh(const Tensor& self, std::string_view uplo = "L");
+static Tensor linalg_eigvalsh(const Tensor& self, std::string_view uplo = "L");
+static Tensor inverse(const Tensor& self);
+static Tensor det(const Tensor& self);
+
+// Activations
+static Tensor gelu(const Tensor& self, std::string_view approximate = "none");
+static Tensor silu(const Tensor& self);
+static Tensor log_sigmoid(const Tensor& self);
+static Tensor leaky_relu(const Tensor& self, const Scalar& negative_slope = 0.01);
+static Tensor elu(const Tensor& self, const Scalar& alpha = 1);
+static Tensor softplus(const Tensor& self, const Scalar& beta = 1, const Scalar& threshold = 20);
+static Tensor hardtanh(const Tensor& self, const Scalar& min_val = -1, const Scalar& max_val = 1);
+static Tensor dropout(const Tensor& self, double p, bool train);
+static Tensor feature_dropout(const Tensor& self, double p, bool train);
+
+// Layers
+static Tensor linear(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias = {});
+static Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx = -1, bool scale_grad_by_freq = false);
+static Tensor& embedding_renorm_(const Tensor& self, const Tensor& indices, double max_norm, double norm_type);
+static Tensor one_hot(const Tensor& self, int64_t num_classes = -1);
+static Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value, const std::optional<Tensor>& attn_mask = {}, double dropout_p = 0.0, bool is_causal = false, std::optional<double> scale = {}, bool enable_gqa = false);
+static Tensor layer_norm(const Tensor& self, IntArrayRef normalized_shape, const std::optional<Tensor>& weight = {}, const std::optional<Tensor>& bias = {}, double eps = 1e-05, bool cudnn_enable = true);
+static Tensor rms_norm(const Tensor& self, IntArrayRef normalized_shape, const std::optional<Tensor>& weight = {}, std::optional<double> eps = {});
+static Tensor group_norm(const Tensor& self, int64_t num_groups, const std::optional<Tensor>& weight = {}, const std::optional<Tensor>& bias = {}, double eps = 1e-05, bool cudnn_enabled = true);
+static Tensor batch_norm(const Tensor& self, const std::optional<Tensor>& weight, const std::optional<Tensor>& bias, const std::optional<Tensor>& running_mean, const std::optional<Tensor>& running_var, bool training, double momentum, double eps, bool cudnn_enabled);
+static Tensor normalize(const Tensor& self, double p = 2.0, IntArrayRef dim = {1}, double eps = 1e-12);
+
+// Convolution, pooling and padding
+static Tensor conv1d(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias = {}, IntArrayRef stride = {1}, IntArrayRef padding = {0}, IntArrayRef dilation = {1}, int64_t groups = 1);
+static Tensor conv2d(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias = {}, IntArrayRef stride = {1}, IntArrayRef padding = {0}, IntArrayRef dilation = {1}, int64_t groups = 1);
+static Tensor conv3d(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias = {}, IntArrayRef stride = {1}, IntArrayRef padding = {0}, IntArrayRef dilation = {1}, int64_t groups = 1);
+static Tensor conv1d(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias, IntArrayRef stride, std::string_view padding, IntArrayRef dilation = {1}, int64_t groups = 1);
+static Tensor conv2d(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias, IntArrayRef stride, std::string_view padding, IntArrayRef dilation = {1}, int64_t groups = 1);
+static Tensor conv3d(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias, IntArrayRef stride, std::string_view padding, IntArrayRef dilation = {1}, int64_t groups = 1);
+static Tensor conv_transpose1d(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias = {}, IntArrayRef stride = {1}, IntArrayRef padding = {0}, IntArrayRef output_padding = {0}, int64_t groups = 1, IntArrayRef dilation = {1});
+static Tensor conv_transpose2d(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias = {}, IntArrayRef stride = {1}, IntArrayRef padding = {0}, IntArrayRef output_padding = {0}, int64_t groups = 1, IntArrayRef dilation = {1});
+static Tensor conv_transpose3d(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias = {}, IntArrayRef stride = {1}, IntArrayRef padding = {0}, IntArrayRef output_padding = {0}, int64_t groups = 1, IntArrayRef dilation = {1});
+static Tensor max_pool1d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride = {}, IntArrayRef padding = {0}, IntArrayRef dilation = {1}, bool ceil_mode = false);
+static Tensor max_pool2d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride = {}, IntArrayRef padding = {0}, IntArrayRef dilation = {1}, bool ceil_mode = false);
+static std::tuple<Tensor, Tensor> max_pool1d_with_indices(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride = {}, IntArrayRef padding = {0}, IntArrayRef dilation = {1}, bool ceil_mode = false);
+static std::tuple<Tensor, Tensor> max_pool2d_with_indices(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride = {}, IntArrayRef padding = {0}, IntArrayRef dilation = {1}, bool ceil_mode = false);
+static Tensor avg_pool1d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride = {}, IntArrayRef padding = {0}, bool ceil_mode = false, bool count_include_pad = true);
+static Tensor avg_pool2d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride = {}, IntArrayRef padding = {0}, bool ceil_mode = false, bool count_include_pad = true, std::optional<int64_t> divisor_override = {});
+static Tensor adaptive_avg_pool1d(const Tensor& self, IntArrayRef output_size);
+static Tensor adaptive_avg_pool2d(const Tensor& self, IntArrayRef output_size);
+static Tensor pad(const Tensor& self, IntArrayRef pad, std::string_view mode = "constant", std::optional<double> value = {});
+static Tensor constant_pad_nd(const Tensor& self, IntArrayRef pad, const Scalar& value = 0);
+
+// Losses
+static Tensor mse_loss(const Tensor& self, const Tensor& target, int64_t reduction = 1);
+static Tensor l1_loss(const Tensor& self, const Tensor& target, int64_t reduction = 1);
+static Tensor smooth_l1_loss(const Tensor& self, const Tensor& target, int64_t reduction = 1, double beta = 1.0);
+static Tensor binary_cross_entropy(const Tensor& self, const Tensor& target, const std::optional<Tensor>& weight = {}, int64_t reduction = 1);
+static Tensor binary_cross_entropy_with_logits(const Tensor& self, const Tensor& target, const std::optional<Tensor>& weight = {}, const std::optional<Tensor>& pos_weight = {}, int64_t reduction = 1);
+static Tensor nll_loss(const Tensor& self, const Tensor& target, const std::optional<Tensor>& weight = {}, int64_t reduction = 1, int64_t ignore_index = -100);
+static Tensor cross_entropy_loss(const Tensor& self, const Tensor& target, const std::optional<Tensor>& weight = {}, int64_t reduction = 1, int64_t ignore_index = -100, double label_smoothing = 0.0);
 
 // Complex numbers
 static Tensor complex(const Tensor& real, const Tensor& imag);

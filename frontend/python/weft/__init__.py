@@ -9,8 +9,12 @@ from math import pi as pi
 from weft import _types
 from weft import autograd as autograd
 from weft import cuda as cuda
+from weft import linalg as linalg
+from weft import nn as nn
+from weft import optim as optim
 from weft._core import *  # noqa: F403
 from weft._core import __version__ as __version__
+from weft._files import *  # noqa: F403
 from weft._grad_mode import *  # noqa: F403
 from weft._limits import *  # noqa: F403
 from weft._random import *  # noqa: F403

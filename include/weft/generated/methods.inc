@@ -346,6 +346,13 @@ Tensor baddbmm(const Tensor& batch1, const Tensor& batch2, const Scalar& beta = 
 Tensor& baddbmm_(const Tensor& batch1, const Tensor& batch2, const Scalar& beta = 1, const Scalar& alpha = 1) const;
 Tensor trace() const;
 
+// Linear algebra
+Tensor inverse() const;
+Tensor det() const;
+
+// Layers
+Tensor& embedding_renorm_(const Tensor& indices, double max_norm, double norm_type) const;
+
 // Complex numbers
 Tensor conj() const;
 Tensor angle() const;

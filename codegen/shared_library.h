@@ -1,0 +1,37 @@
+#pragma once
+#include <string>
+#include <vector>
+
+namespace weft {
+
+/// A library that is opened at run time, so that weft needs it neither to build nor to start. It is
+/// never closed.
+class SharedLibrary {
+ public:
+  /// Opens the first of `files` that the loader finds, or else that is in `folder`. Throws `Error`
+  /// with `remedy` if there is none.
+  SharedLibrary(const std::vector<std::string>& files, const char* remedy,
+                const std::string& folder = "");
+
+  /// Throws `Error` if it has no such function or variable.
+  template <typename Symbol>
+  void bind(Symbol*& symbol, const char* name) const {
+    symbol = reinterpret_cast<Symbol*>(find(name));
+  }
+
+ private:
+  void* find(const char* name) const;
+
+  void* handle_ = nullptr;
+  std::string file_;
+};
+
+/// Where the CUDA toolkit keeps its libraries.
+std::string cuda_library_folder();
+
+// A library's functions are listed as X(member, symbol, result, parameters...). These make the
+// members, and fill those of an `api` from a `library`.
+#define WEFT_DECLARE_FUNCTION(member, symbol, result, ...) result (*member)(__VA_ARGS__) = nullptr;
+#define WEFT_BIND_FUNCTION(member, symbol, ...) library.bind(api.member, #symbol);
+
+}  // namespace weft

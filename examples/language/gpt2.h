@@ -1,0 +1,36 @@
+#pragma once
+#include <weft/weft.h>
+
+#include <filesystem>
+
+namespace examples {
+
+/// GPT-2, for one sequence at a time. It keeps the keys and values of the tokens that it has seen.
+class Gpt2 {
+ public:
+  /// From a folder with config.json, and model.safetensors or pytorch_model.bin.
+  Gpt2(const std::filesystem::path& folder, weft::Device device);
+
+  int64_t end_of_text() const { return end_of_text_; }
+  int64_t max_length() const { return weights_["wpe.weight"].size(0); }
+
+  /// Forgets all tokens, and makes room for so many.
+  void start(int64_t length);
+  /// Takes a whole prompt, or after that one token. Gives a row of features for each.
+  weft::Tensor advance(const std::vector<int64_t>& tokens);
+  /// The scores of each token to follow.
+  weft::Tensor logits(const weft::Tensor& features) const;
+
+ private:
+  weft::Tensor norm(const std::string& name, const weft::Tensor& x) const;
+  weft::Tensor project(const std::string& name, const weft::Tensor& x) const;
+  weft::Tensor attend(const weft::Tensor& packed, const weft::Tensor& cache) const;
+
+  weft::TensorMap weights_;
+  int64_t layers_ = 0, heads_ = 0, end_of_text_ = 0;
+  double epsilon_ = 0;
+  std::vector<weft::Tensor> caches_;  // For each layer: [keys and values, heads, length, width]
+  int64_t seen_ = 0;
+};
+
+}  // namespace examples

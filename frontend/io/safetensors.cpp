@@ -1,0 +1,220 @@
+// A safetensors file is the length of a header, that header in JSON, and the tensors' bytes with no
+// gap between them: {"name": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}, ...}
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "frontend/io/formats.h"
+#include "frontend/ops/arguments.h"
+#include "runtime/thread_pool.h"
+
+namespace weft::io {
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* kMetadata = "__metadata__";
+constexpr const char* kStructure = "weft.structure";
+constexpr int64_t kLengthBytes = sizeof(uint64_t);
+constexpr int64_t kDataAlignment = 64;
+constexpr int64_t kBytesPerRead = int64_t{1} << 20;
+
+using Code = std::pair<ScalarType, std::string_view>;
+constexpr auto kCodes = std::to_array<Code>({{kBool, "BOOL"},
+                                             {kUInt8, "U8"},
+                                             {kInt8, "I8"},
+                                             {kInt16, "I16"},
+                                             {kInt32, "I32"},
+                                             {kInt64, "I64"},
+                                             {kFloat16, "F16"},
+                                             {kBFloat16, "BF16"},
+                                             {kFloat32, "F32"},
+                                             {kFloat64, "F64"},
+                                             {kComplexFloat, "C64"}});
+
+struct Entry {
+  std::string name;
+  std::optional<ScalarType> dtype;
+  std::optional<Dims> sizes, offsets;
+};
+
+// Takes the parser's events, so that it keeps the tensors' order and stops at the first surprise.
+// Depth 1 has the names, depth 2 an entry's fields, and depth 3 the numbers of a field.
+class HeaderReader final : public json::json_sax_t {
+ public:
+  std::vector<Entry> entries;
+  std::map<std::string, std::string> metadata;
+
+  bool start_object(size_t /*elements*/) override {
+    if (++depth_ == 2 && name_ != kMetadata) entries.push_back({name_});
+    return expect(depth_ <= 2);
+  }
+  bool key(string_t& text) override {
+    (depth_ == 1 ? name_ : field_) = text;
+    return true;
+  }
+  bool start_array(size_t /*elements*/) override {
+    expect(++depth_ == 3 && name_ != kMetadata && (field_ == "shape" || field_ == "data_offsets"));
+    numbers_ = &(field_ == "shape" ? entries.back().sizes : entries.back().offsets).emplace();
+    return true;
+  }
+  bool number_unsigned(number_unsigned_t number) override {
+    expect(depth_ == 3 && number <= INT64_MAX && std::ssize(*numbers_) < kMaxTensorRank);
+    numbers_->push_back(static_cast<int64_t>(number));
+    return true;
+  }
+  bool string(string_t& text) override {
+    expect(depth_ == 2);
+    if (name_ == kMetadata) {
+      metadata[field_] = text;
+    } else if (field_ == "dtype") {
+      const auto* found = std::ranges::find(kCodes, text, &Code::second);
+      WEFT_CHECK(found != kCodes.end(), "{}: weft has no dtype {}", in_quotes(name_),
+                 in_quotes(text));
+      entries.back().dtype = found->first;
+    }
+    return true;
+  }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+  bool null() override { return expect(depth_ == 1 && name_ == kMetadata); }
+  bool boolean(bool /*value*/) override { return expect(false); }
+  bool number_integer(number_integer_t /*number*/) override { return expect(false); }
+  bool number_float(number_float_t /*number*/, const string_t& /*text*/) override {
+    return expect(false);
+  }
+  bool binary(binary_t& /*bytes*/) override { return expect(false); }
+  bool parse_error(size_t position, const std::string& /*token*/,
+                   const json::exception& /*error*/) override {
+    WEFT_FAIL("its header is not valid JSON, at byte {}", position);
+  }
+
+ private:
+  bool leave() {
+    --depth_;
+    return true;
+  }
+  bool expect(bool condition) const {
+    WEFT_CHECK(condition, "{}: its header has a value that the format does not allow",
+               in_quotes(name_));
+    return true;
+  }
+
+  int depth_ = 0;
+  std::string name_, field_;
+  Dims* numbers_ = nullptr;
+};
+
+void check_layout(const std::vector<Entry>& entries, const InputFile& file, int64_t start) {
+  std::vector<const Entry*> by_place;
+  for (const Entry& entry : entries) {
+    naming(entry.name, [&] {
+      WEFT_CHECK(entry.dtype && entry.sizes && entry.offsets && entry.offsets->size() == 2,
+                 "it lacks a dtype, a shape or its two offsets");
+      const int64_t count = byte_count(*entry.dtype, *entry.sizes);
+      WEFT_CHECK(entry.offsets->back() - entry.offsets->front() == count,
+                 "shape {} of {} takes {} bytes, but its offsets are {}", IntArrayRef(*entry.sizes),
+                 *entry.dtype, count, IntArrayRef(*entry.offsets));
+      file.check_has(start, entry.offsets->back());
+    });
+    by_place.push_back(&entry);
+  }
+  std::ranges::sort(by_place,
+                    [](const Entry* a, const Entry* b) { return *a->offsets < *b->offsets; });
+  int64_t end = 0;
+  for (const Entry* entry : by_place) {
+    WEFT_CHECK(entry->offsets->front() == end, "{}: its bytes do not start where those before end",
+               in_quotes(entry->name));
+    end = entry->offsets->back();
+  }
+  WEFT_CHECK(start + end == file.size(), "it has {} bytes after its last tensor",
+             file.size() - start - end);
+}
+
+// Older writers did not align the elements, and those must be copied. So must bools, to check them.
+Tensor tensor_of(const Entry& entry, const InputFile& file, const std::shared_ptr<char>& mapping,
+                 int64_t start) {
+  const int64_t offset = start + entry.offsets->front();
+  if (offset % byte_width(real_type(*entry.dtype)) == 0 && entry.dtype != kBool)
+    return tensor_in(BufferRef::make(mapping.get() + offset, [mapping](void*) {}), *entry.dtype,
+                     *entry.sizes);
+  return filled_tensor(*entry.dtype, *entry.sizes, false, [&](void* to, int64_t count) {
+    parallel_for(static_cast<int>(divide_up(count, kBytesPerRead)), [&](int part) {
+      const int64_t first = part * kBytesPerRead;
+      file.read(offset + first, static_cast<char*>(to) + first,
+                std::min(kBytesPerRead, count - first));
+    });
+  });
+}
+
+std::string metadata_text(const TensorFile& contents) {
+  std::map<std::string, std::string> metadata = contents.metadata;
+  WEFT_CHECK(!metadata.contains(kStructure), "the metadata cannot have the key {}", kStructure);
+  if (!contents.structure.empty()) metadata[kStructure] = contents.structure;
+  return comma_separated(metadata, [](const auto& item) {
+    return json_string(item.first) + ":" + json_string(item.second);
+  });
+}
+
+}  // namespace
+
+std::string json_string(std::string_view text) {
+  try {
+    return json(text).dump();
+  } catch (const json::exception&) {
+    WEFT_FAIL("the text {} is not UTF-8", in_quotes(text));
+  }
+}
+
+TensorFile read_safetensors(const InputFile& file) {
+  const auto length = number_in<uint64_t>(file.text(0, kLengthBytes));
+  WEFT_CHECK(length <= kMaxHeaderBytes, "its header has {} bytes; the limit is {}", length,
+             kMaxHeaderBytes);
+  const int64_t start = kLengthBytes + static_cast<int64_t>(length);
+  file.check_has(0, start);
+  HeaderReader header;
+  json::sax_parse(file.text(kLengthBytes, start - kLengthBytes), &header);
+  check_layout(header.entries, file, start);
+  TensorFile contents{.metadata = std::move(header.metadata)};
+  if (auto structure = contents.metadata.extract(kStructure))
+    contents.structure = std::move(structure.mapped());
+  const std::shared_ptr<char> mapping = file.map();
+  for (const Entry& entry : header.entries)
+    naming(entry.name,
+           [&] { contents.tensors.insert(entry.name, tensor_of(entry, file, mapping, start)); });
+  return contents;
+}
+
+// With the widest elements first, each tensor is aligned.
+void write_safetensors(const TensorFile& contents, const OutputFile& file) {
+  std::vector<const TensorMap::Item*> by_place;
+  for (const auto& item : contents.tensors) by_place.push_back(&item);
+  std::ranges::stable_sort(by_place, std::greater(),
+                           [](const auto* item) { return item->value().element_size(); });
+  std::map<const TensorMap::Item*, std::array<int64_t, 2>> offsets;
+  int64_t end = 0;
+  for (const auto* item : by_place) {
+    const int64_t first =
+        std::exchange(end, end + item->value().numel() * item->value().element_size());
+    offsets[item] = {first, end};
+  }
+  std::vector<std::string> fields;
+  if (const std::string metadata = metadata_text(contents); !metadata.empty())
+    fields.push_back(fmt::format(R"("{}":{{{}}})", kMetadata, metadata));
+  for (const auto& item : contents.tensors) {
+    WEFT_CHECK(item.key() != kMetadata, "the format reserves the name {}", kMetadata);
+    const auto* code = std::ranges::find(kCodes, item->scalar_type(), &Code::first);
+    WEFT_CHECK(code != kCodes.end(), "{}: safetensors has no {}. Save it as .npz or .h5.",
+               in_quotes(item.key()), item->scalar_type());
+    fields.push_back(fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{}]}})",
+                                 json_string(item.key()), code->second,
+                                 fmt::join(item->sizes(), ","), fmt::join(offsets[&item], ",")));
+  }
+  std::string header = fmt::format("{{{}}}", fmt::join(fields, ","));
+  header.resize(round_up(kLengthBytes + std::ssize(header), kDataAlignment) - kLengthBytes, ' ');
+  WEFT_CHECK(header.size() <= kMaxHeaderBytes, "its header would have {} bytes; the limit is {}",
+             header.size(), kMaxHeaderBytes);
+  file.append(bytes_of_number<uint64_t>(header.size()) + header);
+  for (const auto* item : by_place) file.append(Bytes(item->value()).view());
+}
+
+}  // namespace weft::io

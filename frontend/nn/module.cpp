@@ -1,0 +1,224 @@
+#include "weft/nn/module.h"
+
+#include <cxxabi.h>
+
+#include <ostream>
+#include <set>
+
+#include "frontend/nn/rules.h"
+#include "frontend/tensor_impl.h"
+#include "weft/autograd.h"
+#include "weft/serialize.h"
+
+namespace weft {
+namespace nn {
+namespace {
+
+std::vector<Tensor> distinct(const TensorMap& tensors) {
+  std::set<const TensorImpl*> seen;
+  std::vector<Tensor> kept;
+  for (const auto& [name, tensor] : tensors) {
+    if (seen.insert(&impl_of(tensor)).second) kept.push_back(tensor);
+  }
+  return kept;
+}
+
+void convert(const Module& module, std::optional<Device> device, std::optional<ScalarType> dtype,
+             bool non_blocking) {
+  WEFT_CHECK(is_inexact(dtype.value_or(kFloat32)), "to: a module's parameters cannot become {}",
+             *dtype);
+  const NoGradGuard no_grad;
+  for (const Tensor& tensor : distinct(module.state_dict())) {
+    const std::optional<ScalarType> own = is_inexact(tensor.scalar_type()) ? dtype : std::nullopt;
+    tensor.set_data(tensor.detach().to(device, own, non_blocking));
+    if (tensor.grad().defined())
+      tensor.mutable_grad() = tensor.grad().to(device, own, non_blocking);
+  }
+}
+
+std::string some_of(const char* label, std::vector<std::string> names) {
+  constexpr size_t kMostShown = 8;
+  const size_t count = names.size();
+  names.resize(std::min(count, kMostShown));
+  return count == 0 ? ""
+                    : fmt::format(" {} {}: {}{}.", count, label, fmt::join(names, ", "),
+                                  count > kMostShown ? ", ..." : "");
+}
+
+void print(std::ostream& out, const Module& module, const std::string& indent) {
+  module.pretty_print(out);
+  const auto children = module.named_children();
+  if (children.is_empty()) return;
+  out << "(\n";
+  for (const auto& [name, child] : children) {
+    out << indent << "  (" << name << "): ";
+    print(out, *child, indent + "  ");
+    out << '\n';
+  }
+  out << indent << ')';
+}
+
+}  // namespace
+
+std::string Module::name() const {
+  if (!name_.empty()) return name_;
+  const char* mangled = typeid(*this).name();
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
+  return plain ? plain.get() : mangled;
+}
+
+void Module::check_new_name(const std::string& name) const {
+  WEFT_CHECK(!name.empty() && name.find('.') == std::string::npos,
+             "cannot register '{}': a name cannot be empty or have a dot", name);
+  WEFT_CHECK(!parameters_.contains(name) && !buffers_.contains(name) && !children_.contains(name),
+             "cannot register '{}': {} has that name already", name, this->name());
+}
+
+Tensor& Module::register_parameter(const std::string& name, Tensor tensor, bool requires_grad) {
+  check_new_name(name);
+  if (tensor.defined()) tensor.requires_grad_(requires_grad);
+  return parameters_.insert(name, std::move(tensor));
+}
+
+Tensor& Module::register_buffer(const std::string& name, Tensor tensor) {
+  check_new_name(name);
+  return buffers_.insert(name, std::move(tensor));
+}
+
+void Module::add_child(const std::string& name, Pointer module, bool replaces) {
+  WEFT_CHECK(module != nullptr, "cannot register '{}': the module is null", name);
+  module->apply([&](const Module& below) {
+    WEFT_CHECK(&below != this, "cannot register '{}': the module would hold itself", name);
+  });
+  if (replaces) {
+    children_[name] = std::move(module);
+    return;
+  }
+  check_new_name(name);
+  children_.insert(name, std::move(module));
+}
+
+void Module::walk(const std::string& prefix, bool recurse, const Visit& visit) const {
+  visit(prefix, *this);
+  if (!recurse) return;
+  for (const auto& [name, child] : children_) child->walk(prefix + name + ".", true, visit);
+}
+
+TensorMap Module::collect(std::initializer_list<TensorMap Module::*> kinds, bool recurse) const {
+  TensorMap all;
+  walk("", recurse, [&](const std::string& prefix, const Module& module) {
+    for (const auto kind : kinds) {
+      for (const auto& [name, tensor] : module.*kind) {
+        if (tensor.defined()) all.insert(prefix + name, tensor);
+      }
+    }
+  });
+  return all;
+}
+
+TensorMap Module::named_parameters(bool recurse) const {
+  return collect({&Module::parameters_}, recurse);
+}
+TensorMap Module::named_buffers(bool recurse) const {
+  return collect({&Module::buffers_}, recurse);
+}
+TensorMap Module::state_dict() const {
+  return collect({&Module::parameters_, &Module::buffers_}, true);
+}
+std::vector<Tensor> Module::parameters(bool recurse) const {
+  return distinct(named_parameters(recurse));
+}
+std::vector<Tensor> Module::buffers(bool recurse) const { return distinct(named_buffers(recurse)); }
+
+OrderedDict<std::string, Module::Pointer> Module::named_modules(const std::string& prefix,
+                                                                bool include_self) const {
+  OrderedDict<std::string, Pointer> all;
+  if (include_self) {
+    const Pointer self = std::const_pointer_cast<Module>(weak_from_this().lock());
+    WEFT_CHECK(self,
+               "modules: no shared_ptr owns {}, so it cannot be listed. Pass include_self = false.",
+               name());
+    all.insert(prefix, self);
+  }
+  for (const auto& [name, child] : children_) {
+    for (const auto& [path, module] :
+         child->named_modules(prefix.empty() ? name : fmt::format("{}.{}", prefix, name)))
+      all.insert(path, module);
+  }
+  return all;
+}
+
+void Module::apply(const std::function<void(Module&)>& visit) {
+  visit(*this);
+  for (const auto& child : children_) child.value()->apply(visit);
+}
+
+void Module::train(bool on) {
+  is_training_ = on;
+  for (const auto& child : children_) child.value()->train(on);
+}
+
+void Module::zero_grad(bool set_to_none) { clear_gradients(parameters(), set_to_none); }
+
+void Module::to(Device device, ScalarType dtype, bool non_blocking) {
+  convert(*this, device, dtype, non_blocking);
+}
+void Module::to(Device device, bool non_blocking) { convert(*this, device, {}, non_blocking); }
+void Module::to(ScalarType dtype, bool non_blocking) { convert(*this, {}, dtype, non_blocking); }
+
+void Module::load_state_dict(const TensorMap& state, bool strict) {
+  const TensorMap own = state_dict();
+  std::vector<std::string> missing;
+  std::vector<std::string> unexpected;
+  for (const auto& [name, tensor] : own) {
+    const Tensor* given = state.find(name);
+    // Checkpoints from before PyTorch 0.4.1 do not count batches.
+    if (given == nullptr && !name.ends_with("num_batches_tracked")) missing.push_back(name);
+    WEFT_CHECK(given == nullptr || given->sizes() == tensor.sizes(),
+               "load_state_dict: {} has shape {}, but the module's has shape {}", name,
+               given->sizes(), tensor.sizes());
+  }
+  for (const auto& [name, tensor] : state) {
+    if (!own.contains(name)) unexpected.push_back(name);
+  }
+  WEFT_CHECK(!strict || (missing.empty() && unexpected.empty()),
+             "load_state_dict: the names do not match the module's.{}{}",
+             some_of("missing", missing), some_of("unexpected", unexpected));
+  const NoGradGuard no_grad;
+  for (const auto& [name, tensor] : own) {
+    if (const Tensor* given = state.find(name)) tensor.copy_(*given);
+  }
+}
+
+void Module::pretty_print(std::ostream& out) const {
+  std::string text = name();
+  if (text.starts_with("weft::nn::") && text.ends_with("Impl")) text.resize(text.size() - 4);
+  out << text;
+  if (const TensorMap own = named_parameters(false); !own.is_empty())
+    out << '(' << comma_separated(own, [](const auto& item) {
+      return fmt::format("{}: {}", item.key(), item->sizes());
+    }) << ')';
+}
+
+std::ostream& operator<<(std::ostream& out, const Module& module) {
+  print(out, module, "");
+  return out;
+}
+
+}  // namespace nn
+
+void save(const nn::Module& module, const std::filesystem::path& path) {
+  save(module.state_dict(), path);
+}
+
+void load(nn::Module& module, const std::filesystem::path& path) {
+  const TensorMap state = load(path).tensors;
+  try {
+    module.load_state_dict(state);
+  } catch (const Error& error) {
+    WEFT_FAIL("load: {:?}: {}", path.native(), error.what());
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,102 @@
+// The activations of neural networks, and dropout. A branch that is not taken is fed a harmless
+// number, since its gradient of 0 times an overflow would be NaN.
+#include <numbers>
+
+#include "frontend/ops/broadcast.h"
+#include "frontend/ops/ops.h"
+
+namespace weft {
+namespace {
+
+Tensor activate(const Tensor& x, absl::FunctionRef<Variable(const Variable&)> formula) {
+  require_floats(x);
+  Broadcast call({x});
+  return call.finish(formula(call(x)));
+}
+
+Tensor drop(const Tensor& x, IntArrayRef mask_sizes, double p, bool train) {
+  WEFT_CHECK_AS(ValueError, p >= 0 && p <= 1, "the probability is {}, but must be between 0 and 1",
+                p);
+  if (!train || p == 0 || x.numel() == 0) return x;
+  require_floats(x);
+  const Variable stays =
+      read(Ops::rand(mask_sizes, std::nullopt, x.options().dtype(kFloat32)) >= p);
+  return activate(x, [&](const Variable& value) {
+    return value * choose(stays.expand(x.sizes()), value.scalar(1 / (1 - p)), value.constant(0));
+  });
+}
+
+}  // namespace
+
+Tensor Ops::gelu(const Tensor& self, std::string_view approximate) {
+  WEFT_CHECK(approximate == "none" || approximate == "tanh",
+             R"(approximate is "{}"; it must be "none" or "tanh")", approximate);
+  return activate(self, [&](const Variable& x) {
+    constexpr double kRootHalf = std::numbers::sqrt2 / 2;
+    constexpr double kRootTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    return 0.5 * x *
+           (1 + (approximate == "none"
+                     ? (x * kRootHalf).map(Op::kErf)
+                     : (kRootTwoOverPi * (x + 0.044715 * (x * x * x))).map(Op::kTanh)));
+  });
+}
+
+Tensor Ops::silu(const Tensor& self) {
+  if (self.is_complex()) return self * sigmoid(self);
+  return activate(self, [](const Variable& x) { return x * x.map(Op::kSigmoid); });
+}
+
+Tensor Ops::log_sigmoid(const Tensor& self) {
+  return activate(self, [](const Variable& x) {
+    const Variable is_low = x < 0;
+    return choose(is_low, x, x.constant(0)) - choose(is_low, x, -x).map(Op::kExp).map(Op::kLog1p);
+  });
+}
+
+Tensor Ops::leaky_relu(const Tensor& self, const Scalar& negative_slope) {
+  return activate(
+      self, [&](const Variable& x) { return choose(0 < x, x, x * x.scalar(negative_slope)); });
+}
+
+Tensor Ops::elu(const Tensor& self, const Scalar& alpha) {
+  return activate(self, [&](const Variable& x) {
+    const Variable is_low = x <= 0;
+    return choose(is_low, choose(is_low, x, x.constant(0)).map(Op::kExpm1) * x.scalar(alpha), x);
+  });
+}
+
+Tensor Ops::softplus(const Tensor& self, const Scalar& beta, const Scalar& threshold) {
+  return activate(self, [&](const Variable& x) {
+    const Variable scaled = x * x.scalar(beta);
+    const Variable is_linear = x.scalar(threshold) < scaled;
+    const Variable bend = choose(is_linear, x.constant(0), scaled).map(Op::kExp).map(Op::kLog1p);
+    return choose(is_linear, x, bend / x.scalar(beta));
+  });
+}
+
+// Unlike `clamp`, it has no gradient at the bounds.
+Tensor Ops::hardtanh(const Tensor& self, const Scalar& min_val, const Scalar& max_val) {
+  WEFT_CHECK(self.scalar_type() != kBool, "not defined for bool");
+  WEFT_CHECK_AS(ValueError, min_val.toDouble() <= max_val.toDouble(),
+                "min_val is {}, which is above max_val, {}", min_val, max_val);
+  WEFT_CHECK(self.scalar_type() != kUInt8 || min_val.toLong() >= 0,
+             "min_val is {}, which is no uint8", min_val);
+  Broadcast call({self});
+  const Variable x = call(self);
+  const Variable low = call(min_val);
+  const Variable high = call(max_val);
+  return call.finish(choose(x <= low, low, choose(high <= x, high, x)));
+}
+
+Tensor Ops::dropout(const Tensor& self, double p, bool train) {
+  return drop(self, self.sizes(), p, train);
+}
+
+Tensor Ops::feature_dropout(const Tensor& self, double p, bool train) {
+  WEFT_CHECK(self.dim() >= 2, "shape {} must start with a batch and channels", self.sizes());
+  Dims sizes(self.dim(), 1);
+  std::copy_n(self.sizes().begin(), 2, sizes.begin());
+  return drop(self, sizes, p, train);
+}
+
+}  // namespace weft

@@ -1,0 +1,188 @@
+#include "frontend/ops/ops.h"
+
+namespace weft {
+namespace {
+
+constexpr Complaint kBadClass{"the target {0} is not one of the {1} classes", true};
+constexpr Complaint kNoProbability{"an input or a target is not between 0 and 1"};
+
+using Weights = const std::optional<Tensor>&;
+
+// A mean is over `total` if that is given, and otherwise over the count of losses.
+Tensor reduce_losses(const Tensor& losses, int64_t reduction, ScalarType dtype,
+                     const Tensor& total = {}) {
+  WEFT_CHECK_AS(ValueError, reduction >= Reduction::None && reduction <= Reduction::Sum,
+                "the reduction is {}; it must be 0 (none), 1 (mean) or 2 (sum)", reduction);
+  if (reduction == Reduction::None) return losses.to(dtype);
+  if (reduction == Reduction::Sum) return losses.sum().to(dtype);
+  return (total.defined() ? losses.sum() / total : losses.mean()).to(dtype);
+}
+
+Tensor weighted(const Tensor& losses, Weights weight) {
+  return is_given(weight) ? losses * weight->expand(losses.sizes()) : losses;
+}
+
+ScalarType float_result(const Tensor& x, const Tensor& target) {
+  const ScalarType dtype = result_type({x, target});
+  WEFT_CHECK(isFloatingType(dtype), "not defined for {}. Convert the tensors to floats.", dtype);
+  return dtype;
+}
+
+void check_same_shape(const Tensor& x, const Tensor& target) {
+  WEFT_CHECK_AS(ValueError, x.sizes() == target.sizes(),
+                "the input has shape {}, but the target {}", x.sizes(), target.sizes());
+}
+
+// As in PyTorch, the logarithm stops at -100, and its slope at 1e12.
+Variable bounded_log(const Variable& p) {
+  const Variable value = p.detached();
+  const Variable floor = p.constant(1e-12F);
+  return value.map(Op::kLog)
+      .map(Op::kMaximum, p.constant(-100))
+      .with_gradient_of(choose(value < floor, floor, value).with_gradient_of(p).map(Op::kLog));
+}
+
+// Scores with a dim of classes: the only one, or the second.
+class Classes {
+ public:
+  Classes(const Tensor& scores, Weights weight) : dim_(scores.dim() == 1 ? 0 : 1) {
+    require_floats(scores);
+    WEFT_CHECK_AS(ValueError, scores.dim() > 0, "the input must have a dim of classes");
+    count_ = scores.size(dim_);
+    sizes_ = to_dims(scores.sizes());
+    if (!is_given(weight)) return;
+    WEFT_CHECK(weight->sizes() == IntArrayRef(count_),
+               "the weight has shape {}, but there are {} classes", weight->sizes(), count_);
+    check_same_dtype(scores, *weight);
+    Dims spread(scores.dim() - dim_, 1);
+    spread[0] = count_;
+    weight_ = widen(*weight).reshape(spread);
+  }
+
+  int64_t dim() const { return dim_; }
+  Tensor weighted(const Tensor& x) const { return weight_.defined() ? x * weight_ : x; }
+
+  // Comparing with every class, where a gather would fetch one, lets the loss and its gradient
+  // share their kernels with a softmax.
+  Tensor loss(const Tensor& logs, const Tensor& target, int64_t reduction, int64_t ignore_index,
+              double smoothing, ScalarType dtype) const {
+    const Tensor classes = checked_targets(target, ignore_index);
+    const Tensor counts = classes != ignore_index;
+    const Tensor is_target =
+        (classes.unsqueeze(dim_) == make_tensor(coordinate(sizes_, dim_))) & counts.unsqueeze(dim_);
+    Tensor losses = where(is_target, -weighted(logs), 0).sum(dim_);
+    if (smoothing > 0) {
+      losses = losses * (1 - smoothing) + where(counts, -weighted(logs).sum(dim_), 0) *
+                                              (smoothing / static_cast<double>(count_));
+    }
+    return reduce_losses(losses, reduction, dtype,
+                         weight_.defined() ? where(is_target, weight_, 0).sum() : counts.sum());
+  }
+
+  Tensor loss_against_odds(const Tensor& logs, const Tensor& target, int64_t reduction,
+                           double smoothing, ScalarType dtype) const {
+    Tensor odds = widen(target);
+    if (smoothing > 0) odds = odds * (1 - smoothing) + smoothing / static_cast<double>(count_);
+    return reduce_losses(-weighted(logs * odds).sum(dim_), reduction, dtype);
+  }
+
+ private:
+  Tensor checked_targets(const Tensor& target, int64_t ignore_index) const {
+    Dims sizes = sizes_;
+    sizes.erase(sizes.begin() + dim_);
+    WEFT_CHECK_AS(ValueError,
+                  target.sizes() == sizes || (sizes.empty() && target.sizes() == IntArrayRef(1)),
+                  "an input of shape {} needs a target of shape {}, not {}", IntArrayRef(sizes_),
+                  IntArrayRef(sizes), target.sizes());
+    WEFT_CHECK(target.scalar_type() == kInt64 || target.scalar_type() == kUInt8,
+               "the target's classes are {}, not int64. Convert them with to().",
+               target.scalar_type());
+    const Variable classes = read(target).cast(kInt64).reshape(sizes);
+    const Variable is_bad = ((classes < 0) | (classes.scalar(count_) <= classes)) &
+                            (classes != classes.scalar(ignore_index));
+    return make_tensor(classes.checked(is_bad, kBadClass, count_));
+  }
+
+  int64_t dim_;
+  int64_t count_;
+  Dims sizes_;
+  Tensor weight_;
+};
+
+}  // namespace
+
+Tensor Ops::mse_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
+  const ScalarType dtype = float_result(self, target);
+  const Tensor error = widen(self) - widen(target);
+  return reduce_losses(error * error, reduction, dtype);
+}
+
+Tensor Ops::l1_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
+  const Tensor losses = abs(self - target);
+  return reduce_losses(losses, reduction, losses.scalar_type());
+}
+
+Tensor Ops::smooth_l1_loss(const Tensor& self, const Tensor& target, int64_t reduction,
+                           double beta) {
+  WEFT_CHECK(beta >= 0, "beta is {}, but cannot be negative", beta);
+  if (beta == 0) return l1_loss(self, target, reduction);
+  const ScalarType dtype = float_result(self, target);
+  const Tensor error = widen(self) - widen(target);
+  const Tensor is_small = abs(error) < beta;
+  return reduce_losses(
+      where(is_small, 0.5 * square(where(is_small, error, 0)) / beta, abs(error) - 0.5 * beta),
+      reduction, dtype);
+}
+
+Tensor Ops::binary_cross_entropy(const Tensor& self, const Tensor& target,
+                                 const std::optional<Tensor>& weight, int64_t reduction) {
+  require_floats(self);
+  check_same_shape(self, target);
+  check_same_dtype(self, target);
+  const Variable given = read(widen(self));
+  const Variable t = read(widen(target));
+  const Variable p =
+      given.checked(!((0 <= given) & (given <= 1) & (0 <= t) & (t <= 1)), kNoProbability);
+  const Variable losses = (t - 1) * bounded_log(1 - p) - t * bounded_log(p);
+  // A certain and right answer has no gradient.
+  const Variable is_settled = (p == t) & (p * (1 - p) == 0);
+  return reduce_losses(weighted(make_tensor(choose(is_settled, losses.detached(), losses)), weight),
+                       reduction, self.scalar_type());
+}
+
+Tensor Ops::binary_cross_entropy_with_logits(const Tensor& self, const Tensor& target,
+                                             const std::optional<Tensor>& weight,
+                                             const std::optional<Tensor>& pos_weight,
+                                             int64_t reduction) {
+  require_floats(target);
+  check_same_shape(self, target);
+  const Tensor x = widen(self);
+  const Tensor t = widen(target);
+  Tensor logs = log_sigmoid(x);
+  if (is_given(pos_weight)) logs = logs * ((widen(pos_weight->expand(t.sizes())) - 1) * t + 1);
+  return reduce_losses(weighted((1 - t) * x - logs, weight), reduction, target.scalar_type());
+}
+
+Tensor Ops::nll_loss(const Tensor& self, const Tensor& target, const std::optional<Tensor>& weight,
+                     int64_t reduction, int64_t ignore_index) {
+  return Classes(self, weight)
+      .loss(widen(self), target, reduction, ignore_index, 0, self.scalar_type());
+}
+
+Tensor Ops::cross_entropy_loss(const Tensor& self, const Tensor& target,
+                               const std::optional<Tensor>& weight, int64_t reduction,
+                               int64_t ignore_index, double label_smoothing) {
+  WEFT_CHECK(label_smoothing <= 1, "label_smoothing is {}, but must be between 0 and 1",
+             label_smoothing);
+  const Classes classes(self, weight);
+  const Tensor logs = log_softmax(widen(self), classes.dim());
+  if (self.sizes() != target.sizes() ||
+      (self.dim() == 1 && !target.is_floating_point() && self.size(0) == 1))
+    return classes.loss(logs, target, reduction, ignore_index, label_smoothing, self.scalar_type());
+  WEFT_CHECK(target.is_floating_point() && ignore_index < 0,
+             "a target of the input's shape must hold probabilities, and takes no ignore_index");
+  return classes.loss_against_odds(logs, target, reduction, label_smoothing,
+                                   result_type({self, target}));
+}
+
+}  // namespace weft

@@ -1,0 +1,148 @@
+// Layers that normalise. All the statistics are taken in the widened dtype.
+#include <limits>
+#include <numeric>
+
+#include "frontend/ops/ops.h"
+#include "runtime/pending.h"
+#include "weft/autograd.h"
+
+namespace weft {
+namespace {
+
+using Parameter = const std::optional<Tensor>&;
+
+Dims dims_from(int64_t first, int64_t end) {
+  Dims dims(end - first);
+  std::iota(dims.begin(), dims.end(), first);
+  return dims;
+}
+
+// As in PyTorch, halves may have float32 parameters.
+void check_parameter(const char* name, Parameter parameter, const Tensor& x, IntArrayRef sizes) {
+  if (!is_given(parameter)) return;
+  WEFT_CHECK(parameter->sizes() == sizes, "the {} has shape {}, but must have shape {}", name,
+             parameter->sizes(), sizes);
+  if (parameter->scalar_type() != widened(x.scalar_type())) check_same_dtype(x, *parameter);
+}
+
+Dims trailing_dims(const Tensor& x, IntArrayRef sizes) {
+  const int64_t first = x.dim() - std::ssize(sizes);
+  WEFT_CHECK(!sizes.empty() && first >= 0 && x.sizes().slice(first) == sizes,
+             "shape {} must end in normalized_shape, {}, which cannot be empty", x.sizes(), sizes);
+  return dims_from(first, x.dim());
+}
+
+struct Moments {
+  Moments(const Tensor& x, IntArrayRef dims)
+      : mean(x.mean(dims, true)),
+        centred(x - mean),
+        variance((centred * centred).mean(dims, true)) {}
+  Tensor standardised(double eps) const { return centred * (variance + eps).rsqrt(); }
+
+  Tensor mean, centred, variance;
+};
+
+// The parameters take the shape `sizes`, and the result the dtype and format of `model`.
+Tensor scale_and_shift(Tensor x, Parameter weight, Parameter bias, IntArrayRef sizes,
+                       const Tensor& model, MemoryFormat format = MemoryFormat::Contiguous) {
+  if (is_given(weight)) x = x * weight->reshape(sizes);
+  if (is_given(bias)) x = x + bias->reshape(sizes);
+  return make_tensor(read(x).cast(model.scalar_type()), copy_layout(layout_of(model), format));
+}
+
+// The shape in which a number for each channel broadcasts.
+Dims per_channel(const Tensor& x) {
+  require_floats(x);
+  WEFT_CHECK(x.dim() >= 2, "shape {} must start with a batch and channels", x.sizes());
+  Dims sizes(x.dim() - 1, 1);
+  sizes[0] = x.size(1);
+  return sizes;
+}
+
+void move_towards(Parameter running, const Tensor& observed, double momentum) {
+  if (!is_given(running)) return;
+  running->copy_(widen(*running) * (1 - momentum) + observed.flatten() * momentum);
+  // Training never reads it, so it would otherwise wait on an ever longer chain of steps.
+  note_pending_write(impl_of(*running).storage->value());
+}
+
+}  // namespace
+
+Tensor Ops::layer_norm(const Tensor& self, IntArrayRef normalized_shape,
+                       const std::optional<Tensor>& weight, const std::optional<Tensor>& bias,
+                       double eps, bool /*cudnn_enable*/) {
+  require_floats(self);
+  const Dims dims = trailing_dims(self, normalized_shape);
+  check_parameter("weight", weight, self, normalized_shape);
+  check_parameter("bias", bias, self, normalized_shape);
+  return scale_and_shift(Moments(widen(self), dims).standardised(eps), weight, bias,
+                         normalized_shape, self);
+}
+
+Tensor Ops::rms_norm(const Tensor& self, IntArrayRef normalized_shape,
+                     const std::optional<Tensor>& weight, std::optional<double> eps) {
+  const Dims dims = trailing_dims(self, normalized_shape);
+  check_parameter("weight", weight, self, normalized_shape);
+  const Tensor x = widen(self);
+  const double least = real_type(x.scalar_type()) == kFloat64
+                           ? std::numeric_limits<double>::epsilon()
+                           : std::numeric_limits<float>::epsilon();
+  return scale_and_shift(x * rsqrt(mean(x * x, dims, true) + eps.value_or(least)), weight, {},
+                         normalized_shape, self);
+}
+
+Tensor Ops::group_norm(const Tensor& self, int64_t num_groups, const std::optional<Tensor>& weight,
+                       const std::optional<Tensor>& bias, double eps, bool /*cudnn_enabled*/) {
+  const Dims sizes = per_channel(self);
+  WEFT_CHECK(product(self.sizes().slice(1)) > 0, "only the batch of shape {} may be empty",
+             self.sizes());
+  WEFT_CHECK(num_groups > 0 && sizes[0] % num_groups == 0,
+             "{} groups do not divide the channels of shape {}", num_groups, self.sizes());
+  check_parameter("weight", weight, self, sizes[0]);
+  check_parameter("bias", bias, self, sizes[0]);
+  const Tensor groups =
+      reshape(widen(self), {self.size(0), num_groups, product(self.sizes().slice(1)) / num_groups});
+  return scale_and_shift(reshape(Moments(groups, 2).standardised(eps), self.sizes()), weight, bias,
+                         sizes, self, self.suggest_memory_format());
+}
+
+Tensor Ops::batch_norm(const Tensor& self, const std::optional<Tensor>& weight,
+                       const std::optional<Tensor>& bias, const std::optional<Tensor>& running_mean,
+                       const std::optional<Tensor>& running_var, bool training, double momentum,
+                       double eps, bool /*cudnn_enabled*/) {
+  if (self.dim() == 1 && self.numel() == 0) return clone(self);
+  const Dims sizes = per_channel(self);
+  check_parameter("weight", weight, self, sizes[0]);
+  check_parameter("bias", bias, self, sizes[0]);
+  check_parameter("running mean", running_mean, self, sizes[0]);
+  check_parameter("running variance", running_var, self, sizes[0]);
+  const MemoryFormat format = self.suggest_memory_format();
+  const Tensor x = widen(self);
+  if (self.numel() == 0) return scale_and_shift(x, weight, bias, sizes, self, format);
+  if (!training) {
+    WEFT_CHECK(is_given(running_mean) && is_given(running_var),
+               "outside training, it needs a running mean and variance");
+    Tensor scale = rsqrt(widen(running_var->detach()) + eps);
+    if (is_given(weight)) scale = scale * *weight;
+    return scale_and_shift(x - reshape(running_mean->detach(), sizes), scale, bias, sizes, self,
+                           format);
+  }
+  Dims dims = dims_from(1, self.dim());
+  dims[0] = 0;
+  const Moments moments(x, dims);
+  {
+    const NoGradGuard no_grad;
+    const int64_t count = self.numel() / sizes[0];
+    move_towards(running_mean, moments.mean, momentum);
+    move_towards(running_var,
+                 moments.variance * (static_cast<double>(count) / static_cast<double>(count - 1)),
+                 momentum);
+  }
+  return scale_and_shift(moments.standardised(eps), weight, bias, sizes, self, format);
+}
+
+Tensor Ops::normalize(const Tensor& self, double p, IntArrayRef dim, double eps) {
+  return self / clamp_min(norm(self, Scalar(p), dim, true), eps);
+}
+
+}  // namespace weft

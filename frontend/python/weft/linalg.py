@@ -1,0 +1,102 @@
+"""Linear algebra, as in `torch.linalg`. Decompositions run on the CPU, at the call."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from weft import _core, _types
+from weft._core import Tensor
+
+_Dims = int | Sequence[int] | None
+_Dtype = _types.dtype | None
+
+LinAlgError = RuntimeError
+
+
+class QR(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+class SVD(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+class Eigh(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class Slogdet(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
+
+
+def norm(
+    A: Tensor, ord: Any = None, dim: _Dims = None, keepdim: bool = False, *, dtype: _Dtype = None
+) -> Tensor:
+    return _core._linalg_norm(A, ord, dim, keepdim, dtype=dtype)
+
+
+def vector_norm(
+    x: Tensor, ord: float = 2, dim: _Dims = None, keepdim: bool = False, *, dtype: _Dtype = None
+) -> Tensor:
+    return _core._linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype)
+
+
+def matrix_norm(
+    A: Tensor,
+    ord: float | str = "fro",
+    dim: Sequence[int] = (-2, -1),
+    keepdim: bool = False,
+    *,
+    dtype: _Dtype = None,
+) -> Tensor:
+    return _core._linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype)
+
+
+def inv(A: Tensor) -> Tensor:
+    return _core._linalg_inv(A)
+
+
+def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
+    return _core._linalg_solve(A, B, left)
+
+
+def solve_triangular(
+    A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
+    return _core._linalg_solve_triangular(A, B, upper, left, unitriangular)
+
+
+def det(A: Tensor) -> Tensor:
+    return _core._linalg_det(A)
+
+
+def slogdet(A: Tensor) -> Slogdet:
+    return Slogdet(*_core._linalg_slogdet(A))
+
+
+def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
+    return _core._linalg_cholesky(A, upper)
+
+
+def qr(A: Tensor, mode: str = "reduced") -> QR:
+    return QR(*_core._linalg_qr(A, mode))
+
+
+def svd(A: Tensor, full_matrices: bool = True) -> SVD:
+    return SVD(*_core._linalg_svd(A, full_matrices))
+
+
+def svdvals(A: Tensor) -> Tensor:
+    return _core._linalg_svdvals(A)
+
+
+def eigh(A: Tensor, UPLO: str = "L") -> Eigh:
+    return Eigh(*_core._linalg_eigh(A, UPLO))
+
+
+def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
+    return _core._linalg_eigvalsh(A, UPLO)

@@ -1,0 +1,10 @@
+"""Neural networks, as in `torch.nn`."""
+
+from weft.nn import functional as functional
+from weft.nn import init as init
+from weft.nn import utils as utils
+from weft.nn._containers import *  # noqa: F403
+from weft.nn._layers import *  # noqa: F403
+from weft.nn._losses import *  # noqa: F403
+from weft.nn._module import *  # noqa: F403
+from weft.nn._stateless import *  # noqa: F403

@@ -1,0 +1,6 @@
+"""Optimisers, as in `torch.optim`. A step records ordinary ops, which fuse with the backward pass."""
+
+from weft.optim._methods import SGD as SGD
+from weft.optim._methods import Adam as Adam
+from weft.optim._methods import AdamW as AdamW
+from weft.optim._optimizer import Optimizer as Optimizer

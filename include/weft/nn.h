@@ -1,0 +1,7 @@
+// Neural networks, in libtorch's spelling. docs/nn.md lists what there is.
+#pragma once
+#include "weft/nn/containers.h"
+#include "weft/nn/functional.h"
+#include "weft/nn/init.h"
+#include "weft/nn/layers.h"
+#include "weft/nn/module.h"

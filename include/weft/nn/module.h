@@ -1,0 +1,171 @@
+#pragma once
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+#include "weft/ordered_dict.h"
+#include "weft/tensor.h"
+
+namespace weft {
+namespace nn {
+
+template <typename Impl>
+class ModuleHolder;
+
+/// A layer or a network: parameters, buffers and other modules, each by name. A subclass registers
+/// those in its constructor, and has a `forward` with whatever arguments it needs.
+class Module : public std::enable_shared_from_this<Module> {
+ public:
+  using Pointer = std::shared_ptr<Module>;
+
+  Module() = default;
+  explicit Module(std::string name) : name_(std::move(name)) {}
+  Module(const Module&) = default;
+  Module(Module&&) = default;
+  Module& operator=(const Module&) = default;
+  Module& operator=(Module&&) = default;
+  virtual ~Module() = default;
+
+  /// That of its class, unless it was given one.
+  std::string name() const;
+
+  /// A name must be new to this module, and have no dot. An undefined tensor is listed nowhere.
+  Tensor& register_parameter(const std::string& name, Tensor tensor, bool requires_grad = true);
+  Tensor& register_buffer(const std::string& name, Tensor tensor);
+  template <std::derived_from<Module> Impl>
+  std::shared_ptr<Impl> register_module(const std::string& name, std::shared_ptr<Impl> module) {
+    add_child(name, module, false);
+    return module;
+  }
+  template <typename Impl>
+  std::shared_ptr<Impl> register_module(const std::string& name, const ModuleHolder<Impl>& module) {
+    return register_module(name, module.ptr());
+  }
+  template <typename Impl>
+  std::shared_ptr<Impl> replace_module(const std::string& name, const ModuleHolder<Impl>& module) {
+    add_child(name, module.ptr(), true);
+    return module.ptr();
+  }
+
+  /// Those of other modules have names such as `block.0.weight`. A tensor that is registered twice
+  /// has both names, but the plain lists have it once.
+  TensorMap named_parameters(bool recurse = true) const;
+  TensorMap named_buffers(bool recurse = true) const;
+  std::vector<Tensor> parameters(bool recurse = true) const;
+  std::vector<Tensor> buffers(bool recurse = true) const;
+  OrderedDict<std::string, Pointer> named_children() const { return children_; }
+  std::vector<Pointer> children() const { return children_.values(); }
+  /// To include itself, a module must be owned by a `shared_ptr` or a holder.
+  OrderedDict<std::string, Pointer> named_modules(const std::string& prefix = "",
+                                                  bool include_self = true) const;
+  std::vector<Pointer> modules(bool include_self = true) const {
+    return named_modules("", include_self).values();
+  }
+  /// Visits this module and then all below it.
+  void apply(const std::function<void(Module&)>& visit);
+
+  /// Null if it is of another class. It takes the class of a module or of its holder.
+  template <typename Class>
+  auto* as() {
+    if constexpr (std::derived_from<Class, Module>) {
+      return dynamic_cast<Class*>(this);
+    } else {
+      return dynamic_cast<typename Class::ContainedType*>(this);
+    }
+  }
+
+  virtual void train(bool on = true);
+  void eval() { train(false); }
+  bool is_training() const { return is_training_; }
+  virtual void zero_grad(bool set_to_none = true);
+  /// Each tensor keeps its identity. Integers and bools keep their dtype.
+  virtual void to(Device device, ScalarType dtype, bool non_blocking = false);
+  virtual void to(Device device, bool non_blocking = false);
+  virtual void to(ScalarType dtype, bool non_blocking = false);
+
+  /// The parameters and buffers, by PyTorch's names for them.
+  TensorMap state_dict() const;
+  /// Copies values in, converting them. If a shape differs, or if `strict` and a name is on one
+  /// side only, it throws and changes nothing.
+  void load_state_dict(const TensorMap& state, bool strict = true);
+
+  /// Its own line when it is printed.
+  virtual void pretty_print(std::ostream& out) const;
+
+ private:
+  using Visit = std::function<void(const std::string& prefix, const Module& module)>;
+  void walk(const std::string& prefix, bool recurse, const Visit& visit) const;
+  TensorMap collect(std::initializer_list<TensorMap Module::*> kinds, bool recurse) const;
+  void check_new_name(const std::string& name) const;
+  void add_child(const std::string& name, Pointer module, bool replaces);
+
+  std::string name_;
+  TensorMap parameters_, buffers_;
+  OrderedDict<std::string, Pointer> children_;
+  bool is_training_ = true;
+};
+
+std::ostream& operator<<(std::ostream& out, const Module& module);
+
+/// A shared handle to a module, which it makes from its own arguments. `nullptr` makes an empty
+/// one.
+template <typename Impl>
+class ModuleHolder {
+ public:
+  using ContainedType = Impl;
+
+  ModuleHolder() : impl_(std::make_shared<Impl>()) {}
+  ModuleHolder(std::nullptr_t) {}
+  ModuleHolder(std::shared_ptr<Impl> module) : impl_(std::move(module)) {}
+  template <typename First, typename... Rest>
+    requires(sizeof...(Rest) > 0 || !std::is_convertible_v<First, std::shared_ptr<Impl>>) &&
+            (sizeof...(Rest) > 0 || !std::is_base_of_v<ModuleHolder, std::remove_cvref_t<First>>)
+  explicit ModuleHolder(First&& first, Rest&&... rest)
+      : impl_(std::make_shared<Impl>(std::forward<First>(first), std::forward<Rest>(rest)...)) {}
+
+  bool is_empty() const { return impl_ == nullptr; }
+  explicit operator bool() const { return !is_empty(); }
+  const std::shared_ptr<Impl>& ptr() const {
+    if (is_empty()) throw Error("the module's holder is empty. Assign a module to it first.");
+    return impl_;
+  }
+  Impl* get() const { return ptr().get(); }
+  Impl* operator->() const { return get(); }
+  Impl& operator*() const { return *get(); }
+  template <typename... Arguments>
+  decltype(auto) operator()(Arguments&&... arguments) const {
+    return get()->forward(std::forward<Arguments>(arguments)...);
+  }
+  decltype(auto) operator[](size_t position) const { return (*get())[position]; }
+  friend std::ostream& operator<<(std::ostream& out, const ModuleHolder& holder) {
+    return out << static_cast<const Module&>(*holder);
+  }
+
+ private:
+  std::shared_ptr<Impl> impl_;
+};
+
+/// Declares `Name`, a holder of the class `NameImpl`.
+#define WEFT_MODULE(Name)                                     \
+  class Name : public ::weft::nn::ModuleHolder<Name##Impl> {  \
+   public:                                                    \
+    using ::weft::nn::ModuleHolder<Name##Impl>::ModuleHolder; \
+  }
+
+}  // namespace nn
+
+/// A module's `state_dict`, as weft/serialize.h saves and loads any map.
+void save(const nn::Module& module, const std::filesystem::path& path);
+void load(nn::Module& module, const std::filesystem::path& path);
+template <typename Handle>
+concept ModuleHandle = requires(const Handle& handle) {
+  { *handle } -> std::convertible_to<const nn::Module&>;
+};
+void save(const ModuleHandle auto& module, const std::filesystem::path& path) {
+  save(*module, path);
+}
+void load(const ModuleHandle auto& module, const std::filesystem::path& path) {
+  load(*module, path);
+}
+
+}  // namespace weft

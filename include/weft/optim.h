@@ -1,0 +1,161 @@
+// Optimisers, in libtorch's spelling. A step records ordinary ops, which fuse with the backward
+// pass.
+#pragma once
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <tuple>
+
+#include "weft/option.h"
+#include "weft/ordered_dict.h"
+#include "weft/tensor.h"
+
+namespace weft {
+namespace optim {
+
+class OptimizerOptions {
+ public:
+  using Visit = std::function<void(const char* name, double& number)>;
+
+  virtual ~OptimizerOptions() = default;
+  virtual std::unique_ptr<OptimizerOptions> clone() const = 0;
+  virtual double get_lr() const = 0;
+  virtual void set_lr(double lr) = 0;
+  /// Shows each option that a checkpoint keeps, and takes any change to it. By default that is
+  /// `lr`.
+  virtual void visit(const Visit& each);
+};
+
+/// A base for `Options` that have an `lr`.
+template <typename Options>
+class OptimizerCloneableOptions : public OptimizerOptions {
+ public:
+  std::unique_ptr<OptimizerOptions> clone() const override {
+    return std::make_unique<Options>(static_cast<const Options&>(*this));
+  }
+  double get_lr() const override { return static_cast<const Options&>(*this).lr(); }
+  void set_lr(double lr) override { static_cast<Options&>(*this).lr(lr); }
+
+ private:
+  friend Options;
+  OptimizerCloneableOptions() = default;
+};
+
+/// Parameters that share options. Without its own, a group gets the optimiser's.
+class OptimizerParamGroup {
+ public:
+  OptimizerParamGroup(std::vector<Tensor> params,
+                      std::unique_ptr<OptimizerOptions> options = nullptr)
+      : params_(std::move(params)), options_(std::move(options)) {}
+  OptimizerParamGroup(const OptimizerParamGroup& other)
+      : params_(other.params_), options_(other.options_ ? other.options_->clone() : nullptr) {}
+  OptimizerParamGroup(OptimizerParamGroup&&) = default;
+  OptimizerParamGroup& operator=(OptimizerParamGroup&&) = default;
+
+  const std::vector<Tensor>& params() const { return params_; }
+  bool has_options() const { return options_ != nullptr; }
+  OptimizerOptions& options() const;
+  void set_options(std::unique_ptr<OptimizerOptions> options) { options_ = std::move(options); }
+
+ private:
+  std::vector<Tensor> params_;
+  std::unique_ptr<OptimizerOptions> options_;
+};
+
+class Optimizer {
+ public:
+  using LossClosure = std::function<Tensor()>;
+
+  Optimizer(const std::vector<OptimizerParamGroup>& groups,
+            std::unique_ptr<OptimizerOptions> defaults);
+  Optimizer(Optimizer&&) = default;
+  virtual ~Optimizer() = default;
+
+  /// Calls the closure, if any, with gradients on. Then it updates each parameter that has a
+  /// gradient.
+  virtual Tensor step(LossClosure closure = nullptr);
+  void zero_grad(bool set_to_none = true) const;
+
+  void add_param_group(const OptimizerParamGroup& group);
+  std::vector<OptimizerParamGroup>& param_groups() { return groups_; }
+  const std::vector<OptimizerParamGroup>& param_groups() const { return groups_; }
+  OptimizerOptions& defaults() const { return *defaults_; }
+
+  /// Under names such as `param_groups.0.lr`, `state.3.step` and `state.3.exp_avg`.
+  TensorMap state_dict() const;
+  /// Throws, and changes nothing, unless the state is of such an optimiser over such parameters.
+  void load_state_dict(const TensorMap& state);
+
+ protected:
+  struct State {
+    int64_t step = 0;   ///< How many updates there have been, the one under way included.
+    TensorMap tensors;  ///< Each has the parameter's shape.
+  };
+  /// A subclass overrides this, or else `step`.
+  virtual void update(const Tensor& parameter, const OptimizerOptions& options, State& state);
+
+ private:
+  std::vector<Tensor> all_parameters() const;
+
+  std::vector<OptimizerParamGroup> groups_;
+  std::unique_ptr<OptimizerOptions> defaults_;
+  std::vector<State> states_;
+};
+
+struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {
+  SGDOptions(double lr) : lr_(lr) {}
+  void visit(const Visit& each) override;
+  WEFT_OPTION(double, lr);
+  WEFT_OPTION(double, momentum) = 0;
+  WEFT_OPTION(double, dampening) = 0;
+  WEFT_OPTION(double, weight_decay) = 0;
+  WEFT_OPTION(bool, nesterov) = false;
+};
+
+class SGD : public Optimizer {
+ public:
+  SGD(const std::vector<OptimizerParamGroup>& groups, const SGDOptions& defaults);
+  SGD(std::vector<Tensor> params, const SGDOptions& defaults)
+      : SGD(std::vector{OptimizerParamGroup(std::move(params))}, defaults) {}
+
+ protected:
+  void update(const Tensor& parameter, const OptimizerOptions& options, State& state) override;
+};
+
+/// With `kDecoupled`, it is AdamW.
+template <bool kDecoupled>
+struct BasicAdamOptions : OptimizerCloneableOptions<BasicAdamOptions<kDecoupled>> {
+  using betas_t = std::tuple<double, double>;
+  BasicAdamOptions(double lr = 1e-3) : lr_(lr) {}
+  void visit(const OptimizerOptions::Visit& each) override;
+  WEFT_OPTION(double, lr);
+  WEFT_OPTION(betas_t, betas) = { 0.9, 0.999 };
+  WEFT_OPTION(double, eps) = 1e-8;
+  WEFT_OPTION(double, weight_decay) = kDecoupled ? 1e-2 : 0;
+  WEFT_OPTION(bool, amsgrad) = false;
+};
+
+template <bool kDecoupled>
+class BasicAdam : public Optimizer {
+ public:
+  using Options = BasicAdamOptions<kDecoupled>;
+  explicit BasicAdam(const std::vector<OptimizerParamGroup>& groups, const Options& defaults = {});
+  explicit BasicAdam(std::vector<Tensor> params, const Options& defaults = {})
+      : BasicAdam(std::vector{OptimizerParamGroup(std::move(params))}, defaults) {}
+
+ protected:
+  void update(const Tensor& parameter, const OptimizerOptions& options, State& state) override;
+};
+
+using AdamOptions = BasicAdamOptions<false>;
+using AdamWOptions = BasicAdamOptions<true>;
+using Adam = BasicAdam<false>;
+using AdamW = BasicAdam<true>;
+
+}  // namespace optim
+
+/// An optimiser's `state_dict`, as weft/serialize.h saves and loads any map.
+void save(const optim::Optimizer& optimizer, const std::filesystem::path& path);
+void load(optim::Optimizer& optimizer, const std::filesystem::path& path);
+
+}  // namespace weft

@@ -1,0 +1,207 @@
+"""A bad file gets an error that names it and the cause, and a failed save loses nothing."""
+
+import io
+import os
+import pickle
+import random
+import subprocess
+import sys
+import time
+import zipfile
+
+import h5py
+import numpy as np
+import pytest
+import torch
+import weft
+from samples import write_samples
+
+ENDINGS = ["npy", "npz", "h5", "safetensors"]
+
+
+def npy(header):
+    return b"\x93NUMPY\x02\0" + len(header).to_bytes(4, "little") + header.encode() + bytes(8)
+
+
+def safetensors(header, size=8):
+    return len(header).to_bytes(8, "little") + header.encode() + bytes(size)
+
+
+def entry(shape="2", offsets="0,8", dtype="F32", name="x"):
+    return f'"{name}":{{"dtype":"{dtype}","shape":[{shape}],"data_offsets":[{offsets}]}}'
+
+
+def zipped(**entries):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, content in entries.items():
+            archive.writestr(f"x/{name}".replace("_", "."), content)
+    return stream.getvalue()
+
+
+def written(write):
+    stream = io.BytesIO()
+    write(stream)
+    return stream.getvalue()
+
+
+def hdf5(fill):
+    def write(stream):
+        with h5py.File(stream, "w") as file:
+            fill(file)
+
+    return written(write)
+
+
+def doubled(depth):
+    value = []
+    for _ in range(depth):
+        value = [value, value]
+    return value
+
+
+class Payload:
+    def __reduce__(self):
+        return (os.mkdir, ("made by a pickle",))
+
+
+ENDLESS = []
+ENDLESS.append(ENDLESS)
+BAD_FILES = {
+    "it is empty": b"",
+    "it is not a .npy": b"<html>404</html>",
+    "git lfs pull": b"version https://git-lfs.github.com/spec/v1",
+    "takes 4000000000000 bytes, but there are 8": npy(
+        "{'descr':'<f4','fortran_order':False,'shape':(1000000000000,)}"
+    ),
+    "negative size": npy("{'descr':'<f4','fortran_order':False,'shape':(-2,)}"),
+    "limit is 100000000": b"\x93NUMPY\x02\0\xff\xff\xff\xff",
+    'no dtype for NumPy\'s "<u4"': written(lambda file: np.save(file, np.ones(1, "u4"))),
+    'no dtype for NumPy\'s "|O"': written(lambda file: np.save(file, np.array([Payload()]))),
+    "it holds records": written(lambda file: np.save(file, np.zeros(1, "f4,i4"))),
+    "it is not a NumPy array": zipped(notes_txt="some words"),
+    "CRC error": written(lambda file: np.savez(file, x=np.frombuffer(b"abcd", "u1"))).replace(
+        b"abcd", b"abcx"
+    ),
+    "its header has 1099511627776 bytes": (2**40).to_bytes(8, "little") + b"{}",
+    "it is truncated": safetensors("{" + entry("1000000000000", "0,4000000000000") + "}"),
+    "takes 12 bytes, but its offsets are [0, 8]": safetensors("{" + entry("3") + "}"),
+    "do not start where those before end": safetensors("{" + entry() + "," + entry(name="y") + "}"),
+    'no dtype "F8_E4M3"': safetensors("{" + entry(dtype="F8_E4M3") + "}"),
+    "a value that the format does not allow": safetensors('{"x":' * 10**6),
+    "not valid JSON": safetensors("{x"),
+    "needs a newer weft": safetensors('{"__metadata__":{"weft.structure":"{\\"version\\":2}"}}', 0),
+    'Python\'s "posix.mkdir"': zipped(data_pkl=pickle.dumps(Payload(), 2)),
+    "Save a state_dict() instead": written(lambda file: torch.save(torch.nn.Linear(1, 1), file)),
+    "dtype of tensor that weft lacks": written(
+        lambda file: torch.save(torch.ones(1, dtype=torch.uint32), file)
+    ),
+    "or hold themselves": zipped(data_pkl=pickle.dumps(ENDLESS, 2)),
+    "hold too much besides tensors": zipped(data_pkl=pickle.dumps(doubled(60), 2)),
+    "it holds text or records": hdf5(lambda file: file.create_dataset("x", data="words")),
+    "claims an array of 8000000000000 bytes": hdf5(
+        lambda file: file.create_dataset("x", (10**12,), "f8", chunks=True)
+    ),
+    "a link to another file": hdf5(lambda file: file.update(x=h5py.ExternalLink("other.h5", "/"))),
+    "nested more than 100 deep": hdf5(lambda file: file.create_group("a/" * 200)),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_FILES)
+def test_a_bad_file_is_named_with_its_cause(cause, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bad one").write_bytes(BAD_FILES[cause])
+    weft.reset_stats()
+    before = weft.stats().peak_bytes
+    with pytest.raises(RuntimeError) as caught:
+        weft.load("bad one")
+    assert "bad one" in str(caught.value) and cause in str(caught.value)
+    assert weft.stats().peak_bytes - before < 1000
+    assert os.listdir() == ["bad one"] and capfd.readouterr().err == ""
+
+
+def test_every_truncation_is_refused(tmp_path):
+    for sample in write_samples(tmp_path):
+        content = sample.read_bytes()
+        for length in range(0, len(content), 1 + len(content) // 150):
+            sample.write_bytes(content[:length])
+            with pytest.raises(RuntimeError, match=sample.name):
+                weft.load(sample)
+
+
+def test_mutations_of_the_formats_that_weft_parses_load_or_are_refused(tmp_path, fuzz_rounds):
+    chooser, outcomes = random.Random(0), set()
+    for sample in write_samples(tmp_path):
+        original = sample.read_bytes()
+        for _ in range(0 if sample.suffix == ".h5" else 150 * fuzz_rounds):
+            content = bytearray(original)
+            for _ in range(chooser.randint(1, 3)):
+                content[chooser.randrange(len(content))] = chooser.choice(
+                    [0, 1, 57, 255, *original]
+                )
+            sample.write_bytes(content)
+            try:
+                weft.load(sample)
+                outcomes.add("loaded")
+            except RuntimeError as error:
+                assert sample.name in str(error) and "internal error" not in str(error)
+                outcomes.add("refused")
+    assert outcomes == {"loaded", "refused"}
+
+
+@pytest.mark.parametrize(
+    ("value", "name", "cause"),
+    [
+        (weft.ones(1).bfloat16(), "x.npy", "NumPy has no bfloat16"),
+        ({"a": weft.ones(1)}, "x.npy", "holds one tensor"),
+        ({"a": 1}, "x.npz", "holds only tensors by name"),
+        ({"a": weft.ones(1), "a/b": weft.ones(1)}, "x.h5", '"a/b"'),
+        ({"../": weft.ones(1)}, "x.h5", "a name is a path"),
+        ({"__metadata__": weft.ones(1)}, "x.pt", "reserves the name"),
+        (weft.ones(2)[weft.tensor([5])], "x.pt", "index 5 is out of range"),
+        (weft.nn.ReLU(), "x.pt", "save its state_dict"),
+        (ENDLESS, "x.pt", "at most 100 deep"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refused_save_leaves_the_old_file(value, name, cause, tmp_path):
+    (tmp_path / name).write_text("old")
+    with pytest.raises((RuntimeError, TypeError, ValueError), match=cause):
+        weft.save(value, tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_full_disk_leaves_the_old_file(ending, tmp_path):
+    path = tmp_path / f"x.{ending}"
+    path.write_text("old")
+    script = """
+import resource, sys, weft
+x = weft.ones(10**6)
+weft.eval(x)
+resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
+weft.save(x, sys.argv[1])"""
+    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert done.returncode == 1 and path.name in done.stderr and "File too large" in done.stderr
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_kill_leaves_a_whole_file(ending, tmp_path):
+    path = tmp_path / f"x.{ending}"
+    script = "import sys, weft\nwhile True: weft.save(weft.ones(10**7), sys.argv[1])"
+    with subprocess.Popen([sys.executable, "-c", script, path]) as saver:
+        while saver.poll() is None and not (path.exists() and any(tmp_path.glob(".weft-*"))):
+            time.sleep(0.001)
+        saver.kill()
+    loaded = weft.load(path)
+    assert (loaded["tensor"] if isinstance(loaded, dict) else loaded).sum().item() == 10**7
+
+
+def test_saving_keeps_a_link_and_the_files_permissions(tmp_path):
+    target, link = tmp_path / "target", tmp_path / "link"
+    target.touch(0o600)
+    link.symlink_to("target")
+    weft.save(weft.ones(1), link)
+    assert link.is_symlink() and target.stat().st_mode & 0o777 == 0o600
+    assert weft.load(target).tolist() == [1]

@@ -1,0 +1,99 @@
+"""The example programs, with no download. `scripts/test --models` tries the real models."""
+
+import json
+import subprocess
+
+import pytest
+import safetensors.torch
+import torch
+import torch.nn.functional as F
+
+
+def run(program, *arguments):
+    return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "classify", "train_cnn"])
+def test_help_and_bad_arguments(name, build):
+    program = build / "examples" / name
+    assert "--device" in run(program, "--help").stdout
+    assert run(program, "--nonsense").returncode == 2
+
+
+def test_train_cnn_resumes_to_the_same_weights_and_reaches_90_percent(build, tmp_path):
+    def train(name, *more):
+        done = run(
+            build / "examples/train_cnn", "--epochs=2", "--checkpoint", tmp_path / name, *more
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    train("straight", "--stop-after=40")
+    train("resumed", "--stop-after=17")
+    assert "Resuming after step 17" in train("resumed", "--stop-after=40")
+    assert (tmp_path / "straight").read_bytes() == (tmp_path / "resumed").read_bytes()
+    assert float(train("resumed").split()[-1].rstrip("%")) >= 90
+
+
+def tiny_gpt2(folder):
+    """Writes a model of random weights, and gives its vocabulary and a function for its logits."""
+    torch.manual_seed(0)
+    words = [*"abcdefgh", "Ġ", "ab", "Ġab", "<|endoftext|>"]
+    layer = {
+        "attn.c_attn": (16, 48),
+        "attn.c_proj": (16, 16),
+        "mlp.c_fc": (16, 64),
+        "mlp.c_proj": (64, 16),
+        "ln_1": (16,),
+        "ln_2": (16,),
+    }
+    shapes = {f"h.{k}.{name}": shape for k in range(2) for name, shape in layer.items()} | {
+        "ln_f": (16,)
+    }
+    w = {"wte.weight": torch.randn(len(words), 16), "wpe.weight": torch.randn(24, 16) * 3}
+    w["wte.weight"][-1] = 0
+    for name, shape in shapes.items():
+        w |= {f"{name}.weight": torch.randn(shape) / 2, f"{name}.bias": torch.randn(shape[-1]) / 9}
+    safetensors.torch.save_file(w, folder / "model.safetensors")
+    config = {"n_layer": 2, "n_head": 4, "eos_token_id": 11, "layer_norm_epsilon": 1e-5}
+    (folder / "config.json").write_text(json.dumps(config))
+    model = {"vocab": {word: k for k, word in enumerate(words)}, "merges": ["a b", ["Ġ", "ab"]]}
+    (folder / "tokenizer.json").write_text(json.dumps({"model": model}))
+
+    def norm(name, x):
+        return F.layer_norm(x, (16,), w[f"{name}.weight"], w[f"{name}.bias"])
+
+    def project(name, x):
+        return x @ w[f"{name}.weight"] + w[f"{name}.bias"]
+
+    def logits(tokens):
+        x = w["wte.weight"][tokens] + w["wpe.weight"][: len(tokens)]
+        for h in ("h.0", "h.1"):
+            parts = project(f"{h}.attn.c_attn", norm(f"{h}.ln_1", x)).view(-1, 3, 4, 4)
+            mixed = F.scaled_dot_product_attention(*parts.permute(1, 2, 0, 3), is_causal=True)
+            x = x + project(f"{h}.attn.c_proj", mixed.transpose(0, 1).flatten(1))
+            hidden = F.gelu(project(f"{h}.mlp.c_fc", norm(f"{h}.ln_2", x)), approximate="tanh")
+            x = x + project(f"{h}.mlp.c_proj", hidden)
+        return norm("ln_f", x[-1]) @ w["wte.weight"].T
+
+    return words, logits
+
+
+def test_gpt2_with_its_cache_writes_what_recomputing_everything_does(build, tmp_path):
+    words, logits = tiny_gpt2(tmp_path)
+    tokens = [9, 2, 10, 8, 7]
+    while len(tokens) <= 24:
+        tokens.append(int(logits(tokens).argmax()))
+    assert len(set(tokens[5:])) > 2
+    command = (build / "examples/gpt2", "--model", tmp_path, "--prompt")
+    done = run(*command, "abc ab h")
+    assert done.stdout == "".join(words[k] for k in tokens).replace("Ġ", " ") + "\n"
+    assert "24 positions are full" in done.stderr
+    assert "the prompt has 25 tokens; the limit is 24" in run(*command, "c" * 25).stderr
+
+
+def test_missing_and_wrong_files_are_named(build, tmp_path):
+    done = run(build / "examples/gpt2", "--model", tmp_path, "--prompt", "a")
+    assert done.returncode == 1 and "tokenizer.json: No such file" in done.stderr
+    done = run(build / "examples/classify", "--model", tmp_path, __file__)
+    assert done.returncode == 1 and "cannot read it as a JPEG or PNG" in done.stderr
