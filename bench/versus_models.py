@@ -36,8 +36,9 @@ NEW_TOKENS = 64
 FIRST_TOKEN = """
 import sys, torch, transformers
 tokens = transformers.AutoTokenizer.from_pretrained(sys.argv[1])(sys.argv[2], return_tensors="pt")
+model = transformers.GPT2LMHeadModel.from_pretrained(sys.argv[1])
 with torch.inference_mode():
-    print(transformers.GPT2LMHeadModel.from_pretrained(sys.argv[1])(**tokens).logits[0, -1].argmax())
+    print(model(**tokens).logits[0, -1].argmax())
 """
 
 
@@ -134,7 +135,7 @@ def gpt2(weft: Weft, folder: Path, report: Report) -> None:
     expected = greedy(model, prompt)[0]
     report.check(f"GPT-2's {NEW_TOKENS} greedy tokens", weft.answer().tolist() == expected)
     report.check(
-        f"after 4 tokens, {kernels:.0f} new kernels and {plans:.0f} plans; {optimized:.0f} optimised",
+        f"after 4 tokens, {kernels:.0f} new kernels, {plans:.0f} plans, {optimized:.0f} optimised",
         kernels == plans == 0,
     )
     report.race("GPT-2, a token", lambda: weft.ask(*decode)[0], lambda: greedy(model, prompt)[1])

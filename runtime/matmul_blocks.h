@@ -10,8 +10,10 @@
 
 namespace weft {
 
-/// The deepest block: a tile's rows of a then take a fraction of L1, and c is revisited seldom.
-inline constexpr int64_t kMaxMatmulDepth = 384;
+/// The deepest block, whose terms are added one after another. At twice this, GPT-2 ran no faster
+/// and its logits had 1.5 times PyTorch's rounding error; at this, the same
+/// (bench/versus_models.py).
+inline constexpr int64_t kMaxMatmulDepth = 192;
 
 template <typename T>
 struct Matrix {

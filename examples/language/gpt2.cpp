@@ -14,11 +14,11 @@ Gpt2::Gpt2(const std::filesystem::path& folder, weft::Device device) {
     epsilon_ = config.at("layer_norm_epsilon");
   });
   const bool is_old = !exists(folder / "model.safetensors") && exists(folder / "pytorch_model.bin");
+  // The file also has each layer's causal mask.
+  const auto is_weight = [](const std::string& name) { return !name.ends_with(".attn.bias"); };
   for (const auto& [name, tensor] :
-       weft::load(folder / (is_old ? "pytorch_model.bin" : "model.safetensors")).tensors) {
+       weft::load_some(folder / (is_old ? "pytorch_model.bin" : "model.safetensors"), is_weight)) {
     constexpr std::string_view kPrefix = "transformer.";
-    // The file also has each layer's causal mask.
-    if (name.ends_with(".attn.bias")) continue;
     weights_.insert(name.substr(name.starts_with(kPrefix) ? kPrefix.size() : 0), tensor.to(device));
   }
 }

@@ -15,7 +15,8 @@ void write_npy(const Tensor& tensor, const OutputFile& file);
 TensorFile read_npz(const ZipReader& archive);
 void write_npz(const TensorMap& tensors, const OutputFile& file, bool compress);
 
-TensorFile read_safetensors(const InputFile& file);
+using Wanted = std::function<bool(const std::string&)>;
+TensorFile read_safetensors(const InputFile& file, const Wanted& wanted);
 void write_safetensors(const TensorFile& contents, const OutputFile& file);
 /// A JSON string. Throws unless the text is UTF-8.
 std::string json_string(std::string_view text);

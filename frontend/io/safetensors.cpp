@@ -165,7 +165,7 @@ std::string json_string(std::string_view text) {
   }
 }
 
-TensorFile read_safetensors(const InputFile& file) {
+TensorFile read_safetensors(const InputFile& file, const Wanted& wanted) {
   const auto length = number_in<uint64_t>(file.text(0, kLengthBytes));
   WEFT_CHECK(length <= kMaxHeaderBytes, "its header has {} bytes; the limit is {}", length,
              kMaxHeaderBytes);
@@ -178,9 +178,11 @@ TensorFile read_safetensors(const InputFile& file) {
   if (auto structure = contents.metadata.extract(kStructure))
     contents.structure = std::move(structure.mapped());
   const std::shared_ptr<char> mapping = file.map();
-  for (const Entry& entry : header.entries)
+  for (const Entry& entry : header.entries) {
+    if (!wanted(entry.name)) continue;
     naming(entry.name,
            [&] { contents.tensors.insert(entry.name, tensor_of(entry, file, mapping, start)); });
+  }
   return contents;
 }
 

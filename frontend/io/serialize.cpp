@@ -20,12 +20,14 @@ bool is_hdf5(const io::InputFile& file) {
   return false;
 }
 
-TensorFile read_any(io::InputFile& file) {
+TensorFile read_any(const path& source, const io::Wanted& wanted) {
+  io::InputFile file(source);
   const std::string start = file.text(0, 32);
   WEFT_CHECK(!start.empty(), "it is empty");
   if (start.starts_with("\x93NUMPY")) return io::read_npy(file);
   // No header of safetensors is so long that it needs more than four bytes for its length.
-  if (start.size() > 8 && start.substr(4, 5) == "\0\0\0\0{"sv) return io::read_safetensors(file);
+  if (start.size() > 8 && start.substr(4, 5) == "\0\0\0\0{"sv)
+    return io::read_safetensors(file, wanted);
   if (start.starts_with("PK")) {
     const io::ZipReader archive(file);
     std::optional<TensorFile> contents = io::read_pytorch(archive);
@@ -35,7 +37,7 @@ TensorFile read_any(io::InputFile& file) {
       start.find("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") != std::string::npos)
     return io::read_old_pytorch(file);
   if (is_hdf5(file)) return io::read_hdf5(file);
-  if (start.size() > 8 && start[8] == '{') return io::read_safetensors(file);
+  if (start.size() > 8 && start[8] == '{') return io::read_safetensors(file, wanted);
   WEFT_CHECK(!start.starts_with("version https://git-lfs"),
              "it is only Git LFS's pointer to the file. Run git lfs pull.");
   WEFT_FAIL("it is not a .npy, .npz, safetensors, HDF5 or PyTorch file; it starts with {}",
@@ -88,10 +90,17 @@ auto naming_file(const char* op, const path& file, Work work) {
 }  // namespace
 
 TensorFile load(const path& path) {
-  return naming_file("load", path, [&] {
-    io::InputFile file(path);
-    return read_any(file);
-  });
+  return naming_file("load", path,
+                     [&] { return read_any(path, [](const std::string&) { return true; }); });
+}
+
+TensorMap load_some(const path& path, const io::Wanted& wanted) {
+  TensorMap some;
+  for (const auto& [name, tensor] :
+       naming_file("load", path, [&] { return read_any(path, wanted); }).tensors) {
+    if (wanted(name)) some.insert(name, tensor);
+  }
+  return some;
 }
 
 void load(Tensor& tensor, const path& path) {

@@ -22,6 +22,9 @@ struct TensorFile {
 
 /// The tensors are on the CPU, and do not require grad.
 TensorFile load(const std::filesystem::path& path);
+/// Only those whose names are `wanted`. Of a safetensors file, the others are never read.
+TensorMap load_some(const std::filesystem::path& path,
+                    const std::function<bool(const std::string&)>& wanted);
 /// The file must have exactly one tensor.
 void load(Tensor& tensor, const std::filesystem::path& path);
 void load(std::vector<Tensor>& tensors, const std::filesystem::path& path);

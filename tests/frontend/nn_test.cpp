@@ -150,6 +150,8 @@ TEST_F(Modules, TensorsAndListsAreSavedToo) {
   save(list, path);
   load(list, path);
   EXPECT_EQ(values(stack(list)), values(arange(12)));
+  EXPECT_THAT(load_some(path, [](const std::string& name) { return name.size() == 2; }).keys(),
+              ElementsAre("10", "11"));
   EXPECT_ERROR(load(images, path), "it has 12 tensors, not one");
   save(labels, path);
   load(images, path);

@@ -26,11 +26,22 @@ def network(T):
         def __init__(self):
             super().__init__()
             self.stem = nn.Sequential(
-                nn.Conv2d(2, 4, 3, padding="same", padding_mode="circular", bias=False), nn.BatchNorm2d(4), nn.ReLU(inplace=True),
-                nn.MaxPool2d(2), nn.ConvTranspose2d(4, 4, 3, 2, 1, 1), nn.GroupNorm(2, 4), nn.SiLU(), nn.AvgPool2d(2),
-                nn.AdaptiveAvgPool2d((3, None)), nn.Flatten(2), nn.Conv1d(4, 4, 2), nn.BatchNorm1d(4, momentum=None),
-                nn.MaxPool1d(2), nn.Flatten(), nn.Dropout(0),
-            )  # fmt: skip
+                nn.Conv2d(2, 4, 3, padding="same", padding_mode="circular", bias=False),
+                nn.BatchNorm2d(4),
+                nn.ReLU(inplace=True),
+                nn.MaxPool2d(2),
+                nn.ConvTranspose2d(4, 4, 3, 2, 1, 1),
+                nn.GroupNorm(2, 4),
+                nn.SiLU(),
+                nn.AvgPool2d(2),
+                nn.AdaptiveAvgPool2d((3, None)),
+                nn.Flatten(2),
+                nn.Conv1d(4, 4, 2),
+                nn.BatchNorm1d(4, momentum=None),
+                nn.MaxPool1d(2),
+                nn.Flatten(),
+                nn.Dropout(0),
+            )
             activations = [
                 nn.GELU("tanh"),
                 nn.ELU(),

@@ -1,4 +1,4 @@
-"""Optimisers, as in `torch.optim`. A step records ordinary ops, which fuse with the backward pass."""
+"""Optimisers, as in `torch.optim`. A step is ordinary ops, which fuse with the backward pass."""
 
 from weft.optim._methods import SGD as SGD
 from weft.optim._methods import Adam as Adam
