@@ -5,6 +5,7 @@ project(weft VERSION 0.1.0 DESCRIPTION "Lazy tensors, fused and JIT-compiled" LA
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_TOOLS "Build weft-opt" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_PYTHON "Build the Python module; it needs nanobind" OFF)
 # What scripts/gpu-bundle builds. LLVM is linked into the library, which the Python module then shares,
 # and the module keeps to Python 3.12's stable ABI.
@@ -38,7 +39,7 @@ endif()
 
 set(weft_llvm LLVM)
 if(WEFT_BUNDLE)
-  llvm_map_components_to_libnames(weft_llvm orcjit native)
+  llvm_map_components_to_libnames(weft_llvm orcjit native debuginfodwarf)
   add_link_options(LINKER:--gc-sections,--as-needed,--exclude-libs=ALL,--strip-all)
 endif()
 
@@ -80,6 +81,9 @@ include(cmake/install.cmake)
 if(WEFT_BUILD_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   add_subdirectory(frontend/python)
+endif()
+if(WEFT_BUILD_TOOLS OR WEFT_BUILD_TESTS)
+  add_subdirectory(tools)
 endif()
 if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_TESTS)
   add_subdirectory(examples)

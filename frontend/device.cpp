@@ -30,7 +30,7 @@ std::string Device::str() const {
 std::ostream& operator<<(std::ostream& out, const Device& device) { return out << device.str(); }
 
 void cuda::synchronize(int64_t index) {
-  evaluate({});
+  evaluate({}, "synchronize()");
   wait_for_device(index);
 }
 

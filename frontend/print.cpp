@@ -62,7 +62,7 @@ class Printer {
  public:
   Printer(const Tensor& tensor, const PrintOptions& options)
       : impl_(impl_of(tensor)),
-        memory_(impl_.storage->memory()),
+        memory_(impl_.storage->memory("printing")),
         options_(options),
         real_(shown_parts(false), options),
         imag_(shown_parts(true), options) {}

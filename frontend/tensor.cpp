@@ -2,6 +2,7 @@
 #include "weft/tensor.h"
 
 #include "frontend/ops/arguments.h"
+#include "frontend/ops/run_op.h"
 #include "frontend/tensor_impl.h"
 #include "ir/check.h"
 #include "runtime/pending.h"
@@ -24,11 +25,8 @@ int64_t byte_offset(const Tensor& tensor) {
   return tensor.numel() == 0 ? 0 : tensor.storage_offset() * tensor.element_size();
 }
 
-std::vector<NodeRef> values_of(TensorList tensors) {
-  std::vector<NodeRef> values;
-  values.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) values.push_back(impl_of(tensor).storage->value());
-  return values;
+const void* first_element(const Tensor& tensor, const char* why) {
+  return static_cast<const char*>(impl_of(tensor).storage->memory(why)) + byte_offset(tensor);
 }
 
 }  // namespace
@@ -59,12 +57,11 @@ Scalar Tensor::item() const {
              sizes());
   if (is_quantized()) return dequantize().item();
   if (!is_cpu()) return on_host(*this).item();
-  return load_scalar(const_data_ptr(), scalar_type(), 0);
+  return load_scalar(first_element(*this, current_op() != nullptr ? current_op() : "item()"),
+                     scalar_type(), 0);
 }
 
-const void* Tensor::const_data_ptr() const {
-  return static_cast<const char*>(impl_of(*this).storage->memory()) + byte_offset(*this);
-}
+const void* Tensor::const_data_ptr() const { return first_element(*this, "const_data_ptr()"); }
 
 void* Tensor::data_ptr() const {
   return static_cast<char*>(impl_of(*this).storage->share()) + byte_offset(*this);
@@ -83,7 +80,7 @@ void Tensor::expect_accessible(size_t rank) const {
 void Tensor::for_each_element(const std::function<void(const Scalar&)>& visit) const {
   const Tensor source = on_host(is_quantized() ? dequantize() : *this);
   const TensorImpl& impl = impl_of(source);
-  const void* memory = impl.storage->memory();
+  const void* memory = impl.storage->memory("to_vector()");
   const Layout stored = impl.stored_layout();
   const Buffer dense(numel() * source.element_size());
   copy_elements(impl.storage->dtype(), memory, stored, dense.data(),
@@ -94,13 +91,11 @@ void Tensor::for_each_element(const std::function<void(const Scalar&)>& visit) c
 
 size_t Storage::nbytes() const { return impl_of(owner_).storage->value()->bytes(); }
 void* Storage::mutable_data() const { return impl_of(owner_).storage->share(); }
-const void* Storage::data() const { return impl_of(owner_).storage->memory(); }
+const void* Storage::data() const { return impl_of(owner_).storage->memory("a storage's data()"); }
 
 void eval(TensorList tensors) {
-  evaluate(values_of(tensors));
-  for (const Tensor& tensor : tensors) impl_of(tensor).storage->memory();
+  evaluate(values_of(tensors), "eval()");
+  for (const Tensor& tensor : tensors) impl_of(tensor).storage->memory("eval()");
 }
-
-std::string dump(TensorList tensors, Stage stage) { return describe(values_of(tensors), stage); }
 
 }  // namespace weft

@@ -39,6 +39,13 @@ const HistoryRef& required_history(const char* op, const char* role, const Tenso
   return history;
 }
 
+std::vector<NodeRef> values_of(TensorList tensors) {
+  std::vector<NodeRef> values;
+  values.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) values.push_back(impl_of(tensor).storage->value());
+  return values;
+}
+
 Variable read(const Tensor& tensor) {
   const Device own = impl_of(tensor).storage->device();
   const Device wanted = RecordOn::device();

@@ -74,6 +74,9 @@ const HistoryRef& history_of(TensorImpl& tensor);
 /// Throws, naming `op` and the tensor's `role` in it, if there is none.
 const HistoryRef& required_history(const char* op, const char* role, const Tensor& tensor);
 
+/// Those of their storages.
+std::vector<NodeRef> values_of(TensorList tensors);
+
 /// The tensor's elements as they are now. A quantised tensor is refused. An op that runs on a GPU
 /// gets them there.
 Variable read(const Tensor& tensor);

@@ -21,6 +21,8 @@ Value Builder::constant(const Type& type, double value) {
 }
 
 NodeId GraphBuilder::append(Node node) {
+  if (node.provenance.recorded < 0) node.provenance = provenance_;
+  if (node.provenance.recorded < 0) node.provenance.recorded = graph_.size();
   graph_.nodes.push_back(std::move(node));
   return graph_.size() - 1;
 }
@@ -36,6 +38,7 @@ Graph rewrite(const Graph& graph, const std::function<Value(GraphBuilder&, Node)
   translated.reserve(graph.nodes.size());
   for (Node node : graph.nodes) {
     for (NodeId& operand : node.operands) operand = translated[operand];
+    builder.set_provenance(node.provenance);
     translated.push_back(replace(builder, std::move(node)).id);
   }
   std::vector<NodeId> outputs = graph.outputs;

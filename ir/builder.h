@@ -48,8 +48,11 @@ class GraphBuilder final : public Builder {
   const Type& type_of(NodeId id) const override { return graph_[id].type; }
   Value value(NodeId id) { return {this, id}; }
   Graph finish(std::vector<NodeId> outputs);
+  /// For the next nodes that have none of their own. At first, each is its own recorded node.
+  void set_provenance(const Provenance& provenance) { provenance_ = provenance; }
 
  private:
+  Provenance provenance_;
   NodeId append(Node node) override;
   Graph graph_;
 };

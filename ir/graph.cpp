@@ -34,8 +34,9 @@ void check_window(const Node& node, const Type& source) {
   int64_t lowest = window.offset.hint();
   int64_t highest = lowest;
   for (size_t dim = 0; dim < window.sizes.size(); ++dim) {
-    const int64_t reach = (window.sizes[dim].hint() - 1) * window.strides[dim].hint();
-    (reach < 0 ? lowest : highest) += reach;
+    const int64_t reach = exact_product(window.sizes[dim].hint() - 1, window.strides[dim].hint());
+    int64_t& end = reach < 0 ? lowest : highest;
+    end = exact_sum(end, reach);
   }
   WEFT_CHECK(lowest >= 0 && highest < element_count(source.shape).hint(),
              "{}: reaches elements {} to {}, outside {}", node.op, lowest, highest, source);

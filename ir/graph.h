@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/op_table.h"
+#include "ir/origin.h"
 #include "ir/slide.h"
 #include "ir/window.h"
 
@@ -64,6 +65,7 @@ struct Node {
   Literal literal;
   bool donated = false;
   Slides slides;
+  Provenance provenance;
 
   /// The one dim in `axes`.
   int dim() const { return __builtin_ctzll(axes); }

@@ -9,10 +9,43 @@
 namespace weft {
 namespace {
 
+constexpr int64_t kMaxElements = int64_t{1} << 56;
+constexpr size_t kMaxTermsOfProduct = 4096;
+
+// Passes multiply the sizes of a shape together.
+void check_terms(const Shape& shape) {
+  size_t terms = 1;
+  for (const Size& size : shape) {
+    terms *= size.is_constant() ? 1 : size.polynomial().terms().size();
+    WEFT_CHECK(terms <= kMaxTermsOfProduct,
+               "the product of these sizes may have more than {} terms", kMaxTermsOfProduct);
+  }
+}
+
+void check_limits(const Shape& shape) {
+  check_terms(shape);
+  int64_t count = 1;
+  for (const Size& size : shape) {
+    WEFT_CHECK(size.hint() >= 0 && size.hint() <= kMaxElements / count,
+               "shape {} is negative, or has more than 2^56 elements", shape);
+    count *= std::max<int64_t>(size.hint(), 1);
+  }
+}
+
+std::shared_ptr<Symbols> read_preamble(TextReader& reader) {
+  if (reader.accept("version")) {
+    const TextReader start = reader;
+    if (const int64_t version = reader.integer(); version < 1 || version > kTextVersion)
+      start.fail(fmt::format("the text has version {}, but this weft reads only up to {}", version,
+                             kTextVersion));
+  }
+  return reader.symbol_declarations();
+}
+
 class GraphParser {
  public:
-  explicit GraphParser(std::string_view text)
-      : reader_(text), builder_(reader_.symbol_declarations()) {}
+  GraphParser(std::string_view text, std::string_view file)
+      : reader_(text, file), builder_(read_preamble(reader_)) {}
 
   Graph parse() {
     while (!reader_.accept("return")) definition();
@@ -25,26 +58,52 @@ class GraphParser {
 
  private:
   void definition() {
-    const TextReader start = reader_;
     const std::string_view name = reader_.peek();
     if (!name.starts_with('%')) {
-      reader_.fail(fmt::format("expected '%name' or 'return' but found '{}'", name));
+      const bool is_later_stage = name == "kernel" || name == "buffer" || name == "guard";
+      reader_.fail(
+          fmt::format("expected '%name' or 'return' but found {}{}", reader_.found(),
+                      is_later_stage ? ". Only the stages graph and optimized can be read." : ""));
     }
-    if (names_.contains(name)) reader_.fail(fmt::format("{} is defined twice", name));
+    if (names_.contains(name)) reader_.fail(fmt::format("{} is defined twice", reader_.found()));
+    if (names_.size() == kMaxTextNodes)
+      reader_.fail(fmt::format("a graph may have at most {} nodes", kMaxTextNodes));
     reader_.next();
     reader_.expect("=");
+    const TextReader at_op = reader_;
     const std::string_view op = reader_.peek();
     Node node = op == "reshape" || op == "permute" || op == "expand" ? named_view() : general();
+    const bool has_type = reader_.accept(":");
+    const TextReader at_type = reader_;
+    const Type written = has_type ? type() : Type();
+    builder_.set_provenance({.origin = reader_.accept("@") ? origin() : nullptr});
     Value value;
-    try {
+    at_op.blame([&] {
+      check_terms(to_numbers(node.slides));
       value = builder_.add(std::move(node));
-    } catch (const Error& error) {
-      start.fail(error.what());
-    }
-    if (reader_.accept(":") && to_string(type()) != to_string(value.type())) {
-      start.fail(fmt::format("{} has type {}, not the one written", name, value.type()));
-    }
+      check_limits(value.shape());
+    });
+    if (has_type && to_string(written) != to_string(value.type()))
+      at_type.fail(fmt::format("{} has type {}, not the one written", name, value.type()));
     names_[name] = value.id;
+  }
+
+  const Origin* origin() {
+    Origin origin;
+    if (reader_.accept("name")) origin.name = reader_.string();
+    if (reader_.accept("op")) origin.op = reader_.string();
+    if (reader_.accept("scope")) origin.scope = reader_.string();
+    if (reader_.accept("file")) origin.file = reader_.string();
+    if (reader_.accept("line")) origin.line = reader_.literal(kInt32).as<int>();
+    origin.is_gradient = reader_.accept("gradient");
+    return intern(origin);
+  }
+
+  Shape sizes() {
+    const TextReader start = reader_;
+    Shape shape = reader_.shape();
+    start.blame([&] { check_limits(shape); });
+    return shape;
   }
 
   Node named_view() {
@@ -61,7 +120,8 @@ class GraphParser {
       node.window = Window::permuted(source, order);
       return node;
     }
-    const Shape sizes = reader_.shape();
+    const TextReader start = reader_;
+    const Shape sizes = this->sizes();
     const auto grows = [](const Size& from, const Size& to) {
       return from.is(1) || from.hint() == to.hint();
     };
@@ -69,7 +129,7 @@ class GraphParser {
                           ? element_count(sizes).hint() == element_count(source).hint()
                           : sizes.size() >= source.size() &&
                                 std::equal(source.rbegin(), source.rend(), sizes.rbegin(), grows);
-    if (!fits) reader_.fail(fmt::format("{}: cannot turn {} into {}", name, source, sizes));
+    if (!fits) start.fail(fmt::format("{}: cannot turn {} into {}", name, source, sizes));
     node.window = name == "reshape" ? Window::dense(sizes) : Window::expanded(source, sizes);
     return node;
   }
@@ -109,13 +169,13 @@ class GraphParser {
     if (chooses_dtype(node.op)) {
       node.type.dtype = reader_.dtype();
     } else if (kind_of(node.op) == OpKind::kSort) {
-      node.type.shape = reader_.shape();
+      node.type.shape = sizes();
     } else if (kind_of(node.op) == OpKind::kSliding) {
       node.slides = {slide()};
       while (reader_.accept(",")) node.slides.push_back(slide());
     } else if (node.op == Op::kView || node.op == Op::kUpdate) {
       if (node.op == Op::kView) {
-        node.window.sizes = reader_.shape();
+        node.window.sizes = sizes();
         reader_.expect(",");
       } else {
         node.window.sizes = builder_.type_of(node.operands.back()).shape;
@@ -124,14 +184,21 @@ class GraphParser {
       reader_.expect(",");
       node.window.offset = reader_.size();
     } else {
-      for (const int dim : dims()) node.axes |= axis_bit(dim);
+      const TextReader start = reader_;
+      for (const int dim : dims()) start.blame([&] { node.axes |= axis_bit(dim); });
     }
   }
 
   Slide slide() {
+    const TextReader start = reader_;
     const Shape numbers = reader_.shape();
-    if (numbers.size() != kNumbersPerSlide)
-      reader_.fail("a slide is [size, taps, count, stride, dilation, padding]");
+    const auto is_huge = [](const Size& number) {
+      return number.hint() > INT32_MAX || number.hint() < -INT32_MAX;
+    };
+    if (numbers.size() != kNumbersPerSlide ||
+        std::any_of(numbers.begin() + 3, numbers.end(), is_huge))
+      start.fail(
+          "a slide is [size, taps, count, stride, dilation, padding], the last three below 2^31");
     return to_slides(numbers)[0];
   }
 
@@ -147,11 +214,11 @@ class GraphParser {
     return dims;
   }
 
-  Type type() { return {reader_.dtype(), reader_.shape()}; }
+  Type type() { return {reader_.dtype(), sizes()}; }
 
   NodeId operand() {
     const auto found = names_.find(reader_.peek());
-    if (found == names_.end()) reader_.fail(fmt::format("'{}' is not defined", reader_.peek()));
+    if (found == names_.end()) reader_.fail(fmt::format("{} is not defined", reader_.found()));
     reader_.next();
     return found->second;
   }
@@ -163,6 +230,8 @@ class GraphParser {
 
 }  // namespace
 
-Graph parse_graph(std::string_view text) { return GraphParser(text).parse(); }
+Graph parse_graph(std::string_view text, std::string_view file) {
+  return GraphParser(text, file).parse();
+}
 
 }  // namespace weft

@@ -67,6 +67,21 @@ std::string source_text(const Node& node) {
   return node.donated ? text + ", donated" : text;
 }
 
+std::string origin_text(const Origin* origin) {
+  if (origin == nullptr) return "";
+  std::string text;
+  const auto add = [&](const char* key, const std::string& value) {
+    if (!value.empty()) text += fmt::format(" {} \"{}\"", key, escaped(value));
+  };
+  add("name", origin->name);
+  add("op", origin->op);
+  add("scope", origin->scope);
+  add("file", origin->file);
+  if (origin->line > 0) text += fmt::format(" line {}", origin->line);
+  if (origin->is_gradient) text += " gradient";
+  return text.empty() ? text : " @" + text;
+}
+
 }  // namespace
 
 std::string names_text(const std::vector<NodeId>& ids) {
@@ -74,6 +89,10 @@ std::string names_text(const std::vector<NodeId>& ids) {
 }
 
 std::string node_text(const Graph& graph, NodeId id) {
+  return bare_node_text(graph, id) + origin_text(graph[id].provenance.origin);
+}
+
+std::string bare_node_text(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   if (kind_of(node.op) == OpKind::kSource) return fmt::format("%{} = {}", id, source_text(node));
   // The verifier prints malformed graphs too, so the operand may not exist.
@@ -86,7 +105,8 @@ std::string node_text(const Graph& graph, NodeId id) {
 }
 
 std::string to_string(const Graph& graph) {
-  std::string text = symbol_declarations_text(*graph.symbols);
+  std::string text =
+      fmt::format("version {}\n", kTextVersion) + symbol_declarations_text(*graph.symbols);
   for (NodeId id = 0; id < graph.size(); ++id) text += node_text(graph, id) + "\n";
   return text + (graph.outputs.empty() ? "return" : "return ") + names_text(graph.outputs) + "\n";
 }

@@ -7,14 +7,20 @@
 
 namespace weft {
 
+/// Text of this and of every earlier version must always parse.
+inline constexpr int kTextVersion = 1;
+inline constexpr int kMaxTextNodes = 1'000'000;
+
 std::string to_string(const Graph& graph);
 
 /// One node's line, without a line break.
 std::string node_text(const Graph& graph, NodeId id);
+/// Likewise, without its origin.
+std::string bare_node_text(const Graph& graph, NodeId id);
 /// `%1, %4`
 std::string names_text(const std::vector<NodeId>& ids);
 
-/// Throws `Error`, with the line and column, on a mistake of syntax or type.
-Graph parse_graph(std::string_view text);
+/// Throws `Error` on a mistake of syntax or type, as `TextReader` does.
+Graph parse_graph(std::string_view text, std::string_view file = "text");
 
 }  // namespace weft

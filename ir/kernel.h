@@ -86,6 +86,9 @@ std::vector<bool> needed_for(const Kernel& kernel, const std::vector<int>& roots
 /// Throws `InternalError`, showing the kernel, unless it is well formed.
 void verify(const Kernel& kernel);
 
+/// Its main ops and a hash, such as `weft_exp_sum_div_3fa2c1`. Profilers and debuggers show it.
+std::string kernel_name(const Kernel& kernel);
+
 /// Kernels as text; docs/ir.md gives the grammar. Symbols appear by name, without their hints.
 std::string to_string(const Kernel& kernel);
 /// Reads what `to_string` writes, after any `symbol` declarations.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ir/check.h"
 #include "ir/graph_text.h"
 #include "ir/kernel.h"
@@ -61,6 +63,23 @@ std::string to_string(const Kernel& kernel) {
                         instruction.op, ir_name(instruction.dtype), arguments_text(instruction));
   }
   return text;
+}
+
+std::string kernel_name(const Kernel& kernel) {
+  constexpr size_t kMostOps = 5;
+  std::vector<Op> ops;
+  for (const Instruction& instruction : kernel.body) {
+    const bool is_work = kind_of(instruction.op) != OpKind::kSource &&
+                         instruction.op != Op::kLoad && instruction.op != Op::kStore;
+    if (is_work && std::ranges::count(ops, instruction.op) == 0) ops.push_back(instruction.op);
+  }
+  const auto weight = [](Op op) {
+    return kind_of(op) == OpKind::kElementwise ? op_def(op).cost : INT32_MAX;
+  };
+  while (ops.size() > kMostOps) ops.erase(std::ranges::min_element(ops, {}, weight));
+  std::string name = ops.empty() ? "weft_copy" : "weft";
+  for (const Op op : ops) name += "_" + to_string(op);
+  return fmt::format("{}_{:06x}", name, std::hash<std::string>()(to_string(kernel)) % (1 << 24));
 }
 
 Kernel parse_kernel(std::string_view text) {

@@ -8,6 +8,21 @@
 
 namespace weft {
 
+// The lowest number is left out, since it has no negative.
+int64_t exact_sum(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  WEFT_CHECK(!__builtin_add_overflow(a, b, &sum) && sum != INT64_MIN,
+             "the size {} + {} is too large", a, b);
+  return sum;
+}
+
+int64_t exact_product(int64_t a, int64_t b) {
+  int64_t product = 0;
+  WEFT_CHECK(!__builtin_mul_overflow(a, b, &product) && product != INT64_MIN,
+             "the size {} * {} is too large", a, b);
+  return product;
+}
+
 Polynomial::Polynomial(int64_t constant) { add({}, constant); }
 
 Polynomial Polynomial::symbol(int number) {
@@ -17,7 +32,7 @@ Polynomial Polynomial::symbol(int number) {
 }
 
 void Polynomial::add(const Monomial& monomial, int64_t coefficient) {
-  terms_[monomial] += coefficient;
+  terms_[monomial] = exact_sum(terms_[monomial], coefficient);
   if (terms_[monomial] == 0) terms_.erase(monomial);
 }
 
@@ -73,7 +88,7 @@ Polynomial operator*(const Polynomial& a, const Polynomial& b) {
     for (const auto& [right, right_coefficient] : b.terms_) {
       Polynomial::Monomial merged;
       std::ranges::merge(left, right, std::back_inserter(merged));
-      product.add(merged, left_coefficient * right_coefficient);
+      product.add(merged, exact_product(left_coefficient, right_coefficient));
     }
   }
   return product;

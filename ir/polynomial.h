@@ -9,6 +9,10 @@
 
 namespace weft {
 
+/// These throw `Error` if the result does not fit.
+int64_t exact_sum(int64_t a, int64_t b);
+int64_t exact_product(int64_t a, int64_t b);
+
 /// A polynomial with integer coefficients over numbered symbols, such as `4*s0*s1 + 2`. Its form is
 /// canonical, so equal polynomials compare equal.
 class Polynomial {

@@ -18,7 +18,9 @@ std::string buffer_text(const BufferDef& buffer, int id) {
   return text + "\n";
 }
 
-std::string step_text(const Step& step) {
+}  // namespace
+
+std::string to_string(const Step& step) {
   std::string text = "run " + comma_separated(step.pointers, [](const Pointer& pointer) {
                        return pointer.offset.is(0)
                                   ? fmt::format("m{}", pointer.buffer)
@@ -41,8 +43,6 @@ std::string step_text(const Step& step) {
   }
   return text;
 }
-
-}  // namespace
 
 int Program::add_buffer(BufferDef buffer) {
   buffers.push_back(std::move(buffer));
@@ -72,7 +72,7 @@ std::string to_string(const Program& program) {
     text += fmt::format("chain {}: {} rows{}\n", id, chain.rows,
                         chain.is_epilogue ? ", an epilogue" : "");
   }
-  for (const Step& step : program.steps) text += "\n" + step_text(step);
+  for (const Step& step : program.steps) text += "\n" + to_string(step);
   const auto name = [](int buffer) { return fmt::format("m{}", buffer); };
   return text + "\nreturn " + comma_separated(program.outputs, name) + "\n";
 }

@@ -68,6 +68,10 @@ struct Step {
   /// chain's rows in order, and spend equally long on each.
   std::optional<int> chain;
   int row_loops = 0;
+  /// The fused group that it runs all or part of, and the recorded nodes that went into that. A
+  /// copy that memory planning adds has none of those.
+  int group = 0;
+  std::vector<int> recorded;
 };
 
 /// Consecutive steps that can run a few rows at a time, so that what passes between them is still
@@ -93,6 +97,7 @@ struct Program {
 /// For each buffer: its uses by pointers, as an output, and as an initial value.
 std::vector<int> count_uses(const Program& program);
 
+std::string to_string(const Step& step);
 std::string to_string(const Program& program);
 
 /// Throws `InternalError` unless each kernel is well formed and each step finds the buffers that it

@@ -34,18 +34,18 @@ void Size::add_guard(Guard::Relation relation) const {
 }
 
 Size operator+(const Size& a, const Size& b) {
-  if (a.is_constant() && b.is_constant()) return a.hint_ + b.hint_;
+  if (a.is_constant() && b.is_constant()) return exact_sum(a.hint_, b.hint_);
   if (a.is(0) || b.is(0)) return a.is(0) ? b : a;
   return {a.polynomial() + b.polynomial(), Size::symbols_of(a, b)};
 }
 
 Size operator-(const Size& a, const Size& b) {
-  if (a.is_constant() && b.is_constant()) return a.hint_ - b.hint_;
+  if (a.is_constant() && b.is_constant()) return exact_sum(a.hint_, exact_product(b.hint_, -1));
   return {a.polynomial() - b.polynomial(), Size::symbols_of(a, b)};
 }
 
 Size operator*(const Size& a, const Size& b) {
-  if (a.is_constant() && b.is_constant()) return a.hint_ * b.hint_;
+  if (a.is_constant() && b.is_constant()) return exact_product(a.hint_, b.hint_);
   if (a.is(1) || b.is(1)) return a.is(1) ? b : a;
   return {a.polynomial() * b.polynomial(), Size::symbols_of(a, b)};
 }

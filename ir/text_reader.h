@@ -8,21 +8,32 @@
 
 namespace weft {
 
+inline constexpr int64_t kMaxTextBytes = int64_t{64} << 20;
+
 /// The tokens and expressions that graph text and kernel text share. White space and `#` comments
-/// separate tokens. Every failure is an `Error` that gives the line and column.
+/// separate tokens. Every failure is an `Error` that gives the file, line and column, and then that
+/// line with a caret under the place.
 class TextReader {
  public:
-  explicit TextReader(std::string_view text);
+  /// It borrows both.
+  explicit TextReader(std::string_view text, std::string_view file = "text");
 
   /// Consumes the next token if it is `token`.
   bool accept(std::string_view token);
   void expect(std::string_view token);
   std::string_view peek() const { return token_; }
+  /// The next token, for a message.
+  std::string found() const;
   std::string_view next();
   void expect_end() const;
   [[noreturn]] void fail(std::string_view message) const;
 
+  /// Gives any error of `work`, which reads nothing, the current place.
+  void blame(const std::function<void()>& work) const;
+
   int64_t integer();
+  /// Undoes `escaped`, within double quotes.
+  std::string string();
   /// The number in a token such as `b2`.
   int numbered(char prefix);
   Op op();
@@ -36,17 +47,24 @@ class TextReader {
   Size size();
   Shape shape();
   /// An index over loops with the given extents.
-  Index index(const Shape& loops) { return sum(loops, 0); }
+  Index index(const Shape& loops) {
+    is_in_kernel_ = true;
+    return sum(loops, 0);
+  }
 
  private:
   void advance();
+  size_t skip_space(size_t position) const;
+  Index combine(const Index& a, const Index& b, bool multiplies) const;
   Index sum(const Shape& loops, int depth);
   Index product(const Shape& loops, int depth);
   Index factor(const Shape& loops, int depth);
   Size divisor(int depth);
 
+  std::string_view file_;
   std::string_view text_;
   std::string_view token_;
+  bool is_in_kernel_ = false;
   std::shared_ptr<Symbols> symbols_ = std::make_shared<Symbols>();
 };
 

@@ -73,7 +73,17 @@ class Lowering {
   }
 
   Program run() && {
-    for (const Group& group : fused_.groups) append(group);
+    for (int number = 0; number < std::ssize(fused_.groups); ++number) {
+      const size_t first = program_.steps.size();
+      append(fused_.groups[number]);
+      std::set<int> recorded;
+      for (const NodeId id : computed_in(fused_, fused_.groups[number]))
+        recorded.insert(graph_[id].provenance.recorded);
+      for (Step& step : std::span(program_.steps).subspan(first)) {
+        step.group = number;
+        step.recorded.assign(recorded.begin(), recorded.end());
+      }
+    }
     for (const NodeId output : graph_.outputs) program_.outputs.push_back(buffer_of(output));
     return std::move(program_);
   }

@@ -221,9 +221,10 @@ Value lower_conv_input(Value y, Value w, const Node& node) {
 
 Graph lower_convolutions(const Graph& graph) {
   return rewrite(graph, [](GraphBuilder& builder, Node node) {
-    if (kind_of(node.op) != OpKind::kSliding || node.op == Op::kPatches)
-      return builder.add(std::move(node));
+    if (kind_of(node.op) != OpKind::kSliding) return builder.add(std::move(node));
     const Value a = builder.value(node.operands[0]);
+    // Those that come from text may have any reader.
+    if (node.op == Op::kPatches) return spelled_out_patches(a, node.slides);
     const Value b = builder.value(node.operands[1]);
     if (node.element_count() == 0 || element_count(a.shape()) == 0 || element_count(b.shape()) == 0)
       return builder.constant(node.type, 0);

@@ -51,18 +51,25 @@ Ir verified(std::string_view pass, Ir ir) {
 
 }  // namespace
 
-std::span<const GraphPass> graph_passes() { return kGraphPasses; }
+std::vector<GraphPass> graph_passes(DeviceType device) {
+  std::vector passes(kGraphPasses.begin(), kGraphPasses.end());
+  std::erase_if(passes,
+                [&](const GraphPass& pass) { return pass.only_for.value_or(device) != device; });
+  return passes;
+}
 
 Graph optimize(Graph graph, DeviceType device) {
   graph = verified("recording", std::move(graph));
-  for (const GraphPass& pass : kGraphPasses) {
-    if (pass.only_for.value_or(device) == device) graph = verified(pass.name, pass.run(graph));
-  }
+  for (const GraphPass& pass : graph_passes(device)) graph = verified(pass.name, pass.run(graph));
   return graph;
 }
 
 Program build_program(Graph graph, DeviceType device) {
-  Program program = verified("lower", lower(fuse(optimize(std::move(graph), device))));
+  return build_program(fuse(optimize(std::move(graph), device)), device);
+}
+
+Program build_program(const FusedGraph& fused, DeviceType device) {
+  Program program = verified("lower", lower(fused));
   if (device == kCPU) program = verified("chain_steps", chain_steps(std::move(program)));
   return verified("plan_memory", plan_memory(std::move(program)));
 }

@@ -1,6 +1,5 @@
 // The passes in order.
 #pragma once
-#include <span>
 #include <string_view>
 
 #include "ir/program.h"
@@ -16,13 +15,16 @@ struct GraphPass {
 };
 
 /// The passes that `optimize` runs.
-std::span<const GraphPass> graph_passes();
+std::vector<GraphPass> graph_passes(DeviceType device = kCPU);
 
 /// Graph to graph: everything before fusion.
 [[nodiscard]] Graph optimize(Graph graph, DeviceType device = kCPU);
 
 /// Graph to loops with their memory planned: all that happens before code generation.
 [[nodiscard]] Program build_program(Graph graph, DeviceType device = kCPU);
+
+/// The part of that which follows fusion.
+[[nodiscard]] Program build_program(const FusedGraph& fused, DeviceType device);
 
 /// Whether the verifier runs after every pass. Tests switch it on.
 void set_verify_passes(bool enabled);

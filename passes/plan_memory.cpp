@@ -53,6 +53,7 @@ void copy_needed_initial_values(Program& program) {
       }
       const int copy = program.add_buffer({buffer.dtype, buffer.elements});
       steps.push_back(copy_step(buffer, *buffer.initial, copy));
+      steps.back().group = step.group;
       program.buffers[pointer.buffer].initial = copy;
     }
     steps.push_back(std::move(step));

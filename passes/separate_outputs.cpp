@@ -37,6 +37,7 @@ Graph separate_outputs(const Graph& graph) {
           has_elements
               ? Node{.op = Op::kContiguous, .operands = {output}, .type = graph[output].type}
               : Node{.op = Op::kEmpty, .type = graph[output].type});
+      result.nodes.back().provenance = graph[output].provenance;
       output = result.size() - 1;
     }
     taken.insert(output);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runtime/inspect/profile.h"
 #include "runtime/launch.h"
 #include "runtime/thread_pool.h"
 
@@ -18,6 +19,12 @@ void run_and_time(const Launch& launch, const Frame& frame) {
   }
 }
 
+std::vector<const Step*> steps_of(const Launch& launch) {
+  std::vector<const Step*> steps;
+  for (const CompiledStep& code : launch.steps) steps.push_back(code.step);
+  return steps;
+}
+
 class CpuExecutor final : public Executor {
  public:
   explicit CpuExecutor(const Program& program) : steps_(program.steps.size()) {
@@ -31,8 +38,9 @@ class CpuExecutor final : public Executor {
     for (const CompiledStep& code : steps_) {
       if (code.kernel && code.kernel->is_hot()) hot.push_back(code.kernel.get());
     }
-    if (!hot.empty())
-      parallel_for(static_cast<int>(hot.size()), [&](int k) { hot[k]->optimize(); });
+    if (hot.empty()) return;
+    const Timed compiling(Phase::kCompiling, "optimising hot kernels");
+    parallel_for(static_cast<int>(hot.size()), [&](int k) { hot[k]->optimize(); });
   }
 
   int64_t scratch_bytes(const Frame& frame) const override {
@@ -43,6 +51,8 @@ class CpuExecutor final : public Executor {
 
   int64_t run(const Frame& frame) const override {
     for (const Launch& launch : launches_) {
+      std::optional<Timed> timed;
+      if (is_profiling()) timed.emplace(frame, steps_of(launch));
       if (std::ranges::any_of(launch.steps, is_quick)) {
         run_and_time(launch, frame);
       } else {

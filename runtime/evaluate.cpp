@@ -8,6 +8,9 @@
 
 #include "ir/check.h"
 #include "runtime/choose_outputs.h"
+#include "runtime/inspect/log.h"
+#include "runtime/inspect/profile.h"
+#include "runtime/inspect/wording.h"
 #include "runtime/interpreter.h"
 #include "runtime/plan_cache.h"
 #include "runtime/settings.h"
@@ -60,6 +63,7 @@ class Evaluation {
  public:
   // Call under the lock.
   explicit Evaluation(Walk walk) : walk_(std::move(walk)), signature_(walk_) {
+    if (is_watched() || !stages_to_print().empty()) provenance_ = walk_.provenance();
     for (int k = 0; k < std::ssize(walk_.visits); ++k) {
       const Walk::Visit& visit = walk_.visits[k];
       TraceNode& node = *visit.node;
@@ -95,17 +99,19 @@ class Evaluation {
     claims_released().notify_all();
   }
 
-  void run() {
+  void run(const char* why, const Origin* caller) {
+    if (logs(Topic::kEval)) log_evaluation(why, signature_, caller);
     for (const Stage stage : stages_to_print()) {
       fmt::print(stderr, "# weft {}\n{}", stage_name(stage),
-                 stage_text(graph_for(signature_), stage, signature_.device));
+                 stage_text(with_provenance(graph_for(signature_), provenance_), stage,
+                            signature_.device));
     }
     std::vector<BufferRef> results;
     if (current_mode() == Mode::kReference) {
       results = interpret_on_host(signature_.to_graph(), inputs_, signature_.device);
     } else {
-      const BoundPlan bound = find_plan(signature_);
-      results = bound.plan->run({inputs_, signature_.scalars, bound.symbols});
+      const BoundPlan bound = find_plan(signature_, provenance_);
+      results = bound.plan->run({inputs_, signature_.scalars, bound.symbols, provenance_});
     }
     inputs_.clear();
     for (size_t k = 0; k < outputs_.size(); ++k) outputs_[k]->buffer = std::move(results[k]);
@@ -117,6 +123,7 @@ class Evaluation {
   struct Check {
     int visit;
     Operation operation;
+    const Origin* origin;
     NodeRef witness;
     std::optional<int64_t> found;  // Read ahead if the witness is an input, which may be donated.
   };
@@ -129,7 +136,7 @@ class Evaluation {
   void note_check(int visit) {
     const TraceNode& node = *walk_.visits[visit].node;
     const NodeRef& witness = node.operands[1];
-    checks_.push_back({visit, node.operation, witness});
+    checks_.push_back({visit, node.operation, node.origin, witness});
     if (witness->is_evaluated()) checks_.back().found = finding_of(*witness);
   }
 
@@ -139,7 +146,7 @@ class Evaluation {
     const auto& [message, is_index_error] = *check.operation.complaint;
     failure_of(check.visit) = std::make_shared<const DataError>(DataError{
         fmt::format(
-            "{}: {}", check.operation.blamed_op,
+            "{}{}: {}", check.operation.blamed_op, at(check.origin),
             fmt::format(fmt::runtime(message), found, check.operation.literal.as<int64_t>())),
         is_index_error});
   }
@@ -164,13 +171,14 @@ class Evaluation {
 
   Walk walk_;
   Signature signature_;
+  std::vector<Provenance> provenance_;
   absl::InlinedVector<BufferRef, 8> inputs_;
   absl::InlinedVector<NodeRef, 4> outputs_;
   std::vector<Check> checks_;
   std::vector<Failure> failures_;  // For each visit; empty while nothing has failed.
 };
 
-void claim_and_run(std::span<const NodeRef> roots) {
+void claim_and_run(std::span<const NodeRef> roots, const char* why, const Origin* caller) {
   std::unique_lock lock(evaluation_lock);
   Walk walk(roots);
   while (walk.meets_claimed_node) {
@@ -181,7 +189,7 @@ void claim_and_run(std::span<const NodeRef> roots) {
   choose_outputs(walk);
   Evaluation evaluation(std::move(walk));
   lock.unlock();
-  evaluation.run();
+  evaluation.run(why, caller);
 }
 
 std::atomic<EvaluationWrapper> evaluation_wrapper{[](absl::FunctionRef<void()> run) { run(); }};
@@ -190,22 +198,27 @@ std::atomic<EvaluationWrapper> evaluation_wrapper{[](absl::FunctionRef<void()> r
 
 void set_evaluation_wrapper(EvaluationWrapper wrapper) { evaluation_wrapper = wrapper; }
 
-void evaluate_nodes(std::span<const NodeRef> roots) {
+void evaluate_nodes(std::span<const NodeRef> roots, const char* why) {
   if (std::ranges::all_of(roots, &TraceNode::is_evaluated)) return;
-  evaluation_wrapper.load()([&] { for_each_device(roots, claim_and_run); });
+  const Timed timed(Phase::kEvaluating, why);
+  const Origin* caller = logs(Topic::kEval) ? current_origin() : nullptr;
+  evaluation_wrapper.load()([&] {
+    for_each_device(roots, [&](std::span<const NodeRef> own) { claim_and_run(own, why, caller); });
+  });
 }
 
-std::string describe_nodes(std::span<const NodeRef> roots, Stage stage) {
-  std::string text;
+std::vector<PendingGraph> graphs_of_nodes(std::span<const NodeRef> roots) {
+  std::vector<PendingGraph> graphs;
   for_each_device(roots, [&](std::span<const NodeRef> own) {
     std::unique_lock lock(evaluation_lock);
     Walk walk(own);
     choose_outputs(walk);
     const Signature signature(walk);
+    const std::vector<Provenance> provenance = walk.provenance();
     lock.unlock();
-    text += stage_text(graph_for(signature), stage, signature.device);
+    graphs.push_back({with_provenance(graph_for(signature), provenance), signature.device});
   });
-  return text;
+  return graphs;
 }
 
 int32_t measure_depth(const NodeRef& root) {

@@ -12,15 +12,19 @@
 namespace weft {
 
 /// Evaluates the roots together. An error that depends on data does not throw here: it becomes the
-/// `failure` of each value that depends on it.
-void evaluate_nodes(std::span<const NodeRef> roots);
+/// `failure` of each value that depends on it. `why` is static, and completes "evaluating for".
+void evaluate_nodes(std::span<const NodeRef> roots, const char* why);
 
 /// Has every evaluation run inside `wrapper`. A language binding lets go of its own lock there.
 using EvaluationWrapper = void (*)(absl::FunctionRef<void()> run);
 void set_evaluation_wrapper(EvaluationWrapper wrapper);
 
-/// The text of what `evaluate_nodes` would run.
-std::string describe_nodes(std::span<const NodeRef> roots, Stage stage);
+struct PendingGraph {
+  Graph graph;
+  Device device;
+};
+/// What `evaluate_nodes` would run, on each device.
+std::vector<PendingGraph> graphs_of_nodes(std::span<const NodeRef> roots);
 
 /// A node's `depth` is an upper bound, which goes stale when something that it waits on is
 /// evaluated for another's sake. This makes it exact.

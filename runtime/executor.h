@@ -2,6 +2,7 @@
 #include <memory>
 #include <span>
 
+#include "ir/origin.h"
 #include "ir/program.h"
 #include "runtime/layout.h"
 
@@ -15,7 +16,8 @@ struct Frame {
   std::span<const Literal> scalars;
   std::span<const int64_t> symbols;
   int threads;
-  Addresses buffers;  ///< Null for a private one.
+  std::span<const Provenance> provenance;  ///< As in `Bindings`.
+  Addresses buffers;                       ///< Null for a private one.
   void* scratch = nullptr;
 
   /// Where the step's pointers lead, if the buffers are at `memory`.

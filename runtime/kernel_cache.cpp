@@ -2,6 +2,7 @@
 
 #include "runtime/code_cache.h"
 #include "runtime/counters.h"
+#include "runtime/inspect/log.h"
 #include "runtime/settings.h"
 
 namespace weft {
@@ -50,6 +51,7 @@ bool TieredKernel::is_hot() const {
 void TieredKernel::optimize() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || is_optimized()) return;
+  if (logs(Topic::kCompile)) log_optimizing(kernel_name(kernel_));
   compile(Effort::kFull);
   ++counters().kernels_optimized;
 }

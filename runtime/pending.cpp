@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/evaluate.h"
-
 namespace weft {
 namespace {
 
@@ -55,25 +53,25 @@ bool pins_too_much(const NodeRef& node) {
 
 }  // namespace
 
-void evaluate(std::vector<NodeRef> roots) {
+void evaluate(std::vector<NodeRef> roots, const char* why) {
   forget_stale_writes();
   roots.insert(roots.end(), std::make_move_iterator(pending_writes.begin()),
                std::make_move_iterator(pending_writes.end()));
   pending_writes.clear();
   state.ops_since_evaluation = 0;
   state.backward_is_pending = false;
-  evaluate_nodes(roots);
+  evaluate_nodes(roots, why);
 }
 
-std::string describe(std::span<const NodeRef> roots, Stage stage) {
+std::vector<PendingGraph> graphs_of(std::span<const NodeRef> roots) {
   forget_stale_writes();
-  return describe_nodes(roots, stage);
+  return graphs_of_nodes(roots);
 }
 
 void note_pending_write(NodeRef value) {
   if (!pending_writes.empty() && pending_writes.back()->holders == 0) pending_writes.pop_back();
   pending_writes.push_back(std::move(value));
-  if (pending_writes.size() >= kMaxPendingWrites) evaluate({});
+  if (pending_writes.size() >= kMaxPendingWrites) evaluate({}, "the bound on pending writes");
 }
 
 void finish_op(const NodeRef& result) {
@@ -81,14 +79,19 @@ void finish_op(const NodeRef& result) {
   if (result->is_evaluated()) return;
   ++thread.ops_since_evaluation;
   thread.recent_ops = (thread.recent_ops << 4) + static_cast<uint64_t>(result->operation.op);
-  if (current_mode() != Mode::kLazy || is_too_deep(result, thread) || pins_too_much(result)) {
-    evaluate({result});
+  result->ends_op.store(true, std::memory_order_relaxed);
+  if (current_mode() != Mode::kLazy) {
+    evaluate({result}, "the mode");
+  } else if (is_too_deep(result, thread)) {
+    evaluate({result}, "the bound on a pending chain's length");
+  } else if (pins_too_much(result)) {
+    evaluate({result}, "the bound on memory that pending ops hold");
   }
 }
 
 void begin_backward_pass(std::vector<NodeRef> leaves) {
   if (state.backward_is_pending && state.ops_since_evaluation >= kMinOpsPerStep) {
-    evaluate(std::move(leaves));
+    evaluate(std::move(leaves), "the next backward pass");
   }
   state.backward_is_pending = true;
 }

@@ -8,16 +8,16 @@
 #include <string>
 #include <vector>
 
-#include "runtime/trace.h"
+#include "runtime/evaluate.h"
 #include "weft/runtime.h"
 
 namespace weft {
 
-/// Evaluates the roots together with the thread's pending writes.
-void evaluate(std::vector<NodeRef> roots);
+/// Evaluates the roots together with the thread's pending writes. `why` is as for `evaluate_nodes`.
+void evaluate(std::vector<NodeRef> roots, const char* why);
 
-/// The text of what the roots wait on, without the pending writes that they do not need.
-std::string describe(std::span<const NodeRef> roots, Stage stage);
+/// What the roots wait on, without the pending writes that they do not need.
+std::vector<PendingGraph> graphs_of(std::span<const NodeRef> roots);
 
 /// Has the thread's next evaluation compute `value`, if some storage then still holds it.
 void note_pending_write(NodeRef value);

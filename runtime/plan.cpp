@@ -30,7 +30,7 @@ std::vector<BufferRef> Plan::run(const Bindings& bindings) const {
   outputs.reserve(program_.outputs.size());
   for (const int output : program_.outputs) outputs.push_back(memory_of(output));
 
-  Frame frame{program_, bindings.scalars, bindings.symbols, get_num_threads()};
+  Frame frame{program_, bindings.scalars, bindings.symbols, get_num_threads(), bindings.provenance};
   for (int id = 0; id < std::ssize(program_.buffers); ++id) {
     frame.buffers.push_back(memory_of(id) ? memory_of(id)->data() : nullptr);
   }

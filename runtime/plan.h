@@ -13,6 +13,8 @@ struct Bindings {
   std::span<const BufferRef> inputs;
   std::span<const Literal> scalars;
   std::span<const int64_t> symbols;
+  /// Of each recorded node, for a profile; or empty. A plan serves the same ops from any line.
+  std::span<const Provenance> provenance;
 };
 
 /// A program with its kernels compiled. Any number of threads may run it at once.

@@ -4,7 +4,10 @@
 
 #include "passes/pipeline.h"
 #include "runtime/counters.h"
+#include "runtime/inspect/log.h"
+#include "runtime/inspect/profile.h"
 #include "runtime/lru_cache.h"
+#include "runtime/settings.h"
 #include "runtime/size_pattern.h"
 
 namespace weft {
@@ -50,7 +53,7 @@ Family& family_of(const Signature& signature) {
 
 }  // namespace
 
-BoundPlan find_plan(const Signature& signature) {
+BoundPlan find_plan(const Signature& signature, std::span<const Provenance> provenance) {
   BoundPlan bound;
   std::unique_lock lock(mutex);
   if (const Variant* variant = family_of(signature).find(signature, bound.symbols)) {
@@ -60,11 +63,17 @@ BoundPlan find_plan(const Signature& signature) {
   Examples examples = family_of(signature).examples_with(signature);
   lock.unlock();
 
+  const Timed passes(Phase::kPasses, "passes");
   SizePattern pattern(examples);
-  bound.plan = std::make_shared<const Plan>(
-      build_program(signature.to_graph(pattern.sizes(), pattern.symbols()),
-                    signature.device.type()),
-      signature.device);
+  Program program = build_program(signature.to_graph(pattern.sizes(), pattern.symbols()),
+                                  signature.device.type());
+  const int64_t compiled_before = counters().kernels_compiled;
+  {
+    const Timed compiling(Phase::kCompiling, "compiling");
+    bound.plan = std::make_shared<const Plan>(std::move(program), signature.device);
+  }
+  if (logs(Topic::kCompile))
+    log_new_plan(signature, provenance, counters().kernels_compiled - compiled_before);
   bound.symbols = pattern.symbols()->hints;
   ++counters().plans_built;
 

@@ -14,7 +14,7 @@ struct BoundPlan {
 
 /// A cached plan that covers the signature, or a new one. The first plan for a structure has
 /// constant sizes; in later ones, each size that has changed is symbolic.
-BoundPlan find_plan(const Signature& signature);
+BoundPlan find_plan(const Signature& signature, std::span<const Provenance> provenance);
 
 /// The graph that `find_plan` would compile, or has compiled, for the signature.
 Graph graph_for(const Signature& signature);

@@ -41,14 +41,15 @@ Mode default_mode() {
   return mode;
 }
 
-std::vector<Stage> parse_stages(std::string_view list) {
-  std::vector<Stage> stages;
-  while (!list.empty()) {
+template <typename Enum>
+std::vector<Enum> choices(const char* name, std::span<const std::string_view> names) {
+  std::vector<Enum> chosen;
+  for (std::string_view list = variable(name); !list.empty();) {
     const size_t length = std::min(list.find_first_of(", "), list.size());
-    if (length > 0) stages.push_back(parse_stage("WEFT_DUMP", list.substr(0, length)));
+    if (length > 0) chosen.push_back(choice<Enum>(name, list.substr(0, length), names));
     list.remove_prefix(std::min(length + 1, list.size()));
   }
-  return stages;
+  return chosen;
 }
 
 thread_local std::optional<Mode> chosen_mode;
@@ -93,8 +94,21 @@ bool optimizes_at_once() {
 }
 
 const std::vector<Stage>& stages_to_print() {
-  static const auto& stages = *new std::vector(parse_stages(variable("WEFT_DUMP")));
+  static const auto& stages = *new std::vector(choices<Stage>("WEFT_DUMP", kStageNames));
   return stages;
+}
+
+bool logs(Topic topic) {
+  constexpr std::array<std::string_view, 2> kNames{"eval", "compile"};
+  static const auto& topics = *new std::vector(choices<Topic>("WEFT_LOG", kNames));
+  return std::ranges::count(topics, topic) != 0;
+}
+
+bool starts_with_source_lines() {
+  constexpr std::array<std::string_view, 2> kNames{"0", "1"};
+  const std::string_view value = variable("WEFT_SOURCE_LINES");
+  return value.empty() ? logs(Topic::kEval) || logs(Topic::kCompile)
+                       : choice<bool>("WEFT_SOURCE_LINES", value, kNames);
 }
 
 Mode parse_mode(const char* asker, std::string_view name) {

@@ -19,6 +19,12 @@ bool optimizes_at_once();
 /// `WEFT_DUMP`: the stages to print at each evaluation.
 const std::vector<Stage>& stages_to_print();
 
+/// `WEFT_LOG`
+enum class Topic : uint8_t { kEval, kCompile };
+bool logs(Topic topic);
+/// `WEFT_SOURCE_LINES`; by default, whether anything is logged.
+bool starts_with_source_lines();
+
 /// `asker` goes in front of the error for an unknown name.
 Mode parse_mode(const char* asker, std::string_view name);
 Stage parse_stage(const char* asker, std::string_view name);

@@ -120,4 +120,9 @@ Graph Signature::to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> 
 
 Graph Signature::to_graph() const { return to_graph(to_shape(sizes), std::make_shared<Symbols>()); }
 
+Graph with_provenance(Graph graph, std::span<const Provenance> provenance) {
+  for (size_t id = 0; id < provenance.size(); ++id) graph.nodes[id].provenance = provenance[id];
+  return graph;
+}
+
 }  // namespace weft

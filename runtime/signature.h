@@ -27,4 +27,7 @@ struct Signature {
   Graph to_graph() const;
 };
 
+/// A signature's graph, with its walk's provenance if that was taken.
+Graph with_provenance(Graph graph, std::span<const Provenance> provenance);
+
 }  // namespace weft

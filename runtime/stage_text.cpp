@@ -13,49 +13,55 @@
 namespace weft {
 namespace {
 
-std::string code_text(const Program& program, Listing listing) {
-  const char comment = listing == Listing::kLlvm ? ';' : '#';
-  std::string text;
-  for (size_t k = 0; k < program.steps.size(); ++k) {
-    const Step& step = program.steps[k];
-    if (const auto* kernel = std::get_if<Kernel>(&step.work)) {
-      const CpuSchedule schedule = choose_schedule(program, step, host_target());
-      text += fmt::format("{} step {}: {}\n{}", comment, k, schedule,
-                          kernel_listing(*kernel, schedule, listing));
-    } else if (std::holds_alternative<SortDef>(step.work)) {
-      text += fmt::format("{} step {}: sort, a routine of the runtime\n", comment, k);
-    } else {
-      const MatmulTile tile = choose_matmul_tile(program, step, host_target());
-      for (const MatmulRoutine& routine : routines_for(std::get<MatmulDef>(step.work), tile))
-        text += fmt::format("{} step {}: {}\n{}", comment, k, routine,
-                            routine_listing(routine, listing));
-    }
-  }
-  return text;
-}
-
 // With no GPU to ask, PTX is for an H100.
 constexpr int kUsualArchitecture = 90;
 
-std::string cuda_text(const Program& program, std::optional<int> architecture) {
-  std::string text = architecture ? "" : cuda::prelude();
-  for (size_t k = 0; k < program.steps.size(); ++k) {
-    const Step& step = program.steps[k];
-    if (std::holds_alternative<MatmulDef>(step.work)) {
-      text += fmt::format("// step {}: matmul, by cuBLASLt\n", k);
-      continue;
-    }
-    const auto* kernel = std::get_if<Kernel>(&step.work);
-    const std::string source =
-        kernel != nullptr ? cuda::write_kernel(*kernel, cuda::choose_schedule(step)).text
-                          : cuda::sort_source(program.buffers[step.pointers[0].buffer].dtype);
-    text += fmt::format("// step {}\n{}", k,
-                        architecture ? cuda::compile_source(source, *architecture).ptx : source);
-  }
+std::string each_step(const Program& program, std::string_view comment,
+                      const std::function<std::string(const Step&)>& text_of) {
+  std::string text;
+  for (size_t k = 0; k < program.steps.size(); ++k)
+    text += fmt::format("{} step {}\n{}", comment, k, text_of(program.steps[k]));
   return text;
 }
 
+std::string code_text(const Program& program, Listing listing) {
+  return each_step(program, listing == Listing::kLlvm ? ";" : "#",
+                   [&](const Step& step) { return cpu_listing(program, step, listing); });
+}
+
+std::string cuda_text(const Program& program, std::optional<int> architecture) {
+  return (architecture ? "" : cuda::prelude()) + each_step(program, "//", [&](const Step& step) {
+           const std::string source = cuda_listing(program, step);
+           return architecture && !std::holds_alternative<MatmulDef>(step.work)
+                      ? cuda::compile_source(source, *architecture).ptx
+                      : source;
+         });
+}
+
 }  // namespace
+
+std::string cpu_listing(const Program& program, const Step& step, Listing listing) {
+  const char comment = listing == Listing::kLlvm ? ';' : '#';
+  if (const auto* kernel = std::get_if<Kernel>(&step.work)) {
+    const CpuSchedule schedule = choose_schedule(program, step, host_target());
+    return fmt::format("{} {}\n{}", comment, schedule, kernel_listing(*kernel, schedule, listing));
+  }
+  if (std::holds_alternative<SortDef>(step.work))
+    return fmt::format("{} sort, a routine of the runtime\n", comment);
+  std::string text;
+  for (const MatmulRoutine& routine : routines_for(
+           std::get<MatmulDef>(step.work), choose_matmul_tile(program, step, host_target())))
+    text += fmt::format("{} {}\n{}", comment, routine, routine_listing(routine, listing));
+  return text;
+}
+
+std::string cuda_listing(const Program& program, const Step& step) {
+  if (const auto* kernel = std::get_if<Kernel>(&step.work))
+    return cuda::write_kernel(*kernel, cuda::choose_schedule(step)).text;
+  return std::holds_alternative<SortDef>(step.work)
+             ? cuda::sort_source(program.buffers[step.pointers[0].buffer].dtype)
+             : "// matmul, by cuBLASLt\n";
+}
 
 std::string stage_text(Graph graph, Stage stage, Device device) {
   switch (stage) {

@@ -12,9 +12,12 @@ constexpr int64_t kMaxDirectFill = 64;
 // A kernel would copy no more than this on one thread either.
 constexpr int64_t kMaxDirectCopyBytes = int64_t{256} << 10;
 
+constexpr const char* kTransfer = "a copy to another device";
+constexpr const char* kSharedWrite = "a write to memory that is shared with the host";
+
 // `value` may be a storage's own, which another thread can point elsewhere during the evaluation.
-const void* evaluated_memory(const NodeRef& value) {
-  while (!value->is_evaluated()) evaluate({value});
+const void* evaluated_memory(const NodeRef& value, const char* why) {
+  while (!value->is_evaluated()) evaluate({value}, why);
   if (const Failure& failure = value->failure) {
     if (failure->is_index_error) throw IndexError(failure->message);
     throw Error(failure->message);
@@ -44,7 +47,7 @@ NodeRef copy_run(const TraceNode& value, int64_t offset, Dims sizes, Device targ
 }  // namespace
 
 NodeRef transfer(const NodeRef& value, Device target) {
-  while (!value->is_evaluated()) evaluate({value});
+  while (!value->is_evaluated()) evaluate({value}, kTransfer);
   return copy_run(*value, 0, value->operation.sizes, target);
 }
 
@@ -63,13 +66,14 @@ NodeRef StorageImpl::read(const Layout& layout) const {
   // Unless the layout is sparse, one run of memory is the quickest to copy.
   const int64_t span = layout.end() - layout.offset;
   if (layout.is_contiguous()) return copy_run(*value_, layout.offset, layout.sizes, device());
-  if (span > 2 * layout.numel() && device().is_cpu()) return copy_out(dtype(), memory(), layout);
+  if (span > 2 * layout.numel() && device().is_cpu())
+    return copy_out(dtype(), value_->buffer->data(), layout);
   return record_view(copy_run(*value_, layout.offset, {span}, device()),
                      {layout.sizes, layout.strides});
 }
 
 NodeRef StorageImpl::read_on(Device target, const Layout& layout, bool waits) const {
-  while (!value_->is_evaluated()) evaluate({value_});
+  while (!value_->is_evaluated()) evaluate({value_}, kTransfer);
   if (!layout.is_dense()) return transfer(read(layout), target);
   const bool must_wait = waits || !pinned_;
   if (layout.is_contiguous())
@@ -88,7 +92,7 @@ void StorageImpl::write_to_shared_gpu(const Layout& layout, NodeRef elements) {
   }
   const int64_t width = byte_width(dtype());
   cuda::copy(static_cast<char*>(value_->buffer->data()) + layout.offset * width, device(),
-             evaluated_memory(elements), device(), span * width, false);
+             evaluated_memory(elements, kSharedWrite), device(), span * width, false);
 }
 
 void StorageImpl::write(const Layout& layout, NodeRef elements) {
@@ -105,7 +109,7 @@ void StorageImpl::write(const Layout& layout, NodeRef elements) {
                          elements->bytes() <= kMaxDirectCopyBytes && layout.numel() < numel() &&
                          layout.is_contiguous() && value_->is_evaluated() && owns_memory_alone();
   if (sharers_ > 0 || is_direct) {
-    const void* source = evaluated_memory(elements);
+    const void* source = evaluated_memory(elements, kSharedWrite);
     copy_elements(dtype(), source, Layout::contiguous(layout.sizes), value_->buffer->data(),
                   layout);
     return;
@@ -131,7 +135,7 @@ bool StorageImpl::try_fill(const Layout& layout, Literal element) {
   // A run of such writes should leave memory behind it, not an ever longer chain of updates.
   const Op op = value_->operation.op;
   if (!value_->is_evaluated() && (op == Op::kUpdate || kind_of(op) == OpKind::kSource)) {
-    evaluate({value_});
+    evaluate({value_}, "setting a few elements");
   }
   if (!value_->is_evaluated() || !owns_memory_alone()) return false;
   copy_elements(dtype(), &element, {layout.sizes, Dims(layout.sizes.size(), 0)},
@@ -146,10 +150,10 @@ void StorageImpl::grow(int64_t count) {
                   {flattened(value_), record({Op::kConstant, dtype(), {count - numel()}})}));
 }
 
-const void* StorageImpl::memory() const { return evaluated_memory(value_); }
+const void* StorageImpl::memory(const char* why) const { return evaluated_memory(value_, why); }
 
 void* StorageImpl::share() {
-  memory();
+  memory("sharing memory with the host");
   if (sharers_ == 0 && !owns_memory_alone()) {
     point_at(transfer(value_, device()));
   }

@@ -33,7 +33,7 @@ class StorageImpl final : public RefCounted<StorageImpl> {
   void grow(int64_t count);
 
   /// Evaluates, and throws the value's failure if it has one. Valid until the next write.
-  const void* memory() const;
+  const void* memory(const char* why) const;
   /// Likewise, and makes the storage shared until `unshare` has been called as often.
   void* share();
   void unshare() { --sharers_; }

@@ -2,6 +2,16 @@
 
 namespace weft {
 
+Operation to_operation(const Node& node) {
+  return {node.op,
+          node.type.dtype,
+          hints(node.type.shape),
+          hints(node.slides.empty() ? node.window.strides : to_numbers(node.slides)),
+          node.window.offset.hint(),
+          node.axes,
+          node.literal};
+}
+
 NodeRef record(Operation operation, NodeRefs operands) {
   const Device device = operands.empty() ? RecordOn::device() : operands[0]->device;
   for (const NodeRef& operand : operands) {

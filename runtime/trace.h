@@ -9,6 +9,7 @@
 
 #include "ir/graph.h"
 #include "runtime/buffer.h"
+#include "runtime/inspect/watch.h"
 #include "runtime/layout.h"
 
 namespace weft {
@@ -38,6 +39,9 @@ struct Operation {
 inline Operation view_operation(ScalarType dtype, Layout window) {
   return {Op::kView, dtype, std::move(window.sizes), std::move(window.strides), window.offset};
 }
+
+/// With each size at its hint.
+Operation to_operation(const Node& node);
 
 /// What a `checked` node's witness holds when all is well.
 inline constexpr int64_t kNothingFound = INT64_MIN;
@@ -91,11 +95,14 @@ struct TraceNode final : RefCounted<TraceNode> {
   const Operation operation;
   const int64_t count;
   std::atomic<State> state{State::kPending};
+  std::atomic<bool> ends_op{false};  ///< See `Provenance`.
   /// How many storages have this as their current value.
   std::atomic<int32_t> holders{0};
   /// The longest chain of pending nodes that ends here, and an estimate of the bytes that it pins.
   std::atomic<int32_t> depth{0};
   std::atomic<int64_t> pinned_bytes{0};
+
+  std::atomic<const Origin*> origin{current_origin()};
 
   // Set once, before `state` says evaluated.
   BufferRef buffer;

@@ -55,4 +55,12 @@ Walk::Walk(std::span<const NodeRef> roots) {
   }
 }
 
+std::vector<Provenance> Walk::provenance() const {
+  std::vector<Provenance> all;
+  all.reserve(visits.size());
+  for (const Visit& visit : visits)
+    all.push_back({static_cast<int>(all.size()), visit.node->origin, visit.node->ends_op});
+  return all;
+}
+
 }  // namespace weft

@@ -31,6 +31,9 @@ struct Walk {
     return std::span(operands).subspan(visit.first_operand, visit.operand_count);
   }
 
+  /// Of each visit.
+  std::vector<Provenance> provenance() const;
+
   std::vector<Visit> visits;
   std::vector<int> operands;
   /// Whether another thread is computing one of the nodes.

@@ -89,8 +89,8 @@ def manual(ops: list[Op]) -> str:
     introduction = (
         "Each op has PyTorch's arguments and meaning, in C++ and in Python. It is a function and, "
         "if it takes a tensor, a method. A leading dot marks one that is only a method, `()` one "
-        "that is only a function, and `[_]` one that also has an in-place form. Python has those of "
-        "neural networks in `nn.functional`, and `linalg_inv` as `linalg.inv`. "
+        "that is only a function, and `[_]` one that also has an in-place form. Python has those "
+        "of neural networks in `nn.functional`, and `linalg_inv` as `linalg.inv`. "
         "For signatures, see [the table](../frontend/ops/table.txt)."
     )
     text = f"<!-- {NOTICE} -->\n# Ops\n\n{textwrap.fill(introduction, 100)}\n"

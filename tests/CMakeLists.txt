@@ -7,12 +7,15 @@ list(FILTER test_sources EXCLUDE REGEX "/cuda/toolkit/[^/]*$")
 add_executable(weft_tests ${test_sources} conformance/tour_basics.cpp conformance/tour.cpp property/random_program.cpp)
 target_include_directories(weft_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_tests PRIVATE
-  weft::weft weft_idx fmt::fmt absl::inlined_vector GTest::gmock ZLIB::ZLIB Threads::Threads
+  weft::weft weft_idx weft_opt_parts fmt::fmt absl::inlined_vector GTest::gmock ZLIB::ZLIB Threads::Threads
   ${CMAKE_DL_LIBS})
 # The time goes into the library and its kernels, so the tests are compiled quickly instead.
 target_compile_options(weft_tests PRIVATE -O0)
 set_source_files_properties(codegen/other_targets_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
+set_source_files_properties(frontend/inspect_test.cpp PROPERTIES COMPILE_OPTIONS "-g;-O1")
+set_source_files_properties(tools/weft_opt_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/sample.weft")
 # Those that need a GPU are run by cuda/CMakeLists.txt.
 gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -CudaDevice.*:CudaKernels.*:StandIn.*
   PROPERTIES TIMEOUT 900)
@@ -34,9 +37,9 @@ add_test(NAME Example.TrainsToAtLeast85Percent COMMAND train_mlp)
 set_tests_properties(Example.TrainsToAtLeast85Percent PROPERTIES
   PASS_REGULAR_EXPRESSION "Test accuracy: (8[5-9]|9[0-9])\\." RUN_SERIAL ON)
 
-# scripts/fuzz links it. It is compiled here so that it keeps compiling.
-add_library(weft_fuzz_targets OBJECT fuzz/load_fuzzer.cpp)
-target_link_libraries(weft_fuzz_targets PRIVATE weft::weft)
+# scripts/fuzz links these. They are compiled here so that they keep compiling.
+add_library(weft_fuzz_targets OBJECT fuzz/load_fuzzer.cpp fuzz/text_fuzzer.cpp)
+target_link_libraries(weft_fuzz_targets PRIVATE weft_opt_parts)
 
 add_executable(weft_port package/port.cpp)
 target_link_libraries(weft_port PRIVATE weft::torch)

@@ -56,7 +56,7 @@ ObjectCode compile_kernel(const Kernel& kernel, const CpuSchedule& schedule, Eff
 }
 
 CompiledKernel load_kernel(const ObjectCode& object) {
-  const CompiledRoutine loaded = load_module(object, kKernelFunction);
+  const CompiledRoutine loaded = load_module(object);
   return {reinterpret_cast<decltype(CompiledKernel::run)>(loaded.function), loaded.code};
 }
 
@@ -64,9 +64,7 @@ ObjectCode compile_routine(const MatmulRoutine& routine) {
   return compile_module(routine_writer(routine), Effort::kFull);
 }
 
-CompiledRoutine load_routine(const ObjectCode& object) {
-  return load_module(object, kRoutineFunction);
-}
+CompiledRoutine load_routine(const ObjectCode& object) { return load_module(object); }
 
 std::string kernel_listing(const Kernel& kernel, const CpuSchedule& schedule, Listing listing) {
   return module_listing(kernel_writer(kernel, schedule), listing);

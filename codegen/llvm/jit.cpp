@@ -10,6 +10,7 @@
 #include <map>
 #include <mutex>
 
+#include "codegen/code_names.h"
 #include "codegen/llvm/library_calls.h"
 #include "ir/check.h"
 #include "passes/pipeline.h"
@@ -75,18 +76,20 @@ class Jit {
     return result.str().str();
   }
 
-  // Each object gets a library of its own, since all use the same names.
-  CompiledRoutine load(const ObjectCode& object, const char* function) {
+  // Each object gets a library of its own, so that it can be unloaded alone.
+  CompiledRoutine load(const ObjectCode& object) {
     orc::ExecutionSession& execution = session_->getExecutionSession();
     orc::JITDylib& library = execution.createBareJITDylib(std::to_string(modules_loaded_++));
-    CompiledRoutine loaded{.code = CodeOwner(&library, [&execution](orc::JITDylib* unused) {
-                             llvm::consumeError(execution.removeJITDylib(*unused));
-                           })};
+    CodeOwner code(&library, [&execution](orc::JITDylib* unused) {
+      llvm::consumeError(execution.removeJITDylib(*unused));
+    });
     library.addToLinkOrder(session_->getMainJITDylib());
     library.addToLinkOrder(session_->defaultLinkOrder());
     check(session_->addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
-    loaded.function = unwrap(session_->lookup(library, function)).toPtr<void*>();
-    return loaded;
+    void* function = unwrap(session_->lookup(library, function_name(object))).toPtr<void*>();
+    // The name goes before the code does.
+    return {function, std::make_shared<std::pair<CodeOwner, CodeOwner>>(
+                          std::move(code), announce_code(object, function))};
   }
 
   std::string identity() const {
@@ -136,9 +139,7 @@ ObjectCode compile_module(const ModuleWriter& write, Effort effort) {
   return Jit::instance().translate(write, llvm::CodeGenFileType::ObjectFile, effort);
 }
 
-CompiledRoutine load_module(const ObjectCode& object, const char* function) {
-  return Jit::instance().load(object, function);
-}
+CompiledRoutine load_module(const ObjectCode& object) { return Jit::instance().load(object); }
 
 std::string module_listing(const ModuleWriter& write, Listing listing) {
   const auto file_type =

@@ -15,7 +15,8 @@ namespace weft {
 using ModuleWriter = std::function<void(llvm::Module&)>;
 
 ObjectCode compile_module(const ModuleWriter& write, Effort effort);
-CompiledRoutine load_module(const ObjectCode& object, const char* function);
+/// The object has one function.
+CompiledRoutine load_module(const ObjectCode& object);
 
 std::string module_listing(const ModuleWriter& write, Listing listing);
 

@@ -27,7 +27,7 @@ class KernelEmitter {
       : kernel_(kernel),
         schedule_(schedule),
         placements_(place_instructions(kernel)),
-        writer_(module, kKernelFunction, "pppp"),
+        writer_(module, kernel_name(kernel), "pppp"),
         cursor_{.counters = std::vector<llvm::Value*>(kernel.loops.size()),
                 .values = std::vector<Lanes>(kernel.body.size())},
         addressing_(writer_, kernel, schedule, placements_, cursor_),

@@ -7,8 +7,6 @@ class Module;
 
 namespace weft {
 
-inline constexpr const char* kKernelFunction = "kernel";
-
 /// Adds the function behind `CompiledKernel::run` to the module, as explicit vector code that needs
 /// no optimiser: each instruction is placed in the outermost loop that it varies with.
 void emit_kernel(llvm::Module& module, const Kernel& kernel, const CpuSchedule& schedule);

@@ -1,5 +1,7 @@
 #include "codegen/llvm/matmul_emitter.h"
 
+#include <llvm/IR/Module.h>
+
 #include "codegen/llvm/elementwise.h"
 
 namespace weft {
@@ -13,7 +15,7 @@ constexpr int64_t kLinesAhead = 4;
 class MatrixWriter : public FunctionWriter {
  public:
   MatrixWriter(llvm::Module& module, llvm::StringRef parameters)
-      : FunctionWriter(module, kRoutineFunction, parameters) {}
+      : FunctionWriter(module, "routine", parameters) {}
 
   // An address, with the dtype of the elements there.
   struct Place {
@@ -245,6 +247,10 @@ void emit_routine(llvm::Module& module, const MatmulRoutine& routine) {
     case Job::kPackBTransposed: emit_pack_transposed(module, tile); break;
     case Job::kPackA: emit_pack(module, tile.dtype, tile.rows, kPackedRowsWidth); break;
   }
+  constexpr std::array kJobs{"multiply", "pack_b", "pack_transposed_b", "pack_a"};
+  module.getFunction("routine")->setName(fmt::format("weft_matmul_{}_{}_{}x{}",
+                                                     kJobs.at(static_cast<size_t>(routine.job)),
+                                                     ir_name(tile.dtype), tile.rows, tile.columns));
 }
 
 }  // namespace weft

@@ -7,8 +7,6 @@ class Module;
 
 namespace weft {
 
-inline constexpr const char* kRoutineFunction = "routine";
-
 /// Adds the routine's function to the module.
 void emit_routine(llvm::Module& module, const MatmulRoutine& routine);
 

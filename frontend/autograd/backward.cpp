@@ -4,6 +4,7 @@
 #include "frontend/autograd/tape.h"
 #include "frontend/tensor_impl.h"
 #include "ir/check.h"
+#include "runtime/inspect/profile.h"
 #include "runtime/pending.h"
 #include "weft/autograd.h"
 
@@ -39,7 +40,8 @@ Variable seed_for(const char* op, const Tensor& output, const Tensor& gradient) 
 }
 
 Variable finish_gradient(History& history, Variable gradient) {
-  if (current_mode() != Mode::kLazy) evaluate({gradient.value});
+  gradient.value->ends_op.store(true, std::memory_order_relaxed);
+  if (current_mode() != Mode::kLazy) evaluate({gradient.value}, "the mode");
   // A hook may add or remove hooks.
   for (const auto& hook : std::vector(history.hooks)) {
     if (!hook) continue;
@@ -86,6 +88,7 @@ class BackwardPass {
     return roots;
   }
 
+  Timed timed_{Phase::kRecording, "recording"};
   Tape tape_;
 };
 

@@ -39,6 +39,7 @@ struct History final : RefCounted<History> {
   std::vector<std::function<Tensor(const Tensor&)>> hooks;
   /// The public op that this is the result of, if any. Static.
   const char* name = nullptr;
+  const Origin* origin = current_origin();
   /// Each tensor needs a history of its own, since hooks and `receiver` belong to the tensor.
   bool has_tensor = false;
   bool is_reusable = false;  ///< Whether saved values outlive a backward pass.

@@ -2,6 +2,7 @@
 
 #include "frontend/autograd/custom_call.h"
 #include "ir/check.h"
+#include "runtime/inspect/origins.h"
 
 namespace weft {
 namespace {
@@ -22,16 +23,6 @@ Node to_node(const History& history) {
   if (kind_of(operation.op) == OpKind::kSliding)
     node.slides = to_slides(to_shape(operation.strides));
   return node;
-}
-
-Operation to_operation(const Node& node) {
-  return {node.op,
-          node.type.dtype,
-          hints(node.type.shape),
-          hints(node.slides.empty() ? node.window.strides : to_numbers(node.slides)),
-          node.window.offset.hint(),
-          node.axes,
-          node.literal};
 }
 
 }  // namespace
@@ -88,6 +79,7 @@ void Tape::want(const HistoryRef& history) {
 void Tape::run(const std::function<Variable(History&, Variable)>& visit) {
   // A derivative's constants are made where its gradient is. The user's hooks are left out of that.
   std::optional<RecordOn> place;
+  std::optional<UseOrigin> origin;
   gradients_ =
       backpropagate(forward_, *this, std::move(gradients_), wanted_, [&](NodeId id, Value grad) {
         History& history = *history_at_[id];
@@ -95,6 +87,7 @@ void Tape::run(const std::function<Variable(History&, Variable)>& visit) {
         Variable visited = visit(history, variables_[grad.id]);
         if (history.moves_to) visited = visited.moved_to(*history.moves_to);
         place.emplace(visited.value->device);
+        if (is_watched()) origin.emplace(of_gradient(history.origin));
         return visited.value == variables_[grad.id].value &&
                        visited.history == variables_[grad.id].history
                    ? grad

@@ -73,7 +73,7 @@ class Batch {
 
   explicit Batch(const Tensor& x) : Batch(x.scalar_type(), x, x.sizes().slice(x.dim() - 2)) {
     const TensorImpl& source = impl_of(x);
-    copy_elements(real_type(dtype_), source.storage->memory(), source.stored_layout(),
+    copy_elements(real_type(dtype_), source.storage->memory("LAPACK"), source.stored_layout(),
                   buffer_->data(), x.is_complex() ? layout_of_parts(layout_) : layout_);
   }
 

@@ -4,6 +4,8 @@
 #include "frontend/tensor_impl.h"
 #include "ir/check.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/inspect/origins.h"
+#include "runtime/inspect/profile.h"
 #include "runtime/pending.h"
 
 namespace weft {
@@ -69,14 +71,29 @@ void finish(const char* name, const std::tuple<Parts...>& results) {
 
 void finish(const char*, bool) {}
 
+template <typename Result>
+Result run_outermost(const char* name, Givens placed, absl::FunctionRef<Result()> compute) {
+  Result result = run_named(name, placed, compute);
+  finish(name, result);
+  return result;
+}
+
+template <typename Result>
+[[gnu::noinline]] Result run_watched(const char* name, Givens placed,
+                                     absl::FunctionRef<Result()> compute) {
+  const Timed timed(Phase::kRecording, "recording");
+  const UseOrigin origin(origin_of_call(name));
+  return run_outermost(name, placed, compute);
+}
+
 }  // namespace
 
 template <typename Result>
 Result run_op(const char* name, Givens placed, absl::FunctionRef<Result()> compute) {
   if (running != nullptr) return compute();
-  Result result = run_named(name, placed, compute);
-  finish(name, result);
-  return result;
+  if (is_watched()) [[unlikely]]
+    return run_watched(name, placed, compute);
+  return run_outermost(name, placed, compute);
 }
 
 template Tensor run_op(const char*, Givens, absl::FunctionRef<Tensor()>);

@@ -10,6 +10,7 @@
 #include "frontend/python/protocols.h"
 #include "frontend/python/sequences.h"
 #include "runtime/settings.h"
+#include "weft/inspect.h"
 #include "weft/nn/init.h"
 
 namespace weft::python {

@@ -9,8 +9,6 @@ namespace weft::python {
 namespace {
 
 std::string bytes_in(nb::handle object) {
-  WEFT_CHECK_AS(TypeError, nb::isinstance<nb::bytes>(object), "expected bytes, not {}",
-                nb::inst_name(object).c_str());
   const auto bytes = nb::borrow<nb::bytes>(object);
   return {bytes.c_str(), bytes.size()};
 }
@@ -20,16 +18,20 @@ nb::object text_of(const std::string& text) {
   return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "surrogateescape");
 }
 
+}  // namespace
+
 std::string text_in(nb::handle object) {
   WEFT_CHECK_AS(TypeError, nb::isinstance<nb::str>(object),
-                "save: names and metadata must be str, not {}", nb::inst_name(object).c_str());
+                "a name or metadata must be str, not {}", nb::inst_name(object).c_str());
   return bytes_in(object.attr("encode")("utf-8", "surrogateescape"));
 }
 
-}  // namespace
+std::string path_in(nb::handle object) {
+  return bytes_in(nb::module_::import_("os").attr("fsencode")(object));
+}
 
 nb::object load_parts(nb::handle path) {
-  const std::string name = bytes_in(path);
+  const std::string name = path_in(path);
   const TensorFile file = [&] {
     const nb::gil_scoped_release released;
     return load(name);
@@ -43,7 +45,7 @@ nb::object load_parts(nb::handle path) {
 
 void save_parts(nb::handle path, nb::handle tensors, nb::handle metadata,
                 std::string_view structure, bool compress) {
-  const std::string name = bytes_in(path);
+  const std::string name = path_in(path);
   TensorFile file{.structure = std::string(structure)};
   for (const nb::handle key : tensors)
     file.tensors.insert(text_in(key), to_tensors(tensors[key]).at(0));

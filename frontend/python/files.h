@@ -4,7 +4,10 @@
 
 namespace weft::python {
 
-/// A path is bytes.
+/// As UTF-8, or as the bytes that Python could not decode.
+std::string text_in(nb::handle object);
+std::string path_in(nb::handle object);
+
 nb::object load_parts(nb::handle path);
 void save_parts(nb::handle path, nb::handle tensors, nb::handle metadata,
                 std::string_view structure, bool compress);

@@ -6,6 +6,7 @@
 #include "frontend/ops/arguments.h"
 #include "frontend/python/autograd.h"
 #include "frontend/python/callable.h"
+#include "frontend/python/inspect.h"
 #include "frontend/python/protocols.h"
 #include "runtime/evaluate.h"
 #include "runtime/settings.h"
@@ -133,6 +134,7 @@ void define(nb::module_& module) {
   add_generator_class(module);
   add_runtime_classes(module);
   add_context_class(module);
+  add_inspection(module);
   module.def("_parse_device", [](const std::string& name) {
     const Device device(name);
     return nb::make_tuple(Device(device.type()).str(), device.index());

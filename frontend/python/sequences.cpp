@@ -126,7 +126,7 @@ Tensor shared_or_copied(nb::handle data, std::optional<ScalarType> dtype) {
 nb::object to_list(const Tensor& tensor) {
   const Tensor source = on_host(tensor.is_quantized() ? tensor.dequantize() : tensor.detach());
   const TensorImpl& impl = impl_of(source);
-  const void* memory = impl.storage->memory();
+  const void* memory = impl.storage->memory("tolist()");
   const NodeRef held = impl.storage->value();
   return nested(impl, memory, 0, impl.layout.offset);
 }

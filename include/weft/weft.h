@@ -7,6 +7,7 @@
 #include "weft/factories.h"
 #include "weft/functions.h"
 #include "weft/indexing.h"
+#include "weft/inspect.h"
 #include "weft/nn.h"
 #include "weft/optim.h"
 #include "weft/runtime.h"

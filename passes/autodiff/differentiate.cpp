@@ -69,8 +69,11 @@ Graph differentiate(const Graph& graph) {
   std::vector<Value> seeds(graph.nodes.size());
   seeds[graph.outputs[0]] = builder.constant(graph[graph.outputs[0]].type, 1);
   GraphPrimals primals(builder);
-  const std::vector<Value> gradients = backpropagate(graph.nodes, primals, std::move(seeds), wanted,
-                                                     [](NodeId, Value grad) { return grad; });
+  const std::vector<Value> gradients =
+      backpropagate(graph.nodes, primals, std::move(seeds), wanted, [&](NodeId id, Value grad) {
+        builder.set_provenance({.origin = of_gradient(graph[id].provenance.origin)});
+        return grad;
+      });
   std::vector<NodeId> outputs = graph.outputs;
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (!wanted[id]) continue;

@@ -29,8 +29,9 @@ constexpr int kNoGroup = -1;
 
 // What is remembered of a group's kernel.
 struct Outline {
-  int size = 0;         // No fewer than its instructions.
-  bool is_cut = false;  // Whether its reductions are best shared out in pieces.
+  int size = 0;                      // No fewer than its instructions.
+  bool is_cut = false;               // Whether its reductions are best shared out in pieces.
+  std::optional<Obstacle> obstacle;  // If there can be no such kernel.
 };
 
 Outline outline_of(const Step& step) {
@@ -40,9 +41,10 @@ Outline outline_of(const Step& step) {
 
 class Grouper {
  public:
-  Grouper(const Graph& graph, const std::vector<bool>& stored)
+  Grouper(const Graph& graph, const std::vector<bool>& stored, Obstacles& obstacles)
       : graph_(graph),
         stored_(stored),
+        obstacles_(obstacles),
         group_of_(graph.nodes.size(), kNoGroup),
         readers_(graph.nodes.size()),
         use_counts_(graph.nodes.size()) {
@@ -140,24 +142,25 @@ class Grouper {
     return false;
   }
 
-  std::optional<Outline> try_kernel(const Group& group) const {
+  Outline try_kernel(const Group& group) const {
     const std::optional<Step> step = build_group_kernel(graph_, stored_, group);
-    if (!step) return std::nullopt;
+    if (!step) return {.obstacle = Obstacle::kOtherPlaces};
     const Outline outline = outline_of(*step);
-    const bool is_good = outline.size <= kMaxKernelInstructions &&
-                         (!outline.is_cut || can_share_reduction(std::get<Kernel>(step->work)));
-    return is_good ? std::optional(outline) : std::nullopt;
+    if (outline.size > kMaxKernelInstructions) return {.obstacle = Obstacle::kTooLarge};
+    if (outline.is_cut && !can_share_reduction(std::get<Kernel>(step->work)))
+      return {.obstacle = Obstacle::kCutReduction};
+    return outline;
   }
 
   // Building a large kernel again for each newcomer would take quadratic time. It is usually enough
   // to build the small group with the members that it reads.
-  std::optional<Outline> try_kernel(const Group& merged, int small, int large) const {
+  Outline try_kernel(const Group& merged, int small, int large) const {
     const GroupWithReads& few = groups_[small];
     const GroupWithReads& many = groups_[large];
     const int size = outlines_[small].size + outlines_[large].size;
     const auto is_read = [&](NodeId member) { return many.reads.contains(member); };
     const bool is_lopsided = kLopsided * outlines_[small].size < outlines_[large].size;
-    if (is_lopsided && size > kMaxKernelInstructions) return std::nullopt;
+    if (is_lopsided && size > kMaxKernelInstructions) return {.obstacle = Obstacle::kTooLarge};
     if (!is_lopsided || outlines_[large].is_cut ||
         many.group.space.reduces() != merged.space.reduces() ||
         std::ranges::any_of(few.group.members, is_read)) {
@@ -168,26 +171,31 @@ class Grouper {
       return group_of_[member] == small || few.reads.contains(member);
     });
     part.writes = part.members;
-    const std::optional<Outline> outline = try_kernel(part);
-    if (outline && outline->is_cut) return try_kernel(merged);
-    return outline ? std::optional(Outline{size}) : std::nullopt;
+    const Outline outline = try_kernel(part);
+    return outline.is_cut ? try_kernel(merged)
+                          : Outline{.size = size, .obstacle = outline.obstacle};
   }
 
   void try_merge(NodeId id, NodeId other) {
+    if (const std::optional<Obstacle> obstacle = merge(id, other))
+      obstacles_[{id, other}] = *obstacle;
+  }
+
+  std::optional<Obstacle> merge(NodeId id, NodeId other) {
     const int into = group_of_[id];
     const int from = group_of_[other];
-    if (from == into) return;
+    if (from == into) return std::nullopt;
     const std::optional<Space> space = groups_[into].group.space.join(groups_[from].group.space);
-    if (!space) return;
+    if (!space) return Obstacle::kOtherLoops;
     Group merged{.space = *space};
     std::ranges::merge(groups_[into].group.members, groups_[from].group.members,
                        std::back_inserter(merged.members));
     merged.writes = merged.members;
     const bool is_smaller = outlines_[into].size < outlines_[from].size;
-    const std::optional<Outline> outline =
-        try_kernel(merged, is_smaller ? into : from, is_smaller ? from : into);
-    if (!outline || needs_indirectly(into, from) || needs_indirectly(from, into)) return;
-    outlines_[into] = *outline;
+    const Outline outline = try_kernel(merged, is_smaller ? into : from, is_smaller ? from : into);
+    if (outline.obstacle) return outline.obstacle;
+    if (needs_indirectly(into, from) || needs_indirectly(from, into)) return Obstacle::kCycle;
+    outlines_[into] = outline;
     groups_[into].reads.merge(groups_[from].reads);
     for (const NodeId member : merged.members) {
       group_of_[member] = into;
@@ -195,10 +203,12 @@ class Grouper {
     }
     groups_[into].group = std::move(merged);
     groups_[from] = {};
+    return std::nullopt;
   }
 
   const Graph& graph_;
   const std::vector<bool>& stored_;
+  Obstacles& obstacles_;
   std::vector<GroupWithReads> groups_;
   std::vector<Outline> outlines_;
   std::vector<int> group_of_;
@@ -206,7 +216,8 @@ class Grouper {
   std::vector<int> use_counts_;
 };
 
-// The group's members and all that is inlined into them, parameters aside.
+}  // namespace
+
 std::set<NodeId> computed_in(const FusedGraph& fused, const Group& group) {
   std::set<NodeId> nodes(group.members.begin(), group.members.end());
   std::vector<NodeId> worklist = group.members;
@@ -223,18 +234,17 @@ std::set<NodeId> computed_in(const FusedGraph& fused, const Group& group) {
   return nodes;
 }
 
-}  // namespace
-
 FusedGraph fuse(Graph graph) {
   std::vector<bool> stored = choose_stored(graph);
-  Grouper grouper(graph, stored);
+  Obstacles obstacles;
+  Grouper grouper(graph, stored, obstacles);
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (stored[id] && graph[id].op != Op::kInput && graph[id].element_count() != 0) grouper.add(id);
   }
   std::vector<GroupWithReads> groups = std::move(grouper).finish();
   repeat_work(graph, stored, groups);
   std::vector<Group> ordered = order_groups(graph, std::move(groups));
-  return {std::move(graph), std::move(stored), std::move(ordered)};
+  return {std::move(graph), std::move(stored), std::move(ordered), std::move(obstacles)};
 }
 
 std::string to_string(const FusedGraph& fused) {

@@ -1,4 +1,5 @@
 #pragma once
+#include <map>
 #include <string>
 #include <vector>
 
@@ -6,11 +7,23 @@
 
 namespace weft {
 
+/// What kept a node out of the kernel of one that it reads.
+enum class Obstacle : uint8_t {
+  kOtherLoops,   ///< The two go over other elements, or reduce other dims.
+  kOtherPlaces,  ///< One reads the other at other positions than that being computed.
+  kTooLarge,
+  kCutReduction,  ///< A reduction that threads share in pieces cannot be used in its own kernel.
+  kCycle,         ///< A third kernel must run between them.
+};
+/// By reader and producer.
+using Obstacles = std::map<std::pair<NodeId, NodeId>, Obstacle>;
+
 /// A graph cut into the steps that will run.
 struct FusedGraph {
   Graph graph;
   std::vector<bool> stored;
   std::vector<Group> groups;  ///< In the order that they run.
+  Obstacles obstacles;
 };
 
 /// Cuts a graph into kernels. Cheap nodes are inlined into their readers (see choose_stored.h);
@@ -19,6 +32,9 @@ struct FusedGraph {
 /// inside reductions, and reductions together with their consumers.
 /// Expects the graph that `optimize` returns.
 [[nodiscard]] FusedGraph fuse(Graph graph);
+
+/// The group's members and all that is inlined into them, parameters aside.
+std::set<NodeId> computed_in(const FusedGraph& fused, const Group& group);
 
 /// Each step with the nodes that it computes, inlined ones included.
 std::string to_string(const FusedGraph& fused);

@@ -8,6 +8,7 @@
 #include "runtime/cuda/module.h"
 #include "runtime/cuda/replay.h"
 #include "runtime/executor.h"
+#include "runtime/inspect/profile.h"
 #include "runtime/thread_pool.h"
 
 namespace weft {
@@ -130,7 +131,9 @@ class CudaExecutor final : public Executor {
 
   int64_t run(const Frame& frame) const override {
     const Context context(index_);
-    if (launches_.size() < kMinLaunchesToReplay) {
+    if (is_profiling()) {
+      run_and_time(frame);
+    } else if (launches_.size() < kMinLaunchesToReplay) {
       enqueue(frame, kDefaultStream);
     } else {
       replays_.run(index_, arguments_of(frame), [&](Handle stream) { enqueue(frame, stream); });
@@ -165,14 +168,26 @@ class CudaExecutor final : public Executor {
   }
 
   void enqueue(const Frame& frame, Handle stream) const {
+    for (const Launch& launch : launches_) enqueue(launch, frame, stream);
+  }
+
+  void enqueue(const Launch& launch, const Frame& frame, Handle stream) const {
+    if (std::holds_alternative<Kernel>(launch.step->work)) {
+      run_kernel(launch, frame, stream);
+    } else if (std::holds_alternative<SortDef>(launch.step->work)) {
+      run_sort(launch, frame, stream);
+    } else {
+      run_matmul(blas_call(launch, frame), index_, frame.scratch, stream);
+    }
+  }
+
+  void run_and_time(const Frame& frame) const {
+    wait_for_device(index_);
     for (const Launch& launch : launches_) {
-      if (std::holds_alternative<Kernel>(launch.step->work)) {
-        run_kernel(launch, frame, stream);
-      } else if (std::holds_alternative<SortDef>(launch.step->work)) {
-        run_sort(launch, frame, stream);
-      } else {
-        run_matmul(blas_call(launch, frame), index_, frame.scratch, stream);
-      }
+      const std::array steps{launch.step, launch.bias_step};
+      const Timed timed(frame, std::span(steps).first(launch.bias_step != nullptr ? 2 : 1));
+      enqueue(launch, frame, kDefaultStream);
+      wait_for_device(index_);
     }
   }
 

@@ -5,9 +5,11 @@
 namespace weft {
 namespace {
 
+// This is also version 1, which every later release must read.
 TEST(GraphText, PrintsWhatItParsed) {
-  constexpr auto kText = R"(symbol s0 = 4
-%0 = input f32[s0, 8], donated
+  constexpr auto kText = R"(version 1
+symbol s0 = 4
+%0 = input f32[s0, 8], donated @ name "é\"\\\x0a#" op "ones" scope "a/b" file "/m.py" line 3 gradient
 %1 = input i64[s0, 8]
 %2 = scalar f32[s0, 8], 0.1
 %3 = constant f32[s0, 2], -inf
@@ -41,7 +43,8 @@ TEST(GraphText, NamesCommentsAndLineEndsAreFree) {
 }
 
 TEST(GraphText, AMistakeIsReportedWithItsPlace) {
-  EXPECT_ERROR(parse_graph("%x = input f32[2]\n%y = exp %z\nreturn %y"), "line 2, column 10");
+  EXPECT_ERROR(parse_graph("%x = input f32[2]\n%y = exp %z\nreturn %y"),
+               "text:2:10: '%z' is not defined\n%y = exp %z\n         ^");
   EXPECT_ERROR(parse_graph("%x = input i64[2]\n%y = exp %x\nreturn %y"), "not defined for int64");
   EXPECT_ERROR(parse_graph("%x = input f32[2]\n%y = frob %x\nreturn %y"), "frob");
   EXPECT_ERROR(parse_graph("%x = input f32[2]\n%y = view %x, [2], [1], 1\nreturn"), "outside");

@@ -70,7 +70,7 @@ def awkward_arguments():
 
 
 # These would change the whole process, or are no ops.
-UNSAFE = "^_?set_|^__|^_(cuda|save|load|apply|construct)"
+UNSAFE = "^_?set_|^write_report|^__|^_(cuda|save|load|apply|construct)"
 
 
 @pytest.mark.parametrize("owner", [weft._core, weft.Tensor])

@@ -26,8 +26,8 @@ TEST(Evaluation, DumpShowsEachStageAndRunsNothing) {
     EXPECT_THAT(dump(y, Stage::kOptimized), testing::Not(HasSubstr("contiguous")));
     EXPECT_THAT(dump(y, Stage::kFused), HasSubstr("kernel 0"));
     EXPECT_THAT(dump(y, Stage::kLoops), HasSubstr("serial i0"));
-    EXPECT_THAT(dump(y, Stage::kLlvm), HasSubstr("define void @kernel"));
-    EXPECT_THAT(dump(y, Stage::kAsm), HasSubstr("kernel:"));
+    EXPECT_THAT(dump(y, Stage::kLlvm), HasSubstr("define void @weft_"));
+    EXPECT_THAT(dump(y, Stage::kAsm), testing::ContainsRegex("weft_.*_sum_[0-9a-f]+:"));
   });
   EXPECT_EQ(counted.kernels_launched, 0);
   EXPECT_FALSE(y.is_evaluated());
