@@ -62,7 +62,10 @@ void single_elements() {
 
 }  // namespace
 
-int main() {
+// With any argument, it stops at a first result.
+int main(int argc, char** /*argv*/) {
+  if (argc > 1)
+    return int{!(first_element(torch::tanh(torch::randn({1000}) * 2 + 1).sum()) <= 1000)};
   tiny_chain();
   row_write();
   single_elements();

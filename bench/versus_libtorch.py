@@ -1,14 +1,16 @@
-"""Compares weft with libtorch on small operations, and with PyTorch on peak memory.
+"""Compares weft with libtorch on small operations and starting, and with PyTorch on peak memory.
 
 It builds overhead.cpp against the libtorch that PyTorch ships, and runs the two programs in turns.
-It needs PyTorch, a C++ compiler and the release build, with its Python module on the path.
+It needs PyTorch, a C++ compiler, GNU time and the release build, with its module on the path.
 """
 
 import argparse
 import itertools
+import os
 import statistics
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -37,7 +39,17 @@ def build_with_libtorch() -> Path:
 
 def nanoseconds(program: Path) -> dict[str, float]:
     lines = subprocess.run([program], check=True, capture_output=True, text=True).stdout
-    return {name: float(time) for name, time in (line.split("\t") for line in lines.splitlines())}
+    return {name: float(took) for name, took in (line.split("\t") for line in lines.splitlines())}
+
+
+def first_result(program: Path) -> tuple[float, float]:
+    """The milliseconds and peak MiB of a process that computes one value, with no disk cache."""
+    start = time.perf_counter()
+    # A child of this process would count its memory too.
+    command = ["time", "-f", "%M", str(program), "first"]
+    settings = os.environ | {"WEFT_CACHE_DIR": "none"}
+    done = subprocess.run(command, env=settings, check=True, capture_output=True, text=True)
+    return 1e3 * (time.perf_counter() - start), int(done.stderr) / 1024
 
 
 def peak_megabytes(workload: str) -> tuple[float, float]:
@@ -60,8 +72,11 @@ def main() -> None:
     pairs: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for _ in range(parser.parse_args().rounds):
         times = nanoseconds(peer)
-        for name, time in nanoseconds(BUILD / "weft_overhead").items():
-            pairs[f"{name} (ns)"].append((time, times[name]))
+        for name, own in nanoseconds(BUILD / "weft_overhead").items():
+            pairs[f"{name} (ns)"].append((own, times[name]))
+        starts = zip(first_result(BUILD / "weft_overhead"), first_result(peer), strict=True)
+        for unit, pair in zip(("ms", "MiB"), starts, strict=True):
+            pairs[f"start to a first result ({unit})"].append(pair)
     race.load_suite(str(BENCH / "peers" / "workloads.py"))
     pairs["transformer_backward's peak (MB)"].append(peak_megabytes("transformer_backward"))
     print(f"{'':36}{'weft':>9}{'PyTorch':>9}{'ratio':>8}")

@@ -1,4 +1,5 @@
-# Installs the library so that find_package(weft) gives weft::weft and weft::torch. Its dependencies are all private.
+# Installs the library so that find_package(weft) gives weft::weft and weft::torch, and pkg-config the first.
+# Its dependencies are all private.
 include(CMakePackageConfigHelpers)
 set(weft_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
 install(TARGETS weft weft_torch EXPORT weft)
@@ -7,3 +8,21 @@ install(EXPORT weft NAMESPACE weft:: FILE weftConfig.cmake DESTINATION ${weft_pa
 write_basic_package_version_file(weftConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/weftConfigVersion.cmake DESTINATION ${weft_package_dir})
 install(FILES LICENSE TYPE DOC)
+
+set(weft_pc_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${weft_pc_dir} OUTPUT_VARIABLE to_prefix)
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/weft.pc.in weft.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/weft.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_SOURCE_GENERATOR TGZ)
+  set(CPACK_PACKAGE_CONTACT "The weft authors" CACHE STRING "The maintainer that a package names")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "graphviz, liblapack3, libhdf5-103-1")
+  include(CPack)
+endif()

@@ -6,12 +6,12 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <mutex>
 
 #include "ir/check.h"
+#include "ir/lock.h"
 
 // gdb finds these two by name. It stops in the function, and reads what has changed from the list.
-// They are weak because a statically linked LLVM has them too.
+// They are weak because LLVM has them too. Each binary in a process has its own.
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 struct JitEntry {
@@ -68,13 +68,13 @@ std::mutex list_lock;
 class DebuggerEntry {
  public:
   explicit DebuggerEntry(ObjectCode object) : object_(std::move(object)) {
-    const std::lock_guard lock(list_lock);
+    const Lock lock(list_lock);
     entry_.next = std::exchange(__jit_debug_descriptor.first, &entry_);
     if (entry_.next != nullptr) entry_.next->previous = &entry_;
     notify(kAdded);
   }
   ~DebuggerEntry() {
-    const std::lock_guard lock(list_lock);
+    const Lock lock(list_lock);
     (entry_.previous != nullptr ? entry_.previous->next : __jit_debug_descriptor.first) =
         entry_.next;
     if (entry_.next != nullptr) entry_.next->previous = entry_.previous;

@@ -103,7 +103,8 @@ void train(const Request& request) {
                                                      static_cast<double>(total));
     const double loss = examples::train_step(run.net, run.optimizer, images.index_select(0, batch),
                                              labels.index_select(0, batch));
-    if (++run.step % kStepsPerReport != 0 && run.step != last) continue;
+    ++run.step;
+    if (run.step % kStepsPerReport != 0 && run.step != last) continue;
     fmt::print("epoch {}  step {:>4}/{}  loss {:.4f}  {:.1f} ms a step\n", epoch + 1, run.step,
                total, loss, 1000 * watch.seconds());
     std::fflush(stdout);

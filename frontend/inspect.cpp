@@ -30,34 +30,28 @@ void write_text(const char* op, const std::filesystem::path& path,
 }
 
 // `WEFT_PROFILE` runs a profiler for as long as the process. A forked child leaves the file alone.
-class WholeProfile {
- public:
-  WholeProfile() noexcept {
-    const char* path = std::getenv("WEFT_PROFILE");
-    if (path == nullptr || *path == '\0') return;
-    std::error_code ignored;
-    path_ = std::filesystem::absolute(path, ignored);
-    profiler_.emplace();
-  }
-  ~WholeProfile() {
-    if (!profiler_ || getpid() != process_) return;
-    try {
-      profiler_->stop();
-      std::fputs(profiler_->table().c_str(), stderr);
-      profiler_->write_trace(path_);
-    } catch (const std::exception& error) {
-      std::fprintf(stderr, "WEFT_PROFILE: %s\n", error.what());
-    }
-  }
-  WholeProfile(const WholeProfile&) = delete;
-  WholeProfile& operator=(const WholeProfile&) = delete;
-
- private:
-  std::filesystem::path path_;
-  std::optional<Profiler> profiler_;
-  pid_t process_ = getpid();
+struct WholeProfile {
+  std::filesystem::path path;
+  Profiler profiler;
+  pid_t process = getpid();
 };
-const WholeProfile whole_profile;
+WholeProfile* const whole_profile = []() -> WholeProfile* {
+  const char* path = std::getenv("WEFT_PROFILE");
+  if (path == nullptr || *path == '\0') return nullptr;
+  std::error_code ignored;
+  return new WholeProfile{std::filesystem::absolute(path, ignored)};
+}();
+
+[[gnu::destructor]] void finish_whole_profile() {
+  if (whole_profile == nullptr || getpid() != whole_profile->process) return;
+  try {
+    whole_profile->profiler.stop();
+    std::fputs(whole_profile->profiler.table().c_str(), stderr);
+    whole_profile->profiler.write_trace(whole_profile->path);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "WEFT_PROFILE: %s\n", error.what());
+  }
+}
 
 }  // namespace
 

@@ -1,9 +1,9 @@
 #include "ir/origin.h"
 
-#include <mutex>
 #include <set>
 
 #include "ir/check.h"
+#include "ir/lock.h"
 
 namespace weft {
 namespace {
@@ -32,7 +32,7 @@ size_t character_length(std::string_view text) {
 const Origin* intern(const Origin& origin) {
   static std::mutex mutex;
   static auto& known = *new std::set<Origin>;
-  const std::lock_guard lock(mutex);
+  const Lock lock(mutex);
   const auto found = known.size() < kMaxOrigins ? known.insert(origin).first : known.find(origin);
   return found == known.end() ? nullptr : &*found;
 }

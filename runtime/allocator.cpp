@@ -1,24 +1,30 @@
 #include "runtime/allocator.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdlib>
-#include <mutex>
 #include <utility>
 
 #include "ir/check.h"
+#include "ir/lock.h"
 #include "runtime/counters.h"
 #include "runtime/cuda/memory.h"
+#include "runtime/out_of_memory.h"
 
 namespace weft {
 namespace {
 
 constexpr uint64_t kAlignment = 64;
 constexpr uint64_t kHugePage = uint64_t{2} << 20;
+#ifdef __SANITIZE_ADDRESS__
+constexpr uint64_t kMaxCachedBytes = 0;  // Reuse would hide a use after free.
+#else
 constexpr uint64_t kMaxCachedBytes = uint64_t{1} << 30;
+#endif
 // Each doubling of size has 8 classes, so a block is at most an eighth too large.
 constexpr int kClassBits = 3;
 
@@ -46,7 +52,7 @@ void* allocate_fresh(uint64_t bytes) {
 class FreeBlocks {
  public:
   void* take(SizeClass size) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     void*& first = lists_[size.number];
     if (first == nullptr) return nullptr;
     bytes_ -= size.bytes;
@@ -58,14 +64,14 @@ class FreeBlocks {
       std::free(block);
       return;
     }
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (bytes_ + size.bytes > kMaxCachedBytes) free_all();
     *static_cast<void**>(block) = std::exchange(lists_[size.number], block);
     bytes_ += size.bytes;
   }
 
   void clear() {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     free_all();
   }
 
@@ -86,19 +92,33 @@ class FreeBlocks {
 
 constinit FreeBlocks free_blocks;
 
-void* allocate_on_host(SizeClass size) {
-  void* block = free_blocks.take(size);
-  if (block == nullptr) block = allocate_fresh(size.bytes);
-  if (block != nullptr) return block;
-  free_blocks.clear();
-  return allocate_fresh(size.bytes);
+AllocationHooks* hooks = nullptr;
+
+void* allocate_on_host(int64_t bytes, SizeClass size) {
+  void* block = nullptr;
+  try_with_caches_freed([&] {
+    const std::optional<void*> placed = hooks != nullptr ? hooks->allocate(bytes) : std::nullopt;
+    block = placed ? *placed : free_blocks.take(size);
+    if (!placed && block == nullptr) block = allocate_fresh(size.bytes);
+    return block != nullptr;
+  });
+  return block;
 }
 
 }  // namespace
 
+void release_free_blocks() {
+  free_blocks.clear();
+  malloc_trim(0);
+}
+
+AllocationHooks* set_allocation_hooks(AllocationHooks* given) {
+  return std::exchange(hooks, given);
+}
+
 void* allocate(int64_t bytes, Device device) {
   const SizeClass size = size_class(bytes);
-  void* block = device.is_cpu() ? allocate_on_host(size)
+  void* block = device.is_cpu() ? allocate_on_host(bytes, size)
                                 : cuda::allocate(device.index(), static_cast<int64_t>(size.bytes));
   Counters& all = counters();
   WEFT_CHECK(block != nullptr, "out of memory: cannot allocate {} bytes on {}, with {} in use",
@@ -114,7 +134,7 @@ void deallocate(void* block, int64_t bytes, Device device) noexcept {
   counters().bytes_in_use -= bytes;
   const SizeClass size = size_class(bytes);
   if (device.is_cpu()) {
-    free_blocks.put(block, size);
+    if (hooks == nullptr || !hooks->deallocate(block, bytes)) free_blocks.put(block, size);
   } else {
     cuda::deallocate(device.index(), block, static_cast<int64_t>(size.bytes));
   }

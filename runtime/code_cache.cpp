@@ -1,14 +1,18 @@
 #include "runtime/code_cache.h"
 
 #include "codegen/cpu_compiler.h"
+#include "ir/lock.h"
 #include "runtime/build_id.h"
 #include "runtime/counters.h"
 #include "runtime/disk_cache.h"
+#include "runtime/lru_cache.h"
+#include "runtime/out_of_memory.h"
 #include "runtime/settings.h"
 
 namespace weft {
 namespace {
 
+constexpr size_t kMaxKernels = 4096;
 constexpr uintmax_t kMaxDiskBytes = uintmax_t{256} << 20;
 
 DiskCache& disk() {
@@ -20,7 +24,39 @@ DiskCache& disk() {
   return cache;
 }
 
+struct Entry {
+  std::mutex mutex;
+  std::shared_ptr<void> code;
+};
+
+std::mutex entries_lock;
+
+LruCache<std::string, std::shared_ptr<Entry>>& entries() {
+  static auto& cache = *new LruCache<std::string, std::shared_ptr<Entry>>(kMaxKernels);
+  return cache;
+}
+
 }  // namespace
+
+std::shared_ptr<void> find_code(const std::string& key,
+                                absl::FunctionRef<std::shared_ptr<void>()> compile) {
+  Lock all(entries_lock);
+  std::shared_ptr<Entry>& slot = entries()[key];
+  if (!slot) slot = std::make_shared<Entry>();
+  const std::shared_ptr<Entry> entry = slot;
+  all.unlock();
+  const Lock own(entry->mutex);
+  if (!entry->code) {
+    make_room_to_compile();
+    entry->code = compile();
+  }
+  return entry->code;
+}
+
+void forget_code() {
+  const Lock lock(entries_lock);
+  entries().clear();
+}
 
 std::optional<std::string> find_on_disk(const std::string& key) {
   std::optional<std::string> code = disk().find(key);

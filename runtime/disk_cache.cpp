@@ -2,13 +2,15 @@
 // under a name of its own and then renamed, so no reader sees a part of one.
 #include "runtime/disk_cache.h"
 
+#include <absl/cleanup/cleanup.h>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
-#include <sstream>
+#include <utility>
 #include <vector>
 
 #define XXH_INLINE_ALL
@@ -29,13 +31,37 @@ std::string hash_of(std::string_view bytes) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
+bool is_private(const struct stat& status) {
+  return status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
 bool make_private_folder(const fs::path& folder) {
   std::error_code ignored;
   fs::create_directories(folder.parent_path(), ignored);
   mkdir(folder.c_str(), S_IRWXU);
   struct stat status{};
-  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && is_private(status);
+}
+
+// The folder may have been opened to others, or swapped, since it was checked. Reading counts as a
+// use.
+std::string read_private_file(const fs::path& path, uintmax_t max_bytes) {
+  const int file = open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+  if (file < 0) return "";
+  const absl::Cleanup closing = [&] { close(file); };
+  struct stat status{};
+  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || !is_private(status) ||
+      std::cmp_greater(status.st_size, max_bytes))
+    return "";
+  std::string bytes(status.st_size, '\0');
+  futimens(file, nullptr);
+  return read(file, bytes.data(), bytes.size()) == status.st_size ? bytes : "";
+}
+
+// Writing past it would raise a signal that ends the host.
+bool is_past_file_size_limit(size_t bytes) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur;
 }
 
 // The folder may hold the user's own files too.
@@ -67,15 +93,10 @@ fs::path DiskCache::path_of(const std::string& key) const {
 
 std::optional<std::string> DiskCache::find(const std::string& key) const {
   if (folder_.empty()) return std::nullopt;
-  const fs::path path = path_of(key);
-  std::error_code error;
-  if (fs::file_size(path, error) > max_bytes_) return std::nullopt;
-  const std::string entry =
-      (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
+  const std::string entry = read_private_file(path_of(key), max_bytes_);
   const std::string_view rest = std::string_view(entry).substr(std::min(kHashLength, entry.size()));
   const std::string heading = heading_of(key);
   if (!rest.starts_with(heading) || !entry.starts_with(hash_of(rest))) return std::nullopt;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), error);
   return std::string(rest.substr(heading.size()));
 }
 
@@ -85,7 +106,7 @@ void DiskCache::store(const std::string& key, const std::string& value) {
   const std::string entry = hash_of(rest) + rest;
   const fs::path path = path_of(key);
   std::string draft = path.string() + ".XXXXXX";
-  const int file = mkstemp(draft.data());
+  const int file = is_past_file_size_limit(entry.size()) ? -1 : mkostemp(draft.data(), O_CLOEXEC);
   if (file < 0) return;
   const bool is_whole = write(file, entry.data(), entry.size()) == std::ssize(entry);
   if (close(file) != 0 || !is_whole || rename(draft.c_str(), path.c_str()) != 0)

@@ -1,13 +1,17 @@
 #include "runtime/evaluate.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <condition_variable>
 #include <cstdio>
 #include <map>
-#include <mutex>
 
 #include "ir/check.h"
+#include "ir/lock.h"
 #include "runtime/choose_outputs.h"
+#include "runtime/cuda/memory.h"
+#include "runtime/float_mode.h"
 #include "runtime/inspect/log.h"
 #include "runtime/inspect/profile.h"
 #include "runtime/inspect/wording.h"
@@ -27,6 +31,11 @@ std::condition_variable& claims_released() {
   static auto& condition = *new std::condition_variable;
   return condition;
 }
+
+// A plan allocates its buffers before it starts, so only a GPU's fault or the failure of a few
+// bytes leads here.
+const Failure& overwritten = *new Failure(std::make_shared<const DataError>(DataError{
+    "the value was being updated in place when an evaluation failed, and is lost", false}));
 
 std::vector<BufferRef> interpret_on_host(const Graph& graph, std::span<const BufferRef> inputs,
                                          Device device) {
@@ -76,6 +85,7 @@ class Evaluation {
       if (visit.stored) outputs_.emplace_back(&node);
       if (node.times_computed < UINT8_MAX) ++node.times_computed;
     }
+    dropped_.resize(outputs_.size());
     for (const NodeRef& output : outputs_)
       output->state.store(State::kClaimed, std::memory_order_relaxed);
   }
@@ -83,17 +93,18 @@ class Evaluation {
   Evaluation(const Evaluation&) = delete;
   Evaluation& operator=(const Evaluation&) = delete;
 
-  // If running failed, the claimed nodes are pending again.
-  ~Evaluation() {
-    // Operands are dropped after the lock, since that may call a user's deleter.
-    absl::InlinedVector<NodeRefs, 4> dropped(outputs_.size());
+  // If running failed, the claimed nodes are pending again. It allocates nothing.
+  void release_claims() noexcept {
     {
-      const std::lock_guard lock(evaluation_lock);
+      const Lock lock(evaluation_lock);
       for (size_t k = 0; k < outputs_.size(); ++k) {
         TraceNode& node = *outputs_[k];
-        if (node.buffer) dropped[k].swap(node.operands);
-        node.state.store(node.buffer ? State::kEvaluated : State::kPending,
-                         std::memory_order_release);
+        if (is_done_) dropped_[k].swap(node.operands);
+        if (!is_done_) node.buffer = {};
+        node.state.store(is_done_ ? State::kEvaluated : State::kPending, std::memory_order_release);
+      }
+      for (size_t k = 0; has_started_ && !is_done_ && k < walk_.visits.size(); ++k) {
+        if (walk_.visits[k].donated) walk_.visits[k].node->failure = overwritten;
       }
     }
     claims_released().notify_all();
@@ -111,12 +122,16 @@ class Evaluation {
       results = interpret_on_host(signature_.to_graph(), inputs_, signature_.device);
     } else {
       const BoundPlan bound = find_plan(signature_, provenance_);
-      results = bound.plan->run({inputs_, signature_.scalars, bound.symbols, provenance_});
+      results =
+          bound.plan->run({inputs_, signature_.scalars, bound.symbols, provenance_, &has_started_});
     }
-    inputs_.clear();
+    for (BufferRef& input : inputs_) {
+      if (input->is_own()) input = {};
+    }
     for (size_t k = 0; k < outputs_.size(); ++k) outputs_[k]->buffer = std::move(results[k]);
     for (const Check& check : checks_) inspect(check);
     if (!failures_.empty()) spread_failures();
+    is_done_ = true;
   }
 
  private:
@@ -128,9 +143,12 @@ class Evaluation {
     std::optional<int64_t> found;  // Read ahead if the witness is an input, which may be donated.
   };
 
+  // It comes after the plan has run, and so must need no memory.
   static int64_t finding_of(const TraceNode& witness) {
-    return *static_cast<const int64_t*>(
-        copy_of_bytes(*witness.buffer, 0, sizeof(int64_t), kCPU)->data());
+    if (witness.device.is_cpu()) return *static_cast<const int64_t*>(witness.buffer->data());
+    int64_t found = 0;
+    cuda::copy(&found, kCPU, witness.buffer->data(), witness.device, sizeof found, true);
+    return found;
   }
 
   void note_check(int visit) {
@@ -174,12 +192,16 @@ class Evaluation {
   std::vector<Provenance> provenance_;
   absl::InlinedVector<BufferRef, 8> inputs_;
   absl::InlinedVector<NodeRef, 4> outputs_;
+  absl::InlinedVector<NodeRefs, 4> dropped_;  // Their operands.
+  bool has_started_ = false, is_done_ = false;
   std::vector<Check> checks_;
   std::vector<Failure> failures_;  // For each visit; empty while nothing has failed.
 };
 
+// The evaluation dies last, since letting go of its nodes may call the host's deleters.
 void claim_and_run(std::span<const NodeRef> roots, const char* why, const Origin* caller) {
-  std::unique_lock lock(evaluation_lock);
+  std::optional<Evaluation> evaluation;
+  Lock lock(evaluation_lock);
   Walk walk(roots);
   while (walk.meets_claimed_node) {
     claims_released().wait(lock);
@@ -187,9 +209,11 @@ void claim_and_run(std::span<const NodeRef> roots, const char* why, const Origin
   }
   if (walk.visits.empty()) return;
   choose_outputs(walk);
-  Evaluation evaluation(std::move(walk));
+  evaluation.emplace(std::move(walk));
   lock.unlock();
-  evaluation.run(why, caller);
+  const absl::Cleanup release = [&] { evaluation->release_claims(); };
+  const StandardFloatMode float_mode;
+  evaluation->run(why, caller);
 }
 
 std::atomic<EvaluationWrapper> evaluation_wrapper{[](absl::FunctionRef<void()> run) { run(); }};
@@ -198,11 +222,13 @@ std::atomic<EvaluationWrapper> evaluation_wrapper{[](absl::FunctionRef<void()> r
 
 void set_evaluation_wrapper(EvaluationWrapper wrapper) { evaluation_wrapper = wrapper; }
 
+void as_in_an_evaluation(absl::FunctionRef<void()> run) { evaluation_wrapper.load()(run); }
+
 void evaluate_nodes(std::span<const NodeRef> roots, const char* why) {
   if (std::ranges::all_of(roots, &TraceNode::is_evaluated)) return;
   const Timed timed(Phase::kEvaluating, why);
   const Origin* caller = logs(Topic::kEval) ? current_origin() : nullptr;
-  evaluation_wrapper.load()([&] {
+  as_in_an_evaluation([&] {
     for_each_device(roots, [&](std::span<const NodeRef> own) { claim_and_run(own, why, caller); });
   });
 }
@@ -210,7 +236,7 @@ void evaluate_nodes(std::span<const NodeRef> roots, const char* why) {
 std::vector<PendingGraph> graphs_of_nodes(std::span<const NodeRef> roots) {
   std::vector<PendingGraph> graphs;
   for_each_device(roots, [&](std::span<const NodeRef> own) {
-    std::unique_lock lock(evaluation_lock);
+    Lock lock(evaluation_lock);
     Walk walk(own);
     choose_outputs(walk);
     const Signature signature(walk);
@@ -221,22 +247,28 @@ std::vector<PendingGraph> graphs_of_nodes(std::span<const NodeRef> roots) {
   return graphs;
 }
 
-int32_t measure_depth(const NodeRef& root) {
-  const std::lock_guard lock(evaluation_lock);
+PendingSize measure_pending(const NodeRef& root) {
+  const Lock lock(evaluation_lock);
   const Walk walk({&root, 1});
-  int32_t depth = 0;
+  PendingSize size;
   for (const Walk::Visit& visit : walk.visits) {
-    depth = visit.is_input() ? 0 : 1;
+    if (visit.is_input()) continue;
+    size.depth = 1;
     for (const int operand : walk.operands_of(visit)) {
-      depth = std::max(depth, walk.visits[operand].node->depth.load(std::memory_order_relaxed) + 1);
+      const Walk::Visit& read = walk.visits[operand];
+      if (!read.is_input())
+        size.depth = std::max(size.depth, read.node->depth.load(std::memory_order_relaxed) + 1);
     }
-    visit.node->depth.store(depth, std::memory_order_relaxed);
+    visit.node->depth.store(size.depth, std::memory_order_relaxed);
+    visit.node->weight.store(
+        std::min(visit.node->weight.load(std::memory_order_relaxed), ++size.nodes),
+        std::memory_order_relaxed);
   }
-  return depth;
+  return size;
 }
 
 PinnedMemory find_pinned_memory(const NodeRef& root) {
-  const std::lock_guard lock(evaluation_lock);
+  const Lock lock(evaluation_lock);
   PinnedMemory pinned;
   const Walk walk({&root, 1});
   for (const Walk::Visit& visit : walk.visits) {

@@ -18,6 +18,8 @@ void evaluate_nodes(std::span<const NodeRef> roots, const char* why);
 /// Has every evaluation run inside `wrapper`. A language binding lets go of its own lock there.
 using EvaluationWrapper = void (*)(absl::FunctionRef<void()> run);
 void set_evaluation_wrapper(EvaluationWrapper wrapper);
+/// For other waits on a thread that may be evaluating.
+void as_in_an_evaluation(absl::FunctionRef<void()> run);
 
 struct PendingGraph {
   Graph graph;
@@ -26,9 +28,12 @@ struct PendingGraph {
 /// What `evaluate_nodes` would run, on each device.
 std::vector<PendingGraph> graphs_of_nodes(std::span<const NodeRef> roots);
 
-/// A node's `depth` is an upper bound, which goes stale when something that it waits on is
-/// evaluated for another's sake. This makes it exact.
-int32_t measure_depth(const NodeRef& root);
+/// A node's `depth` and `weight` go stale when something that it waits on is evaluated for
+/// another's sake. This makes the root's exact.
+struct PendingSize {
+  int32_t depth = 0, nodes = 0;
+};
+PendingSize measure_pending(const NodeRef& root);
 
 /// The buffers that a pending node keeps alive although no tensor shows them.
 struct PinnedMemory {

@@ -3,6 +3,7 @@
 #include "runtime/code_cache.h"
 #include "runtime/counters.h"
 #include "runtime/inspect/log.h"
+#include "runtime/out_of_memory.h"
 #include "runtime/settings.h"
 
 namespace weft {
@@ -51,6 +52,8 @@ bool TieredKernel::is_hot() const {
 void TieredKernel::optimize() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || is_optimized()) return;
+  run_time_ = 0;
+  if (!has_room_to_compile()) return;
   if (logs(Topic::kCompile)) log_optimizing(kernel_name(kernel_));
   compile(Effort::kFull);
   ++counters().kernels_optimized;

@@ -21,9 +21,17 @@ class LruCache {
       entries_.erase(entries_.find(*order_.back()));
       order_.pop_back();
     }
+    Order place(1);  // Made first, so that running out of memory leaves no entry without one.
     auto& [stored_key, entry] = *entries_.try_emplace(key).first;
-    entry.place = order_.insert(order_.begin(), &stored_key);
+    place.front() = &stored_key;
+    order_.splice(order_.begin(), place);
+    entry.place = order_.begin();
     return entry.value;
+  }
+
+  void clear() {
+    order_.clear();
+    entries_.clear();
   }
 
  private:

@@ -9,6 +9,9 @@ namespace {
 // anywhere.
 constexpr int32_t kSoftDepth = 256;
 constexpr int32_t kHardDepth = 1024;
+// A shallow graph may be huge too. The passes take about 15 microseconds and 3 kB for each node.
+constexpr int32_t kMaxPendingNodes = 1 << 15;
+constexpr int32_t kCallsPerWeighing = kMaxPendingNodes / 8;
 constexpr int64_t kMaxPinnedBytes = int64_t{256} << 20;
 // One expression may well read a few huge temporaries, and cutting it would free none of them
 // sooner.
@@ -22,21 +25,38 @@ struct ThreadState {
   bool backward_is_pending = false;
   uint64_t recent_ops = 0;  // A rolling hash, in which an op counts for the next 16.
   uint64_t ops_at_last_cut = 0;
+  int32_t calls_since_weighing = 0;
+  std::vector<NodeRef>* writes = nullptr;
 };
 
 constinit thread_local ThreadState state;
-thread_local std::vector<NodeRef> pending_writes;
+
+// The host's static and thread-local objects may write to tensors after the list has died. They get
+// another.
+std::vector<NodeRef>& pending_writes() {
+  struct Closer {
+    ~Closer() { delete std::exchange(state.writes, nullptr); }
+  };
+  if (state.writes == nullptr) [[unlikely]] {
+    static thread_local const Closer closer;
+    state.writes = new std::vector<NodeRef>;
+  }
+  return *state.writes;
+}
 
 // A reference from the list would make a value that was since overwritten look alive.
-void forget_stale_writes() {
-  std::erase_if(pending_writes,
+// Dropping one may call the host's deleter, which may use weft, so the list is out of reach then.
+std::vector<NodeRef> take_pending_writes() {
+  std::vector<NodeRef> writes = std::exchange(pending_writes(), {});
+  std::erase_if(writes,
                 [](const NodeRef& value) { return value->holders == 0 || value->is_evaluated(); });
+  return writes;
 }
 
 bool is_too_deep(const NodeRef& node, ThreadState& thread) {
   const bool repeats = thread.ops_at_last_cut == 0 || thread.ops_at_last_cut == thread.recent_ops;
   const int32_t bound = repeats ? kSoftDepth : kHardDepth;
-  if (node->depth.load(std::memory_order_relaxed) < bound || measure_depth(node) < bound) {
+  if (node->depth.load(std::memory_order_relaxed) < bound || measure_pending(node).depth < bound) {
     return false;
   }
   thread.ops_at_last_cut = thread.recent_ops;
@@ -54,24 +74,37 @@ bool pins_too_much(const NodeRef& node) {
 }  // namespace
 
 void evaluate(std::vector<NodeRef> roots, const char* why) {
-  forget_stale_writes();
-  roots.insert(roots.end(), std::make_move_iterator(pending_writes.begin()),
-               std::make_move_iterator(pending_writes.end()));
-  pending_writes.clear();
+  for (NodeRef& value : take_pending_writes()) roots.push_back(std::move(value));
   state.ops_since_evaluation = 0;
   state.backward_is_pending = false;
   evaluate_nodes(roots, why);
 }
 
 std::vector<PendingGraph> graphs_of(std::span<const NodeRef> roots) {
-  forget_stale_writes();
+  for (NodeRef& value : take_pending_writes()) pending_writes().push_back(std::move(value));
   return graphs_of_nodes(roots);
 }
 
 void note_pending_write(NodeRef value) {
-  if (!pending_writes.empty() && pending_writes.back()->holders == 0) pending_writes.pop_back();
-  pending_writes.push_back(std::move(value));
-  if (pending_writes.size() >= kMaxPendingWrites) evaluate({}, "the bound on pending writes");
+  std::vector<NodeRef>& writes = pending_writes();
+  if (!writes.empty() && writes.back()->holders == 0) {
+    std::swap(writes.back(), value);
+    return;
+  }
+  writes.push_back(std::move(value));
+  if (writes.size() >= kMaxPendingWrites) evaluate({}, "the bound on pending writes");
+}
+
+// The estimate counts a node at each read, and so doubles at each diamond. Counting truly takes a
+// walk.
+void cut_if_too_large(const NodeRef& value) {
+  int32_t& calls = state.calls_since_weighing;
+  calls = std::min(calls + 1, kCallsPerWeighing);
+  if (calls < kCallsPerWeighing || value->weight.load(std::memory_order_relaxed) < kMaxPendingNodes)
+    return;
+  calls = 0;
+  if (measure_pending(value).nodes >= kMaxPendingNodes)
+    evaluate({value}, "the bound on pending ops");
 }
 
 void finish_op(const NodeRef& result) {
@@ -86,6 +119,8 @@ void finish_op(const NodeRef& result) {
     evaluate({result}, "the bound on a pending chain's length");
   } else if (pins_too_much(result)) {
     evaluate({result}, "the bound on memory that pending ops hold");
+  } else {
+    cut_if_too_large(result);
   }
 }
 

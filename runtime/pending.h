@@ -25,6 +25,10 @@ void note_pending_write(NodeRef value);
 /// Call with the result of each public op. It is evaluated if the mode says so or a cut is due.
 void finish_op(const NodeRef& result);
 
+/// Evaluates a value that waits on too many nodes. A backward pass, which has no other cuts, calls
+/// it.
+void cut_if_too_large(const NodeRef& value);
+
 /// Call on entering a backward pass, with the values of the leaves that it reaches. If the work of
 /// an earlier pass is still waiting, they and the pending writes are evaluated: one training step.
 void begin_backward_pass(std::vector<NodeRef> leaves);

@@ -39,6 +39,7 @@ std::vector<BufferRef> Plan::run(const Bindings& bindings) const {
       scratch_bytes > 0 ? BufferRef::make(scratch_bytes, device_) : BufferRef();
   if (scratch) frame.scratch = scratch->data();
 
+  if (bindings.has_started != nullptr) *bindings.has_started = true;
   counters().kernels_launched += executor_->run(frame);
   return outputs;
 }

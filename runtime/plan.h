@@ -15,6 +15,8 @@ struct Bindings {
   std::span<const int64_t> symbols;
   /// Of each recorded node, for a profile; or empty. A plan serves the same ops from any line.
   std::span<const Provenance> provenance;
+  /// If given, it is set just before the first step.
+  bool* has_started = nullptr;
 };
 
 /// A program with its kernels compiled. Any number of threads may run it at once.

@@ -1,7 +1,6 @@
 #include "runtime/plan_cache.h"
 
-#include <mutex>
-
+#include "ir/lock.h"
 #include "passes/pipeline.h"
 #include "runtime/counters.h"
 #include "runtime/inspect/log.h"
@@ -46,16 +45,23 @@ struct Family {
 
 std::mutex mutex;
 
-Family& family_of(const Signature& signature) {
-  static auto& families = *new LruCache<std::u32string, Family>(kMaxStructures);
-  return families[signature.structure];
+LruCache<std::u32string, Family>& families() {
+  static auto& cache = *new LruCache<std::u32string, Family>(kMaxStructures);
+  return cache;
 }
+
+Family& family_of(const Signature& signature) { return families()[signature.structure]; }
 
 }  // namespace
 
+void forget_plans() {
+  const Lock lock(mutex);
+  families().clear();
+}
+
 BoundPlan find_plan(const Signature& signature, std::span<const Provenance> provenance) {
   BoundPlan bound;
-  std::unique_lock lock(mutex);
+  Lock lock(mutex);
   if (const Variant* variant = family_of(signature).find(signature, bound.symbols)) {
     bound.plan = variant->plan;
     return bound;
@@ -87,7 +93,7 @@ BoundPlan find_plan(const Signature& signature, std::span<const Provenance> prov
 }
 
 Graph graph_for(const Signature& signature) {
-  const std::lock_guard lock(mutex);
+  const Lock lock(mutex);
   const Family& family = family_of(signature);
   auto symbols = std::make_shared<Symbols>();
   const Variant* variant = family.find(signature, symbols->hints);

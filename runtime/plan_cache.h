@@ -16,6 +16,8 @@ struct BoundPlan {
 /// constant sizes; in later ones, each size that has changed is symbolic.
 BoundPlan find_plan(const Signature& signature, std::span<const Provenance> provenance);
 
+void forget_plans();
+
 /// The graph that `find_plan` would compile, or has compiled, for the signature.
 Graph graph_for(const Signature& signature);
 

@@ -1,7 +1,5 @@
 #include "runtime/settings.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -11,6 +9,7 @@
 #include <utility>
 
 #include "ir/check.h"
+#include "runtime/usable_cores.h"
 
 namespace weft {
 namespace {
@@ -64,10 +63,7 @@ ModeGuard::~ModeGuard() { chosen_mode = previous_; }
 
 int default_thread_count() {
   const std::string_view value = variable("WEFT_NUM_THREADS");
-  if (value.empty()) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  }
+  if (value.empty()) return std::min(usable_cores(), kMaxThreads);
   int count = 0;
   const bool is_number = std::from_chars(value.begin(), value.end(), count).ptr == value.end();
   WEFT_CHECK(is_number && count >= 1 && count <= kMaxThreads,

@@ -1,4 +1,5 @@
-// The `WEFT_*` environment variables, each read once. A bad value is an `Error` at every use.
+// The `WEFT_*` environment variables, each read once. A bad value is an `Error` at every use, until
+// it is put right.
 #pragma once
 #include <string>
 #include <string_view>

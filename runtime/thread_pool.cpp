@@ -1,7 +1,10 @@
 #include "runtime/thread_pool.h"
 
+#include <pthread.h>
+
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <exception>
 #include <mutex>
 #include <system_error>
@@ -9,6 +12,8 @@
 #include <utility>
 
 #include "ir/check.h"
+#include "ir/lock.h"
+#include "runtime/float_mode.h"
 #include "runtime/settings.h"
 
 namespace weft {
@@ -46,7 +51,7 @@ class ThreadPool {
  public:
   // Never destroyed, since its workers run until the process ends.
   static ThreadPool& instance() {
-    static ThreadPool& pool = *new ThreadPool;
+    static ThreadPool& pool = *(only = new ThreadPool);
     return pool;
   }
 
@@ -57,6 +62,7 @@ class ThreadPool {
   }
 
   bool try_run(int count, absl::FunctionRef<void(int)> task) {
+    const DelayFork running;
     if (in_use_.test_and_set(std::memory_order_acquire)) return false;
     start_workers(std::min(size(), count) - 1);
     task_ = &task;
@@ -73,17 +79,35 @@ class ThreadPool {
   }
 
  private:
+  ThreadPool() {
+    pthread_atfork(nullptr, nullptr, [] {
+      if (only != nullptr) only->workers_ = 0;
+    });
+  }
+
+  // A worker is born with the host's signals blocked, so that it never takes one. Those of faults
+  // stay.
   void start_workers(int wanted) noexcept {
+    if (workers_ >= wanted) return;
+    sigset_t blocked;
+    sigset_t usual;
+    sigfillset(&blocked);
+    for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGPROF})
+      sigdelset(&blocked, signal);
+    pthread_sigmask(SIG_BLOCK, &blocked, &usual);
     try {
       for (; workers_ < wanted; ++workers_) {
         std::thread([this, rank = workers_ + 1] { work(rank); }).detach();
       }
-    } catch (const std::exception&) {
-      resize(workers_ + 1);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next job tries again
     }
+    pthread_sigmask(SIG_SETMASK, &usual, nullptr);
   }
 
   void work(int rank) {
+    pthread_setname_np(pthread_self(), "weft");
+    DelayFork::leave_to_callers();
+    const StandardFloatMode float_mode;
     while (true) {
       if (const int size = size_; rank >= size) {
         size_.wait(size);
@@ -110,6 +134,7 @@ class ThreadPool {
     }
   }
 
+  static inline ThreadPool* only = nullptr;
   std::atomic<int> size_{default_thread_count()};
   std::atomic_flag in_use_;
   int workers_ = 0;

@@ -98,8 +98,10 @@ struct TraceNode final : RefCounted<TraceNode> {
   std::atomic<bool> ends_op{false};  ///< See `Provenance`.
   /// How many storages have this as their current value.
   std::atomic<int32_t> holders{0};
-  /// The longest chain of pending nodes that ends here, and an estimate of the bytes that it pins.
-  std::atomic<int32_t> depth{0};
+  /// Upper bounds on the longest chain of pending nodes that ends here, and on how many it waits
+  /// on.
+  std::atomic<int32_t> depth{0}, weight{0};
+  /// An estimate.
   std::atomic<int64_t> pinned_bytes{0};
 
   std::atomic<const Origin*> origin{current_origin()};
@@ -126,6 +128,7 @@ struct TraceNode final : RefCounted<TraceNode> {
 
   void measure() {
     int32_t deepest = 0;
+    int64_t total = 1;
     int64_t pinned_before = 0;
     int64_t pinned_here = 0;
     for (const NodeRef& operand : operands) {
@@ -133,11 +136,14 @@ struct TraceNode final : RefCounted<TraceNode> {
         pinned_here += operand->bytes();
       } else {
         deepest = std::max(deepest, operand->depth.load(std::memory_order_relaxed));
+        total += operand->weight.load(std::memory_order_relaxed);
         pinned_before =
             std::max(pinned_before, operand->pinned_bytes.load(std::memory_order_relaxed));
       }
     }
     depth.store(deepest + 1, std::memory_order_relaxed);
+    weight.store(static_cast<int32_t>(std::min<int64_t>(total, INT32_MAX)),
+                 std::memory_order_relaxed);
     pinned_bytes.store(pinned_before + pinned_here, std::memory_order_relaxed);
   }
 };

@@ -3,21 +3,22 @@ find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/cuda/toolkit/[^/]*$")
+list(FILTER test_sources EXCLUDE REGEX "/(cuda/toolkit|embedding)/[^/]*$")
 add_executable(weft_tests ${test_sources} conformance/tour_basics.cpp conformance/tour.cpp property/random_program.cpp)
-target_include_directories(weft_tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(weft_tests SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(weft_tests PRIVATE
-  weft::weft weft_idx weft_opt_parts fmt::fmt absl::inlined_vector GTest::gmock ZLIB::ZLIB Threads::Threads
-  ${CMAKE_DL_LIBS})
+  weft_idx weft_opt_parts ${weft_internals} GTest::gmock ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+if(WEFT_BUNDLE)
+  set_source_files_properties(codegen/llvm_errors_test.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()
 # The time goes into the library and its kernels, so the tests are compiled quickly instead.
 target_compile_options(weft_tests PRIVATE -O0)
 set_source_files_properties(codegen/other_targets_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
-set_source_files_properties(frontend/inspect_test.cpp PROPERTIES COMPILE_OPTIONS "-g;-O1")
 set_source_files_properties(tools/weft_opt_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/sample.weft")
 # Those that need a GPU are run by cuda/CMakeLists.txt.
-gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -CudaDevice.*:CudaKernels.*:StandIn.*
+gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -GuardPages.*:CudaDevice.*:CudaKernels.*:StandIn.*
   PROPERTIES TIMEOUT 900)
 
 # Most kernels of the tests never get hot, so the optimising tier has a run of its own.
@@ -33,21 +34,39 @@ foreach(bytes 16 32)
     ENVIRONMENT WEFT_TEST_VECTOR_BYTES=${bytes})
 endforeach()
 
+# Each buffer starts or ends at a page that faults.
+foreach(side start end)
+  add_test(NAME GuardPageAt_${side}.KernelsAndRandomPrograms COMMAND weft_tests
+    --gtest_filter=GuardPages.*:Kernels.*:Matmul.*:Convolution.*:RandomPrograms.*:RandomNetworks.Match*)
+  set_tests_properties(GuardPageAt_${side}.KernelsAndRandomPrograms PROPERTIES ENVIRONMENT WEFT_TEST_GUARD=${side})
+endforeach()
+
+# These use the library as a host does: the shared object, and its public headers.
+file(GLOB embedding_sources CONFIGURE_DEPENDS embedding/*.cpp)
+add_executable(weft_embedding_tests ${embedding_sources})
+target_include_directories(weft_embedding_tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft_embedding_tests PRIVATE weft::weft GTest::gmock Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(weft_embedding_tests PRIVATE -O0)
+target_compile_definitions(weft_embedding_tests PRIVATE WEFT_OTHER_LLVM="$<TARGET_FILE:LLVM>")
+set_source_files_properties(embedding/source_lines_test.cpp PROPERTIES COMPILE_OPTIONS "-g;-O1")
+gtest_discover_tests(weft_embedding_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 1800 LABELS embedding)
+
 add_test(NAME Example.TrainsToAtLeast85Percent COMMAND train_mlp)
 set_tests_properties(Example.TrainsToAtLeast85Percent PROPERTIES
   PASS_REGULAR_EXPRESSION "Test accuracy: (8[5-9]|9[0-9])\\." RUN_SERIAL ON)
 
 # scripts/fuzz links these. They are compiled here so that they keep compiling.
 add_library(weft_fuzz_targets OBJECT fuzz/load_fuzzer.cpp fuzz/text_fuzzer.cpp)
-target_link_libraries(weft_fuzz_targets PRIVATE weft_opt_parts)
+target_link_libraries(weft_fuzz_targets PRIVATE weft_internal_headers)
 
 add_executable(weft_port package/port.cpp)
 target_link_libraries(weft_port PRIVATE weft::torch)
 target_compile_options(weft_port PRIVATE -O0)
 
 add_test(NAME Package.InstallsAndIsFound
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR})
-set_tests_properties(Package.InstallsAndIsFound PROPERTIES
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check installed ${PROJECT_BINARY_DIR})
+add_test(NAME Package.Deb COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check deb ${PROJECT_BINARY_DIR})
+set_tests_properties(Package.InstallsAndIsFound Package.Deb PROPERTIES
   ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS}")
 
 if(TARGET weft_bench)

@@ -1,18 +1,21 @@
 #include "codegen/llvm/jit.h"
 
-#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Config/llvm-config.h>
+#include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include <atomic>
 #include <map>
-#include <mutex>
 
-#include "codegen/code_names.h"
-#include "codegen/llvm/library_calls.h"
+#include "codegen/llvm/errors.h"
 #include "ir/check.h"
+#include "ir/lock.h"
 #include "passes/pipeline.h"
 
 namespace weft {
@@ -20,17 +23,49 @@ namespace {
 
 namespace orc = llvm::orc;
 
-void check(llvm::Error error) {
-  if (error) WEFT_FAIL("LLVM could not compile a kernel: {}", llvm::toString(std::move(error)));
+// Without a handler, LLVM would print an error and exit.
+void keep_error(const llvm::DiagnosticInfo* diagnostic, void* text) {
+  if (diagnostic->getSeverity() != llvm::DS_Error) return;
+  llvm::raw_string_ostream out(*static_cast<std::string*>(text));
+  llvm::DiagnosticPrinterRawOStream printer(out);
+  diagnostic->print(printer);
 }
 
-template <typename T>
-T unwrap(llvm::Expected<T> result) {
-  check(result.takeError());
-  return std::move(*result);
-}
+struct Translation {
+  std::unique_ptr<llvm::TargetMachine> machine;
+  std::string error;
+  llvm::LLVMContext context;
+  llvm::Module module{"weft", context};
+  llvm::SmallString<0> result;
+  llvm::raw_svector_ostream out{result};
+  llvm::legacy::PassManager passes;
+
+  void run(const ModuleWriter& write, std::optional<llvm::CodeGenFileType> file_type) {
+    context.setDiscardValueNames(file_type == llvm::CodeGenFileType::ObjectFile);
+    context.setDiagnosticHandlerCallBack(keep_error, &error);
+    module.setDataLayout(machine->createDataLayout());
+#if LLVM_VERSION_MAJOR >= 21
+    module.setTargetTriple(machine->getTargetTriple());
+#else
+    module.setTargetTriple(machine->getTargetTriple().str());
+#endif
+    write(module);
+    if (verify_passes() && llvm::verifyModule(module, &out)) {
+      WEFT_BUG("malformed LLVM IR: {}", result.str().str());
+    }
+    if (file_type) {
+      const bool failed = machine->addPassesToEmitFile(passes, out, nullptr, *file_type);
+      WEFT_CHECK(!failed, "LLVM cannot generate code for this machine");
+      passes.run(module);
+    } else {
+      module.print(out, nullptr);
+    }
+    if (!error.empty()) fail_in_llvm(error);
+  }
+};
 
 orc::JITTargetMachineBuilder host_description() {
+  catch_fatal_errors();
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   orc::JITTargetMachineBuilder host = unwrap(orc::JITTargetMachineBuilder::detectHost());
@@ -41,7 +76,6 @@ orc::JITTargetMachineBuilder host_description() {
 
 class Jit {
  public:
-  // Never destroyed: tensors in static objects may hold code until the very end.
   static Jit& instance() {
     static Jit& jit = *new Jit;
     return jit;
@@ -50,46 +84,16 @@ class Jit {
   // The module as text or machine code. No LLVM optimiser runs: the emitters leave it no work.
   std::string translate(const ModuleWriter& write, std::optional<llvm::CodeGenFileType> file_type,
                         Effort effort) {
-    std::unique_ptr<llvm::TargetMachine> machine = borrow_machine(effort);
-    llvm::LLVMContext context;
-    context.setDiscardValueNames(file_type == llvm::CodeGenFileType::ObjectFile);
-    llvm::Module module("weft", context);
-    module.setDataLayout(machine->createDataLayout());
-    module.setTargetTriple(machine->getTargetTriple().str());
-    write(module);
-
-    llvm::SmallString<0> result;
-    llvm::raw_svector_ostream out(result);
-    if (verify_passes() && llvm::verifyModule(module, &out)) {
-      WEFT_BUG("malformed LLVM IR: {}", result.str().str());
-    }
-    if (file_type) {
-      llvm::legacy::PassManager passes;
-      const bool failed = machine->addPassesToEmitFile(passes, out, nullptr, *file_type);
-      WEFT_CHECK(!failed, "LLVM cannot generate code for this machine");
-      passes.run(module);
-    } else {
-      module.print(out, nullptr);
-    }
-    const std::lock_guard lock(mutex_);
+    // If it throws, it is left behind on purpose; see `catch_fatal_errors`.
+    auto* translation = new Translation{borrow_machine(effort)};
+    translation->run(write, file_type);
+    std::unique_ptr<Translation> finished(translation);
+    std::string result = finished->result.str().str();
+    std::unique_ptr<llvm::TargetMachine> machine = std::move(finished->machine);
+    finished.reset();
+    const Lock lock(mutex_);
     idle_machines_[effort].push_back(std::move(machine));
-    return result.str().str();
-  }
-
-  // Each object gets a library of its own, so that it can be unloaded alone.
-  CompiledRoutine load(const ObjectCode& object) {
-    orc::ExecutionSession& execution = session_->getExecutionSession();
-    orc::JITDylib& library = execution.createBareJITDylib(std::to_string(modules_loaded_++));
-    CodeOwner code(&library, [&execution](orc::JITDylib* unused) {
-      llvm::consumeError(execution.removeJITDylib(*unused));
-    });
-    library.addToLinkOrder(session_->getMainJITDylib());
-    library.addToLinkOrder(session_->defaultLinkOrder());
-    check(session_->addObjectFile(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
-    void* function = unwrap(session_->lookup(library, function_name(object))).toPtr<void*>();
-    // The name goes before the code does.
-    return {function, std::make_shared<std::pair<CodeOwner, CodeOwner>>(
-                          std::move(code), announce_code(object, function))};
+    return result;
   }
 
   std::string identity() const {
@@ -98,20 +102,9 @@ class Jit {
   }
 
  private:
-  Jit()
-      : host_(host_description()),
-        session_(unwrap(orc::LLJITBuilder().setJITTargetMachineBuilder(host_).create())) {
-    orc::SymbolMap symbols;
-    for (const HostSymbol& function : host_symbols()) {
-      symbols[session_->mangleAndIntern(function.name)] = {
-          orc::ExecutorAddr::fromPtr(function.address), llvm::JITSymbolFlags::Exported};
-    }
-    check(session_->getMainJITDylib().define(orc::absoluteSymbols(std::move(symbols))));
-  }
-
   // A target machine serves one thread at a time and is slow to make.
   std::unique_ptr<llvm::TargetMachine> borrow_machine(Effort effort) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     std::vector<std::unique_ptr<llvm::TargetMachine>>& idle = idle_machines_[effort];
     if (idle.empty()) {
       const auto level =
@@ -124,9 +117,7 @@ class Jit {
     return machine;
   }
 
-  orc::JITTargetMachineBuilder host_;
-  std::unique_ptr<orc::LLJIT> session_;
-  std::atomic<int64_t> modules_loaded_{0};
+  orc::JITTargetMachineBuilder host_ = host_description();
   std::mutex mutex_;
   std::map<Effort, std::vector<std::unique_ptr<llvm::TargetMachine>>> idle_machines_;
 };
@@ -136,14 +127,14 @@ class Jit {
 std::string compiler_identity() { return Jit::instance().identity(); }
 
 ObjectCode compile_module(const ModuleWriter& write, Effort effort) {
+  const DelayFork compiling;
   return Jit::instance().translate(write, llvm::CodeGenFileType::ObjectFile, effort);
 }
-
-CompiledRoutine load_module(const ObjectCode& object) { return Jit::instance().load(object); }
 
 std::string module_listing(const ModuleWriter& write, Listing listing) {
   const auto file_type =
       listing == Listing::kLlvm ? std::nullopt : std::optional(llvm::CodeGenFileType::AssemblyFile);
+  const DelayFork compiling;
   return Jit::instance().translate(write, file_type, Effort::kFull);
 }
 

@@ -7,9 +7,9 @@
 
 #include <filesystem>
 #include <map>
-#include <mutex>
 
 #include "ir/check.h"
+#include "ir/lock.h"
 
 namespace weft {
 namespace {
@@ -43,7 +43,7 @@ std::vector<SourceLine> source_lines_at(const void* address) {
 
   static std::mutex mutex;
   static auto& known = *new std::map<std::string, DebugInformation>;
-  const std::lock_guard lock(mutex);
+  const Lock lock(mutex);
   std::vector<SourceLine> lines;
   if (const auto& context = known.try_emplace(path, path).first->second.context) {
     const llvm::DIInliningInfo frames = context->getInliningInfoForAddress(

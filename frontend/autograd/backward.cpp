@@ -1,5 +1,8 @@
 // The backward pass as users run it: `backward` and `grad`.
+#include <pthread.h>
+
 #include <algorithm>
+#include <mutex>
 
 #include "frontend/autograd/tape.h"
 #include "frontend/tensor_impl.h"
@@ -42,6 +45,7 @@ Variable seed_for(const char* op, const Tensor& output, const Tensor& gradient) 
 Variable finish_gradient(History& history, Variable gradient) {
   gradient.value->ends_op.store(true, std::memory_order_relaxed);
   if (current_mode() != Mode::kLazy) evaluate({gradient.value}, "the mode");
+  cut_if_too_large(gradient.value);
   // A hook may add or remove hooks.
   for (const auto& hook : std::vector(history.hooks)) {
     if (!hook) continue;
@@ -92,7 +96,14 @@ class BackwardPass {
   Tape tape_;
 };
 
+// Threads may share a leaf. Adding to its gradient can evaluate, and so cannot delay a fork.
+std::mutex accumulation_lock;
+[[maybe_unused]] const int is_freed_in_a_child =
+    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&accumulation_lock); });
+
 void accumulate(TensorImpl& receiver, Variable gradient) {
+  std::unique_lock lock(accumulation_lock, std::try_to_lock);
+  if (!lock) as_in_an_evaluation([&] { lock.lock(); });
   gradient.is_complex = isComplexType(receiver.dtype);
   Tensor& grad = receiver.grad;
   if (!grad.defined()) {

@@ -76,7 +76,9 @@ void Tensor::set_data(const Tensor& other) const {
 }
 
 void Tensor::retain_grad() const {
-  required_history("retain_grad", "the tensor", *this)->receiver = impl_;
+  auto& receiver = required_history("retain_grad", "the tensor", *this)->receiver;
+  // Threads may name one leaf among the inputs of their backward passes.
+  if (receiver.lock() != impl_) receiver = impl_;
 }
 
 // A history's hooks see stored elements, and always return a gradient.

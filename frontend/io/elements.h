@@ -15,7 +15,7 @@ static_assert(std::endian::native == std::endian::little);
 template <typename T>
 T number_in(std::string_view bytes) {
   T number{};
-  std::memcpy(&number, bytes.data(), std::min(bytes.size(), sizeof number));
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
   return number;
 }
 

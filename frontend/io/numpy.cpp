@@ -69,7 +69,9 @@ class Header {
     expect(open);
     while (!accept(close)) {
       item();
-      if (!accept(",")) return expect(close);
+      if (accept(",")) continue;
+      expect(close);
+      return;
     }
   }
 

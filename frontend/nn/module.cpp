@@ -167,6 +167,7 @@ void Module::to(Device device, ScalarType dtype, bool non_blocking) {
 void Module::to(Device device, bool non_blocking) { convert(*this, device, {}, non_blocking); }
 void Module::to(ScalarType dtype, bool non_blocking) { convert(*this, {}, dtype, non_blocking); }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it writes to the tensors
 void Module::load_state_dict(const TensorMap& state, bool strict) {
   const TensorMap own = state_dict();
   std::vector<std::string> missing;

@@ -21,8 +21,8 @@ Tensor for_each_head(const Tensor& shared, const Tensor& query) {
 
 // A row in which every key is masked attends to nothing.
 Tensor masked_softmax(const Tensor& scores, const Tensor& mask) {
-  const Tensor masked = mask.scalar_type() == kBool ? where(mask, scores, -INFINITY)
-                                                    : scores + mask.to(scores.scalar_type());
+  Tensor masked = mask.scalar_type() == kBool ? where(mask, scores, -INFINITY)
+                                              : scores + mask.to(scores.scalar_type());
   WEFT_CHECK(masked.sizes() == scores.sizes(), "a mask of shape {} does not fit scores of shape {}",
              mask.sizes(), scores.sizes());
   if (scores.numel() == 0) return masked;

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
+#include "frontend/python/gil.h"
 #include "ir/check.h"
 #include "weft/serialize.h"
 
@@ -32,10 +33,8 @@ std::string path_in(nb::handle object) {
 
 nb::object load_parts(nb::handle path) {
   const std::string name = path_in(path);
-  const TensorFile file = [&] {
-    const nb::gil_scoped_release released;
-    return load(name);
-  }();
+  TensorFile file;
+  without_gil([&] { file = load(name); });
   nb::dict tensors;
   for (const auto& [key, tensor] : file.tensors) tensors[text_of(key)] = to_python(tensor);
   nb::dict metadata;
@@ -50,8 +49,7 @@ void save_parts(nb::handle path, nb::handle tensors, nb::handle metadata,
   for (const nb::handle key : tensors)
     file.tensors.insert(text_in(key), to_tensors(tensors[key]).at(0));
   for (const nb::handle key : metadata) file.metadata[text_in(key)] = text_in(metadata[key]);
-  const nb::gil_scoped_release released;
-  save_file(file, name, compress);
+  without_gil([&] { save_file(file, name, compress); });
 }
 
 }  // namespace weft::python

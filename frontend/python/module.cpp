@@ -6,6 +6,7 @@
 #include "frontend/ops/arguments.h"
 #include "frontend/python/autograd.h"
 #include "frontend/python/callable.h"
+#include "frontend/python/gil.h"
 #include "frontend/python/inspect.h"
 #include "frontend/python/protocols.h"
 #include "runtime/evaluate.h"
@@ -15,13 +16,6 @@ namespace weft::python {
 namespace {
 
 using namespace nb::literals;
-
-// The stable ABI cannot tell whether this thread has the lock, so it makes sure.
-void without_gil(absl::FunctionRef<void()> run) {
-  const nb::gil_scoped_acquire held;
-  const nb::gil_scoped_release released;
-  run();
-}
 
 nb::handle add_tensor_class(nb::module_& module) {
   const nb::handle tensor_class = make_tensor_class(arithmetic_slots());

@@ -2,6 +2,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// Unchecked access to a tensor's elements, as `a[i][j]`. It must not outlive the tensor.
@@ -30,3 +31,4 @@ class TensorAccessor {
 };
 
 }  // namespace weft
+#pragma GCC visibility pop

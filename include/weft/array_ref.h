@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// A borrowed list, so that one parameter takes `3`, `{2, 3}` or a container. Like
@@ -70,3 +71,4 @@ class OptionalIntArrayRef : public std::optional<IntArrayRef> {
 std::ostream& operator<<(std::ostream& out, IntArrayRef list);
 
 }  // namespace weft
+#pragma GCC visibility pop

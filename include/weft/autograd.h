@@ -5,6 +5,7 @@
 
 #include "weft/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// Whether ops on the calling thread are recorded for differentiation.
@@ -61,3 +62,4 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
 
 }  // namespace autograd
 }  // namespace weft
+#pragma GCC visibility pop

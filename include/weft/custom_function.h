@@ -18,10 +18,12 @@
 
 #include "weft/autograd.h"
 
-namespace weft {
-namespace detail {
+namespace weft::detail {
 class CustomCall;
 }
+
+#pragma GCC visibility push(default)
+namespace weft {
 
 namespace autograd {
 
@@ -112,3 +114,4 @@ struct Function {
 
 }  // namespace autograd
 }  // namespace weft
+#pragma GCC visibility pop

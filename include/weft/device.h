@@ -4,6 +4,7 @@
 #include <iosfwd>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 enum class DeviceType : int8_t { CPU = 0, CUDA = 1 };
@@ -55,3 +56,4 @@ void empty_cache();
 
 }  // namespace cuda
 }  // namespace weft
+#pragma GCC visibility pop

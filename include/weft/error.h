@@ -1,6 +1,7 @@
 #pragma once
 #include <stdexcept>
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// Everything that weft refuses. The message names the op, the values and the way out.
@@ -30,3 +31,4 @@ class InternalError : public Error {
 };
 
 }  // namespace weft
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include "weft/runtime.h"
 #include "weft/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// Computes the tensors now, together, into memory with their own strides. It is never needed for a
@@ -14,3 +15,4 @@ void eval(TensorList tensors);
 std::string dump(TensorList tensors, Stage stage = Stage::kGraph);
 
 }  // namespace weft
+#pragma GCC visibility pop

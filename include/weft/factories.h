@@ -6,6 +6,7 @@
 
 #include "weft/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// The argument of `tensor`: a number, a list of numbers, or braces nested evenly.
@@ -52,3 +53,4 @@ Tensor from_blob(void* data, IntArrayRef sizes, IntArrayRef strides,
                  const std::function<void(void*)>& deleter, const TensorOptions& options = {});
 
 }  // namespace weft
+#pragma GCC visibility pop

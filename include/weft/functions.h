@@ -2,6 +2,7 @@
 #pragma once
 #include "weft/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// The values of a loss's `reduction`.
@@ -44,3 +45,4 @@ WEFT_DETAIL_OPERATOR(>=, ge, le(b, a))
 #undef WEFT_DETAIL_OPERATOR
 
 }  // namespace weft
+#pragma GCC visibility pop

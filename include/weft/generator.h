@@ -2,11 +2,12 @@
 #include <cstdint>
 #include <memory>
 
-namespace weft {
-
-namespace detail {
+namespace weft::detail {
 struct GeneratorImpl;
 }
+
+#pragma GCC visibility push(default)
+namespace weft {
 
 /// A handle to a stream of random numbers; its copies are the same stream. Numbers are drawn at the
 /// call, whenever they are computed, and are not those that PyTorch gives for the same seed.
@@ -34,3 +35,4 @@ const Generator& default_generator();
 inline void manual_seed(uint64_t seed) { default_generator().set_current_seed(seed); }
 
 }  // namespace weft
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "weft/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace weft::indexing {
 
 struct EllipsisIndexType {};
@@ -49,3 +50,4 @@ class TensorIndex {
 };
 
 }  // namespace weft::indexing
+#pragma GCC visibility pop

@@ -7,9 +7,12 @@
 #include "weft/tensor.h"
 
 namespace weft {
-
 struct Origin;
 class Profile;
+}  // namespace weft
+
+#pragma GCC visibility push(default)
+namespace weft {
 
 /// Has ops note the file and line that called them, on every thread, as `WEFT_SOURCE_LINES=1` does.
 /// A C++ program needs debug information for that. It slows recording by some microseconds an op.
@@ -57,3 +60,4 @@ class Profiler {
 };
 
 }  // namespace weft
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 #include "weft/ordered_dict.h"
 #include "weft/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 namespace optim {
 
@@ -159,3 +160,4 @@ void save(const optim::Optimizer& optimizer, const std::filesystem::path& path);
 void load(optim::Optimizer& optimizer, const std::filesystem::path& path);
 
 }  // namespace weft
+#pragma GCC visibility pop

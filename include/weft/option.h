@@ -21,6 +21,7 @@
  private:                                      \
   Type name##_
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// A number for each of `kCount` dims, or one for all.
@@ -47,3 +48,4 @@ class ExpandingArray {
 };
 
 }  // namespace weft
+#pragma GCC visibility pop

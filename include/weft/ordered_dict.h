@@ -8,6 +8,7 @@
 
 #include "weft/error.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// A map that keeps its keys in the order of insertion. Inserting moves no value.
@@ -98,3 +99,4 @@ class Tensor;
 using TensorMap = OrderedDict<std::string, Tensor>;
 
 }  // namespace weft
+#pragma GCC visibility pop

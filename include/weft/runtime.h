@@ -2,6 +2,7 @@
 #pragma once
 #include <cstdint>
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 enum class Mode : uint8_t {
@@ -44,8 +45,9 @@ Stats stats();
 void reset_stats();
 
 /// How many threads one kernel may use. It starts as `WEFT_NUM_THREADS` says, or as the number of
-/// cores that the process may run on. It changes no result.
+/// cores that its affinity and CPU quota allow. It changes no result.
 int get_num_threads();
 void set_num_threads(int count);
 
 }  // namespace weft
+#pragma GCC visibility pop

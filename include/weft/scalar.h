@@ -4,6 +4,7 @@
 
 #include "weft/scalar_type.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// A C++ number as an op's argument. In type promotion only its kind counts: bool, integer,
@@ -71,3 +72,4 @@ class Operand {
 };
 
 }  // namespace weft
+#pragma GCC visibility pop

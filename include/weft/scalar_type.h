@@ -5,6 +5,7 @@
 #include <iosfwd>
 #include <type_traits>
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// The type of a tensor's elements. Names and numbers are libtorch's.
@@ -109,3 +110,4 @@ constexpr ScalarType scalar_type_of() {
 std::ostream& operator<<(std::ostream& out, ScalarType type);
 
 }  // namespace weft
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "weft/ordered_dict.h"
 #include "weft/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 struct TensorFile {
@@ -41,3 +42,4 @@ void save(const std::vector<T>& tensors, const std::filesystem::path& path) {
 }
 
 }  // namespace weft
+#pragma GCC visibility pop

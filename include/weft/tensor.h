@@ -16,12 +16,14 @@
 #include "weft/scalar.h"
 #include "weft/tensor_options.h"
 
-namespace weft {
-
-namespace detail {
+namespace weft::detail {
 struct TensorImpl;
 struct TensorAccess;
-}  // namespace detail
+}  // namespace weft::detail
+
+#pragma GCC visibility push(default)
+namespace weft {
+
 namespace autograd {
 class Node;
 }
@@ -221,3 +223,4 @@ class Storage {
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace weft
+#pragma GCC visibility pop

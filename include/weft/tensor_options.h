@@ -5,6 +5,7 @@
 #include "weft/device.h"
 #include "weft/scalar_type.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 /// The order of a tensor's dims in memory. `Preserve` asks for that of an op's input.
@@ -61,3 +62,4 @@ constexpr TensorOptions requires_grad(bool requires_grad = true) {
 }
 
 }  // namespace weft
+#pragma GCC visibility pop

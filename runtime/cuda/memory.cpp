@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 #include <vector>
 
 #include "ir/check.h"
+#include "ir/lock.h"
 #include "runtime/cuda/driver.h"
 
 namespace weft::cuda {
@@ -21,7 +21,7 @@ class FreeBlocks {
   }
 
   void* take(int index, int64_t bytes) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     std::vector<void*>& list = lists_[{index, bytes}];
     if (list.empty()) return nullptr;
     void* block = list.back();
@@ -31,14 +31,14 @@ class FreeBlocks {
   }
 
   void put(int index, void* block, int64_t bytes) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (bytes_ + bytes > kMaxCachedBytes) free_all();
     lists_[{index, bytes}].push_back(block);
     bytes_ += bytes;
   }
 
   void clear() {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     free_all();
   }
 

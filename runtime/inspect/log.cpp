@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdio>
 #include <deque>
-#include <mutex>
 
 #include "ir/graph_text.h"
+#include "ir/lock.h"
 #include "runtime/inspect/wording.h"
 
 namespace weft {
@@ -94,12 +94,12 @@ void log_new_plan(const Signature& signature, std::span<const Provenance> proven
                   int64_t new_kernels) {
   static std::mutex mutex;
   static auto& earlier = *new std::deque<Logged>;
-  const std::lock_guard lock(mutex);
+  const Lock lock(mutex);
   const Logged plan{earlier.empty() ? 1 : earlier.back().number + 1,
                     signature,
                     {provenance.begin(), provenance.end()}};
-  const auto nearest =
-      std::max_element(earlier.rbegin(), earlier.rend(), [&](const Logged& a, const Logged& b) {
+  const auto nearest = std::ranges::max_element(
+      earlier.rbegin(), earlier.rend(), [&](const Logged& a, const Logged& b) {
         return likeness(a.signature.structure, signature.structure) <
                likeness(b.signature.structure, signature.structure);
       });

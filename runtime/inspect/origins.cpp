@@ -5,10 +5,10 @@
 
 #include <array>
 #include <cstdlib>
-#include <mutex>
 #include <unordered_map>
 #include <utility>
 
+#include "ir/lock.h"
 #include "runtime/settings.h"
 
 namespace weft {
@@ -43,7 +43,7 @@ SourceLine find_on_stack() {
   const int count = backtrace(frames.data(), kMaxFrames);
   static std::mutex mutex;
   static auto& known = *new std::unordered_map<const void*, std::optional<SourceLine>>;
-  const std::lock_guard lock(mutex);
+  const Lock lock(mutex);
   // A sanitizer's own backtrace() is the first frame.
   for (int k = 1; k < count; ++k) {
     const auto [entry, is_new] = known.try_emplace(frames[k]);

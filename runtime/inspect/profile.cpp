@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <mutex>
 #include <set>
 
 #include "ir/check.h"
+#include "ir/lock.h"
 #include "passes/step_cost.h"
 #include "runtime/inspect/wording.h"
 
@@ -79,7 +79,7 @@ void Timed::finish() noexcept {
   const std::unique_ptr<Event> event(event_);
   innermost = event->outer;
   try {
-    const std::lock_guard lock(profile_lock);
+    const Lock lock(profile_lock);
     for (Profile* profile : running()) profile->add(*event, end);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the event is lost, and no more
   }
@@ -87,14 +87,14 @@ void Timed::finish() noexcept {
 }
 
 Profile::Profile() {
-  const std::lock_guard lock(profile_lock);
+  const Lock lock(profile_lock);
   running().insert(this);
   ++running_count;
   ++watchers;
 }
 
 void Profile::stop() {
-  const std::lock_guard lock(profile_lock);
+  const Lock lock(profile_lock);
   if (running().erase(this) == 0) return;
   end_ = Clock::now();
   --running_count;
@@ -124,7 +124,7 @@ void Profile::add(const Timed::Event& event, Clock::time_point end) {
 }
 
 std::string Profile::table() const {
-  const std::lock_guard lock(profile_lock);
+  const Lock lock(profile_lock);
   std::array<double, kPhaseNames.size()> phases{};
   std::vector<std::pair<Label, Totals>> kernels;
   for (const auto& [label, totals] : totals_) {
@@ -150,7 +150,7 @@ std::string Profile::table() const {
 }
 
 std::string Profile::trace() const {
-  const std::lock_guard lock(profile_lock);
+  const Lock lock(profile_lock);
   std::string text = fmt::format(
       R"({{"traceEvents":[{{"ph":"M","name":"process_name","pid":{},"args":{{"name":"weft"}}}})",
       getpid());

@@ -90,7 +90,7 @@ class Listings {
 
   std::string cuda(const Part& part) {
     return texts(steps_for(part, kCUDA), [&](const Step& step) {
-      const std::string source = cuda_listing(device_ == kCUDA ? whole_.program : other_, step);
+      std::string source = cuda_listing(device_ == kCUDA ? whole_.program : other_, step);
       return number_of(source, [&] { return source; });
     });
   }
@@ -139,16 +139,16 @@ struct Snapshot {
 };
 
 // A node is the same across a pass if it has the same op and type, and came from the same place.
-std::string changed_lines(const Graph& graph, const Graph& other) {
+std::string changed_lines(const Graph& shown, const Graph& other) {
   const auto key = [](const Node& node) {
     return std::tuple(node.provenance.recorded, node.op, to_string(node.type));
   };
   std::set<decltype(key(Node()))> known;
   for (const Node& node : other.nodes) known.insert(key(node));
   std::string text;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!known.contains(key(graph[id])))
-      text += bare_node_text(graph, id) + at(graph[id].provenance.origin) + "\n";
+  for (NodeId id = 0; id < shown.size(); ++id) {
+    if (!known.contains(key(shown[id])))
+      text += bare_node_text(shown, id) + at(shown[id].provenance.origin) + "\n";
   }
   return json_text(text);
 }

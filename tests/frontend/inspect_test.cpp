@@ -1,4 +1,3 @@
-// This file is compiled with debug information and inlining, as a user's might be.
 #include "weft/inspect.h"
 
 #include <thread>
@@ -6,7 +5,6 @@
 #include "ir/graph_text.h"
 #include "tests/support/errors.h"
 #include "tests/support/tensors.h"
-#include "weft/nn/layers.h"
 
 namespace weft {
 namespace {
@@ -15,47 +13,6 @@ using testing::AllOf;
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
-
-std::string place(int line) { return fmt::format("inspect_test.cpp:{}", line); }
-
-class SourceLines : public testing::Test {
- protected:
-  void SetUp() override { set_source_lines(true); }
-  void TearDown() override { set_source_lines(false); }
-};
-
-TEST_F(SourceLines, ReachKernelsThroughOperatorsModulesAndGradients) {
-  const nn::Linear layer(40, 64);
-  eval(layer->parameters());
-  const Tensor x = sample({8, 40});
-  const int first = __LINE__ + 1;
-  const Tensor hidden = layer(x);
-  const Tensor loss = (hidden * hidden).sum();
-  loss.backward();
-  const std::string text = explain({loss, layer->weight.grad()});
-  EXPECT_THAT(text, AllOf(HasSubstr("linear\n  at " + place(first) + "\n"),
-                          HasSubstr(place(first) + " (gradient)"), Not(HasSubstr(".h:"))));
-  EXPECT_THAT(dump(loss, Stage::kOptimized),
-              ContainsRegex(fmt::format(R"(= mul .* op "mul" file "/.*/inspect_test.cpp" line {})",
-                                        first + 1)));
-}
-
-TEST_F(SourceLines, ADeferredErrorNamesTheCallAndNotTheRead) {
-  const Tensor picked = ones({3}).index_select(0, tensor({7}));
-  const std::string expected = "index_select at " + place(__LINE__ - 1) + ": index 7";
-  EXPECT_ERROR((picked + 1).item(), expected);
-}
-
-TEST_F(SourceLines, ChangeNoPlanAndAProfileShowsThoseOfEachRun) {
-  const Tensor x = sample({33, 7});
-  set_source_lines(false);
-  eval((x.cos() + x).sinh());
-  set_source_lines(true);
-  const Profiler profiler;
-  const int line = __LINE__ + 1;
-  EXPECT_EQ(measure([&] { eval((x.cos() + x).sinh()); }).plans_built, 0);
-  EXPECT_THAT(profiler.table(), ContainsRegex("weft_cos_add_sinh_[0-9a-f]+ at " + place(line)));
-}
 
 TEST(Names, NeedNoSourceLinesAndStayText) {
   const Tensor x = sample({4});

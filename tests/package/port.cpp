@@ -112,7 +112,7 @@ void train(const char* path, MakeOptimizer make_optimizer) {
 }  // namespace
 
 // Its argument is a file to save to.
-int main(int /*argc*/, char** argv) {
+int main(int /*argc*/, char** argv) try {
   using Parameters = const std::vector<torch::Tensor>&;
   using namespace torch::optim;
   train(argv[1], [](Parameters all) {
@@ -122,4 +122,7 @@ int main(int /*argc*/, char** argv) {
     return Adam(all, AdamOptions(0.01).betas({0.8, 0.99}).eps(1e-4).amsgrad(true));
   });
   train(argv[1], [](Parameters all) { return AdamW(all, AdamWOptions(0.01).eps(1e-4)); });
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -6,6 +6,7 @@
 #include "codegen/cpu_target.h"
 #include "passes/pipeline.h"
 #include "runtime/trace.h"
+#include "tests/support/guard_pages.h"
 #include "weft/custom_function.h"
 #include "weft/eval.h"
 #include "weft/factories.h"
@@ -31,6 +32,7 @@ int main(int argc, char** argv) {
   weft::set_verify_passes(true);
   if (const char* bytes = std::getenv("WEFT_TEST_VECTOR_BYTES"))
     pretend_vector_bytes(std::stoi(bytes));
+  if (const char* side = std::getenv("WEFT_TEST_GUARD")) weft::guard_buffers(side);
   // With WEFT_TEST_DEVICE=cuda, tests that name no device run on the GPU.
   const char* device = std::getenv("WEFT_TEST_DEVICE");
   const weft::RecordOn place(

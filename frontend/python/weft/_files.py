@@ -118,9 +118,9 @@ def load(
             raise ValueError(f"its version is {document['version']}, which needs a newer weft")
         result = _rebuild(document["root"], left)
     except (ValueError, TypeError, KeyError, RecursionError) as error:
-        raise RuntimeError(f"load: {f}: cannot read its structure: {error!r}") from None
+        raise RuntimeError(f"load: {f!s}: cannot read its structure: {error!r}") from None
     if left:
-        raise RuntimeError(f"load: {f}: its structure leaves out the tensor {next(iter(left))!r}")
+        raise RuntimeError(f"load: {f!s}: its structure leaves out the tensor {next(iter(left))!r}")
     return result
 
 

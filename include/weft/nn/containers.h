@@ -2,6 +2,7 @@
 #pragma once
 #include "weft/nn/module.h"
 
+#pragma GCC visibility push(default)
 namespace weft::nn {
 
 class ModuleListImpl : public Module {
@@ -112,3 +113,4 @@ class FunctionalImpl : public Module {
 WEFT_MODULE(Functional);
 
 }  // namespace weft::nn
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 #include "weft/functions.h"
 #include "weft/nn/options.h"
 
+#pragma GCC visibility push(default)
 namespace weft::nn::functional {
 
 using weft::linear;
@@ -53,3 +54,4 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target,
                      const CrossEntropyFuncOptions& options = {});
 
 }  // namespace weft::nn::functional
+#pragma GCC visibility pop

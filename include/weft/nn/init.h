@@ -2,6 +2,7 @@
 #pragma once
 #include "weft/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 enum class FanMode : uint8_t { kIn, kOut };
@@ -39,3 +40,4 @@ void clip_grad_value_(TensorList parameters, double clip_value);
 
 }  // namespace nn::utils
 }  // namespace weft
+#pragma GCC visibility pop

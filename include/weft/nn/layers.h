@@ -3,6 +3,7 @@
 #include "weft/nn/functional.h"
 #include "weft/nn/module.h"
 
+#pragma GCC visibility push(default)
 namespace weft::nn {
 
 class LinearImpl : public Module {
@@ -185,3 +186,4 @@ WEFT_DETAIL_LOSS(CrossEntropyLoss, cross_entropy);
 #undef WEFT_DETAIL_LOSS
 
 }  // namespace weft::nn
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include "weft/ordered_dict.h"
 #include "weft/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 namespace nn {
 
@@ -21,9 +22,9 @@ class Module : public std::enable_shared_from_this<Module> {
   Module() = default;
   explicit Module(std::string name) : name_(std::move(name)) {}
   Module(const Module&) = default;
-  Module(Module&&) = default;
+  Module(Module&&) noexcept = default;
   Module& operator=(const Module&) = default;
-  Module& operator=(Module&&) = default;
+  Module& operator=(Module&&) noexcept = default;
   virtual ~Module() = default;
 
   /// That of its class, unless it was given one.
@@ -169,3 +170,4 @@ void load(const ModuleHandle auto& module, const std::filesystem::path& path) {
 }
 
 }  // namespace weft
+#pragma GCC visibility pop

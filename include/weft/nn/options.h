@@ -3,6 +3,7 @@
 #include "weft/option.h"
 #include "weft/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace weft {
 
 enum class LossReduction : uint8_t { kNone, kMean, kSum };
@@ -319,3 +320,4 @@ struct PadFuncOptions {
 }  // namespace functional
 }  // namespace nn
 }  // namespace weft
+#pragma GCC visibility pop

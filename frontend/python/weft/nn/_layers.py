@@ -311,9 +311,9 @@ class _BatchNorm(_Norm):
             self.num_batches_tracked.add_(1)
             if self.momentum is None:
                 momentum = 1 / self.num_batches_tracked.item()
-        running = (self.running_mean, self.running_var) if tracks else (None, None)
+        mean, var = (self.running_mean, self.running_var) if tracks else (None, None)
         observes = self.training or not tracks
-        return F.batch_norm(input, *running, self.weight, self.bias, observes, momentum, self.eps)
+        return F.batch_norm(input, mean, var, self.weight, self.bias, observes, momentum, self.eps)
 
 
 class BatchNorm1d(_BatchNorm):

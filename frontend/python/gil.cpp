@@ -1,0 +1,39 @@
+#include "frontend/python/gil.h"
+
+#include <Python.h>
+#include <unistd.h>
+
+#include <exception>
+
+namespace weft::python {
+namespace {
+
+// Before 3.14, a Python that is exiting ends a daemon thread by unwinding it from here, which the
+// C++ above cannot allow. It waits for the end instead, as later versions do.
+void take_lock(absl::FunctionRef<void()> take) {
+  try {
+    take();
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
+}  // namespace
+
+// The stable ABI cannot tell whether this thread has the lock, so it makes sure.
+void without_gil(absl::FunctionRef<void()> run) {
+  PyGILState_STATE before{};
+  take_lock([&] { before = PyGILState_Ensure(); });
+  PyThreadState* thread = PyEval_SaveThread();
+  std::exception_ptr failure;
+  try {
+    run();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  take_lock([&] { PyEval_RestoreThread(thread); });
+  PyGILState_Release(before);
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace weft::python

@@ -1,0 +1,68 @@
+"""Signals, forks, exits and neighbours, in a Python process."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+
+def run(script):
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "step", ["x = x + 1", "x += 1; x.sum().item()", "(w * x).sum().backward()"]
+)
+def test_ctrl_c_interrupts_a_loop(step):
+    script = f"""import signal, weft
+signal.signal(signal.SIGINT, signal.default_int_handler)
+x, w = weft.zeros(500, 500), weft.ones(500, requires_grad=True)
+try:
+    for k in range(10**12):
+        {step}
+        if k == 300: print(flush=True)
+except KeyboardInterrupt:
+    print(bool(x.min() == x.max()))"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[0] == b"True\n"
+
+
+BUSY = """import os, threading, time, numpy, weft
+w = weft.ones(300, requires_grad=True)
+def work(k):
+    y = weft.from_numpy(numpy.ones((300, 300), "f4")) * w
+    for digit in f"{k:b}": y = y + 0 if digit == "1" else y * 1
+    with weft.ModeGuard("eager" if k % 2 else "lazy"): y.sum().backward()
+    return y.sum().item() == 90000
+def keep_busy():
+    for k in range(10**9): assert work(k)
+for _ in range(3): threading.Thread(target=keep_busy, daemon=True).start()
+time.sleep(0.3)
+"""
+
+
+def test_exit_while_daemon_threads_evaluate():
+    for _ in range(3):
+        run(BUSY)
+
+
+def test_fork_while_threads_evaluate():
+    script = """for k in range(10):
+    if (child := os.fork()) == 0: os._exit(not work(1000 + k))
+    assert os.waitpid(child, 0)[1] == 0"""
+    run(BUSY + script)
+
+
+@pytest.mark.parametrize("modules", ["weft, torch", "torch, weft"])
+def test_beside_pytorch(modules):
+    script = f"""import {modules}
+for engine in (weft, torch, weft):
+    print((engine.ones(300, 300) @ engine.ones(300, 300)).sqrt().square().round().mean().item())"""
+    assert run(script).split() == ["300.0"] * 3
