@@ -57,8 +57,8 @@ Scalar Tensor::item() const {
              sizes());
   if (is_quantized()) return dequantize().item();
   if (!is_cpu()) return on_host(*this).item();
-  return load_scalar(first_element(*this, current_op() != nullptr ? current_op() : "item()"),
-                     scalar_type(), 0);
+  const char* op = is_watched() ? current_op() : nullptr;
+  return load_scalar(first_element(*this, op != nullptr ? op : "item()"), scalar_type(), 0);
 }
 
 const void* Tensor::const_data_ptr() const { return first_element(*this, "const_data_ptr()"); }

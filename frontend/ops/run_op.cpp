@@ -39,7 +39,8 @@ constinit thread_local const char* running = nullptr;
 }
 
 template <typename Result>
-Result run_named(const char* name, Givens placed, absl::FunctionRef<Result()> compute) {
+[[gnu::always_inline]] inline Result run_named(const char* name, Givens placed,
+                                               absl::FunctionRef<Result()> compute) {
   struct Scope {
     explicit Scope(const char* name) { running = name; }
     ~Scope() { running = nullptr; }
