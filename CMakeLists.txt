@@ -22,6 +22,10 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 # GCC mistakes the moves of inlined vectors for reads of their unused room.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
+# Clang 19 reports the stable_sort of GCC 12's library as using a deprecated function.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION MATCHES "^19")
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 # A project that adds weft and names no build type would otherwise get it unoptimised.
 add_compile_options($<$<CONFIG:>:-O2>)
 if(WEFT_BUNDLE)

@@ -44,13 +44,22 @@ SourceLine find_on_stack() {
   static std::mutex mutex;
   static auto& known = *new std::unordered_map<const void*, std::optional<SourceLine>>;
   const Lock lock(mutex);
+  // The linker may have kept a copy of an inline function that has no debug information. So a bare
+  // address gives way to a line further out in the same binary.
+  SourceLine bare;
+  const void* first = nullptr;
   // A sanitizer's own backtrace() is the first frame.
   for (int k = 1; k < count; ++k) {
     const auto [entry, is_new] = known.try_emplace(frames[k]);
     if (is_new) entry->second = users_line_at(frames[k]);
-    if (entry->second) return *entry->second;
+    if (!entry->second) continue;
+    if (entry->second->line > 0)
+      return first == nullptr || binary_of(first) == binary_of(frames[k]) ? *entry->second : bare;
+    if (first != nullptr) continue;
+    first = frames[k];
+    bare = *entry->second;
   }
-  return {};
+  return bare;
 }
 
 std::atomic<SourceLine (*)()> caller_finder{find_on_stack};
