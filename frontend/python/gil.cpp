@@ -8,17 +8,19 @@
 namespace weft::python {
 namespace {
 
-// Before 3.14, a Python that is exiting ends a daemon thread by unwinding it from here, which the
-// C++ above cannot allow. It waits for the end instead, as later versions do.
 void take_lock(absl::FunctionRef<void()> take) {
   try {
     take();
   } catch (...) {
-    while (true) pause();
+    wait_for_exit();
   }
 }
 
 }  // namespace
+
+void wait_for_exit() {
+  while (true) pause();
+}
 
 // The stable ABI cannot tell whether this thread has the lock, so it makes sure.
 void without_gil(absl::FunctionRef<void()> run) {

@@ -1,5 +1,9 @@
 #include "frontend/python/objects.h"
 
+#include <cxxabi.h>
+
+#include "frontend/python/gil.h"
+
 #include <nanobind/stl/string.h>
 
 #include "frontend/tensor_impl.h"
@@ -149,6 +153,8 @@ void raise_in_python() noexcept {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
+  } catch (const abi::__forced_unwind&) {
+    wait_for_exit();
   }
 }
 

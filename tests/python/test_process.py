@@ -22,10 +22,12 @@ def test_ctrl_c_interrupts_a_loop(step):
     script = f"""import signal, weft
 signal.signal(signal.SIGINT, signal.default_int_handler)
 x, w = weft.zeros(500, 500), weft.ones(500, requires_grad=True)
-try:
+def loop(x):
     for k in range(10**12):
         {step}
         if k == 300: print(flush=True)
+try:
+    loop(x)
 except KeyboardInterrupt:
     print(bool(x.min() == x.max()))"""
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
@@ -48,9 +50,17 @@ time.sleep(0.3)
 """
 
 
-def test_exit_while_daemon_threads_evaluate():
-    for _ in range(3):
-        run(BUSY)
+@pytest.mark.parametrize(
+    "more", ["", "w.register_hook(lambda _: time.sleep(0.001)); time.sleep(0.1)"]
+)
+def test_exit_while_daemon_threads_evaluate_or_are_in_a_hook(more):
+    # The last object gives them time to wake while Python is exiting.
+    last = """
+class Slow:
+    def __del__(self, sleep=time.sleep): sleep(0.1)
+__import__("sys").slow = Slow()"""
+    for _ in range(2):
+        run(BUSY + more + last)
 
 
 def test_fork_while_threads_evaluate():
