@@ -12,7 +12,7 @@
 namespace bench {
 namespace {
 
-#if defined(__AVX512F__)
+#ifdef __AVX512F__
 using Vector = __m512;
 void stream(Vector* place, Vector value) {
   _mm512_stream_ps(reinterpret_cast<float*>(place), value);

@@ -140,7 +140,7 @@ Type conv_type(const Node& node, const Type& a, const Type& b) {
   const Size& filters = b.shape[node.op == Op::kConvWeight ? 2 : 1];
   const Type x{a.dtype, with_each({a.shape[0], a.shape[1], channels}, node.slides, &Slide::size)};
   const Type w{a.dtype, with_each({a.shape[1], filters, channels}, node.slides, &Slide::taps)};
-  const Type y{a.dtype, with_each({a.shape[0], a.shape[1], filters}, node.slides, &Slide::count)};
+  Type y{a.dtype, with_each({a.shape[0], a.shape[1], filters}, node.slides, &Slide::count)};
   check_match(node, a, node.op == Op::kConvInput ? y : x);
   check_match(node, b, node.op == Op::kConvWeight ? y : w);
   if (node.op == Op::kConv) return y;

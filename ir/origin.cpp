@@ -21,7 +21,7 @@ size_t character_length(std::string_view text) {
     if ((text[k] & 0xC0) != 0x80) return 0;
     code = code << 6 | (text[k] & 0x3F);
   }
-  const bool is_shortest = length == 2 || code >= (length == 3 ? 0x800 : 0x10000);
+  const bool is_shortest = length == 2 || code >= (length == 3 ? 0x800U : 0x10000U);
   const bool is_character =
       code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) && (code & 0xFFFE) != 0xFFFE;
   return is_shortest && is_character && code >= 0xA0 ? length : 0;

@@ -71,7 +71,9 @@ void TextReader::advance() {
            (text_[end] == '-' || text_[end] == '+');
   };
   while (end < text_.size() && (is_word_character(text_[end]) || is_exponent_sign())) ++end;
-  if (end == begin && end < text_.size() && text_[end++] == '"') {
+  const bool is_mark = end == begin && end < text_.size();
+  if (is_mark) ++end;
+  if (is_mark && text_[begin] == '"') {
     while (end < text_.size() && text_[end] != '"' && text_[end] != '\n')
       end += text_[end] == '\\' ? 2 : 1;
     ++end;

@@ -14,7 +14,7 @@ class StandardFloatMode {
 
  private:
   // fesetenv would take ten times as long, for the x87 unit's sake.
-#if defined(__x86_64__)
+#ifdef __x86_64__
   static constexpr uint64_t kStandard = 0x1F80;
   static uint64_t get() { return __builtin_ia32_stmxcsr(); }
   static void set(uint64_t mode) {

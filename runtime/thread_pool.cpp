@@ -25,7 +25,7 @@ constexpr std::chrono::microseconds kStayAwake{300};
 constexpr int kSpinsPerCheck = 64;
 
 void relax() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   asm volatile("yield");
@@ -126,7 +126,7 @@ class ThreadPool {
       try {
         (*task_)(count_ - left);
       } catch (...) {
-        const std::lock_guard lock(failure_mutex_);
+        const std::scoped_lock lock(failure_mutex_);
         if (!failure_) failure_ = std::current_exception();
       }
       --unfinished_;

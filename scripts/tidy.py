@@ -16,7 +16,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-TIDY = "clang-tidy-19"
+# From version 22, it skips system headers, which makes it five times as fast.
+TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -55,7 +56,7 @@ def main() -> int:
         marker = cache / hashlib.sha256("\n".join(key).encode()).hexdigest()
         if marker.exists():
             return True
-        # Clang 19 reports GCC 12's own library as using deprecated functions.
+        # Clang reports GCC 12's own library as using deprecated functions.
         flags = ["-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
         command = [TIDY, "-p", str(build), "--quiet", *(f"--extra-arg={x}" for x in flags)]
         result = subprocess.run([*command, entry["file"]], capture_output=True, text=True)

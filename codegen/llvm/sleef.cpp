@@ -9,7 +9,7 @@
   X(kAtanh, atanh, u10) X(kAtan2, atan2, u10)
 // clang-format on
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #define WEFT_SLEEF_WIDTHS(X, ...) \
   X(16, f4, d2, __VA_ARGS__) X(32, f8, d4, __VA_ARGS__) X(64, f16, d8, __VA_ARGS__)
 #else

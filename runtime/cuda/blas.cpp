@@ -162,7 +162,7 @@ void run_batch(const BlasCall& call, int index, void* workspace, Handle stream) 
   static std::mutex mutex;
   static auto& libraries = *new std::map<int, Handle>;
   static auto& cache = *new LruCache<std::string, std::unique_ptr<Prepared>>(kMaxPrepared);
-  const std::lock_guard lock(mutex);
+  const std::scoped_lock lock(mutex);
   Handle& library = libraries[index];
   if (library == nullptr) check_blas(blas().create(&library));
   std::unique_ptr<Prepared>& prepared = cache[key_of(call, index)];

@@ -55,7 +55,7 @@ int device_at(int index) {
 
 Handle context_of(int index) {
   check_index(index);
-  const std::lock_guard lock(machine().mutex);
+  const std::scoped_lock lock(machine().mutex);
   Handle& context = machine().contexts[index];
   if (context == nullptr)
     check(driver().primary_context(&context, device_at(index)), "start on a device");
@@ -120,7 +120,8 @@ void release_when_idle(int index, int (*release)(Handle), Handle object) noexcep
 void release_when_all_idle(int (*release)(Handle), Handle object) noexcept {
   int last = -1;
   for (int index = 0; index < std::ssize(machine().contexts); ++index) {
-    if (const std::lock_guard lock(machine().mutex); machine().contexts[index] == nullptr) continue;
+    if (const std::scoped_lock lock(machine().mutex); machine().contexts[index] == nullptr)
+      continue;
     release_when_idle(last = index, [](Handle) { return 0; }, nullptr);
   }
   release_when_idle(last, release, object);

@@ -32,7 +32,7 @@ Owned capture(absl::FunctionRef<void(Handle)> enqueue) {
 
 void Replays::run(int index, const std::string& arguments,
                   absl::FunctionRef<void(Handle)> enqueue) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   Entry& entry = entries_[arguments];
   if (!entry.instance && entry.runs++ < kRunsBeforeCapture) {
     enqueue(kDefaultStream);

@@ -33,7 +33,7 @@ class OtherTargets : public testing::TestWithParam<Processor> {
     std::ofstream(stem + ".ll") << module;
     const std::string command =
         fmt::format("'{0}' {1} '{2}.ll' -o '{2}.s'", WEFT_LLC, GetParam().flags, stem);
-    EXPECT_EQ(std::system(command.c_str()), 0) << module;  // NOLINT(cert-env33-c)
+    EXPECT_EQ(std::system(command.c_str()), 0) << module;
     std::ostringstream text;
     text << std::ifstream(stem + ".s").rdbuf();
     for (const char* suffix : {".ll", ".s"}) std::filesystem::remove(stem + suffix);

@@ -33,7 +33,7 @@ def opt(build):
             [build / "tools/weft-opt", *arguments], input=given, capture_output=True
         )
         assert done.returncode == status, done.stderr + done.stdout
-        return (done.stderr if status else done.stdout).decode()
+        return (done.stdout + done.stderr if status else done.stdout).decode()
 
     return run
 
@@ -82,13 +82,9 @@ def test_gradients_run_on_an_npy_file(opt, tmp_path):
 
 def test_check_and_bench(opt):
     assert "agree" in opt("--check")
-    opt(
-        "--check",
-        "--tolerance",
-        "0",
-        text="%x = input f32[99999] %y = sum %x, [0] return %y",
-        status=1,
-    )
+    # One sum may round as the reference's does, by chance.
+    sums = "%x = input f32[64, 9999] %y = sum %x, [1] return %y"
+    assert "code generation changed" in opt("--check", "--tolerance", "0", text=sums, status=1)
     assert re.findall(r"(\d+) launched", opt("--bench")) == ["1", "2"]
 
 

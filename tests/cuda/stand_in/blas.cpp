@@ -179,7 +179,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*library*/, cublasLtMatmulDesc_t
                               void* d_data, cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace,
                               size_t workspace_bytes, cudaStream_t stream) {
-  const std::lock_guard lock(global_lock());
+  const std::scoped_lock lock(global_lock());
   const Object& options = object_of(operation);
   const Matrix a{object_of(a_layout), a_data,
                  options.get(CUBLASLT_MATMUL_DESC_TRANSA, 0) == CUBLAS_OP_T};

@@ -48,7 +48,7 @@ CUresult finish_work() {
 }
 
 CUresult in_context(const std::function<CUresult()>& call) {
-  const std::lock_guard lock(global_lock());
+  const std::scoped_lock lock(global_lock());
   if (current_device() < 0) return CUDA_ERROR_INVALID_CONTEXT;
   return state.failure != CUDA_SUCCESS ? state.failure : call();
 }
