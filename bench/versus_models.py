@@ -4,6 +4,7 @@ It fails if a result differs, and never for being slow. `scripts/test --models` 
 """
 
 import argparse
+import copy
 import itertools
 import os
 import statistics
@@ -33,6 +34,7 @@ TEXTS = [
     (Path(__file__).parent.parent / "LICENSE").read_text() * 3,
 ]
 NEW_TOKENS = 64
+TOLERANCE = 1e-3
 FIRST_TOKEN = """
 import sys, torch, transformers
 tokens = transformers.AutoTokenizer.from_pretrained(sys.argv[1])(sys.argv[2], return_tensors="pt")
@@ -78,9 +80,18 @@ class Report:
         print(f"{'ok  ' if holds else 'FAIL'}  {what}", flush=True)
         self.failed |= not holds
 
-    def close(self, what: str, ours: torch.Tensor, theirs: torch.Tensor) -> None:
-        error = (ours - theirs).abs().max().item()
-        self.check(f"{what} differ by at most {error:.1e}", error < 1e-3)
+    def close(self, what: str, ours: torch.Tensor, run: Callable[[torch.dtype], Any]) -> None:
+        """`run` gives the peer's result in a dtype. As in the conformance checks, a difference
+        is put down to the peer only if its own float64 result is on weft's side."""
+        theirs, precise = run(torch.float32), run(torch.float64)
+        gap, own, peer = (
+            (a - b).abs().max().item()
+            for a, b in [(ours, theirs), (ours, precise), (theirs, precise)]
+        )
+        self.check(
+            f"{what} differ by {gap:.1e}; from float64, weft by {own:.1e}, the peer by {peer:.1e}",
+            gap < TOLERANCE or own < min(TOLERANCE, peer),
+        )
 
     def race(self, what: str, ours: Callable[[], float], theirs: Callable[[], float]) -> None:
         """Each gives seconds. The pause lets the other's spinning threads go to sleep."""
@@ -118,6 +129,10 @@ def greedy(model: Any, prompt: torch.Tensor) -> tuple[list[int], float]:
     return tokens, (times[-1] - times[0]) / (NEW_TOKENS - 1)
 
 
+def logits(model: Any, tokens: torch.Tensor, dtype: torch.dtype) -> Any:
+    return copy.deepcopy(model).to(dtype)(tokens[None]).logits[0]
+
+
 def gpt2(weft: Weft, folder: Path, report: Report) -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     model: Any = transformers.GPT2LMHeadModel.from_pretrained(folder)
@@ -145,7 +160,7 @@ def gpt2(weft: Weft, folder: Path, report: Report) -> None:
         weft.give(tokens)
         weft.ask("logits", weft.given, weft.result)
         report.close(
-            f"GPT-2's logits for {length} tokens", weft.answer(), model(tokens[None]).logits[0]
+            f"GPT-2's logits for {length} tokens", weft.answer(), partial(logits, model, tokens)
         )
         report.race(
             f"GPT-2, a prompt of {length}",
@@ -225,6 +240,10 @@ def prepared(path: Path) -> torch.Tensor:
     return torch.from_numpy(standard).permute(2, 0, 1).float()
 
 
+def scores(model: nn.Module, images: torch.Tensor, dtype: torch.dtype) -> Any:
+    return copy.deepcopy(model).to(dtype)(images.to(dtype))
+
+
 def resnet(weft: Weft, folder: Path, report: Report) -> None:
     model = resnet18(folder)
     for path in pictures(weft.given.parent):
@@ -240,7 +259,9 @@ def resnet(weft: Weft, folder: Path, report: Report) -> None:
         images = torch.randn(batch, 3, 224, 224)
         weft.give(images)
         weft.ask("resnet", weft.given, weft.result)
-        report.close(f"ResNet-18's logits at batch {batch}", weft.answer(), model(images))
+        report.close(
+            f"ResNet-18's logits at batch {batch}", weft.answer(), partial(scores, model, images)
+        )
         report.race(
             f"ResNet-18, batch {batch}",
             median_of(3, lambda: weft.ask("resnet", weft.given, weft.result)[0]),
