@@ -26,27 +26,26 @@ struct ThreadState {
   uint64_t recent_ops = 0;  // A rolling hash, in which an op counts for the next 16.
   uint64_t ops_at_last_cut = 0;
   int32_t calls_since_weighing = 0;
-  std::vector<NodeRef>* writes = nullptr;
+  bool is_ending = false;
 };
 
 constinit thread_local ThreadState state;
 
-// The host's static and thread-local objects may write to tensors after the list has died. They get
-// another.
+// The host's static and thread-local objects may write to tensors after the list has died. Such a
+// write goes unlisted, and runs when it is read.
 std::vector<NodeRef>& pending_writes() {
-  struct Closer {
-    ~Closer() { delete std::exchange(state.writes, nullptr); }
+  struct List {
+    ~List() { state.is_ending = true; }
+    std::vector<NodeRef> writes;
   };
-  if (state.writes == nullptr) [[unlikely]] {
-    static thread_local const Closer closer;
-    state.writes = new std::vector<NodeRef>;
-  }
-  return *state.writes;
+  static thread_local List list;
+  return list.writes;
 }
 
 // A reference from the list would make a value that was since overwritten look alive.
 // Dropping one may call the host's deleter, which may use weft, so the list is out of reach then.
 std::vector<NodeRef> take_pending_writes() {
+  if (state.is_ending) return {};
   std::vector<NodeRef> writes = std::exchange(pending_writes(), {});
   std::erase_if(writes,
                 [](const NodeRef& value) { return value->holders == 0 || value->is_evaluated(); });
@@ -86,6 +85,7 @@ std::vector<PendingGraph> graphs_of(std::span<const NodeRef> roots) {
 }
 
 void note_pending_write(NodeRef value) {
+  if (state.is_ending) return;
   std::vector<NodeRef>& writes = pending_writes();
   if (!writes.empty() && writes.back()->holders == 0) {
     std::swap(writes.back(), value);

@@ -81,7 +81,7 @@ class ThreadPool {
  private:
   ThreadPool() {
     pthread_atfork(nullptr, nullptr, [] {
-      if (only != nullptr) only->workers_ = 0;
+      if (only != nullptr) only->started_ = only->workers_ = 0;
     });
   }
 
@@ -102,12 +102,15 @@ class ThreadPool {
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next job tries again
     }
     pthread_sigmask(SIG_SETMASK, &usual, nullptr);
+    // A thread allocates as it starts, and not every allocator survives a fork at that moment.
+    while (started_ < workers_) std::this_thread::yield();
   }
 
   void work(int rank) {
     pthread_setname_np(pthread_self(), "weft");
     DelayFork::leave_to_callers();
     const StandardFloatMode float_mode;
+    ++started_;
     while (true) {
       if (const int size = size_; rank >= size) {
         size_.wait(size);
@@ -138,6 +141,7 @@ class ThreadPool {
   std::atomic<int> size_{default_thread_count()};
   std::atomic_flag in_use_;
   int workers_ = 0;
+  std::atomic<int> started_{0};
   const absl::FunctionRef<void(int)>* task_ = nullptr;
   int count_ = 0;
   std::atomic<int> unclaimed_{0};
