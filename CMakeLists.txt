@@ -49,12 +49,12 @@ target_include_directories(weft_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XX
 target_link_libraries(weft_objects
   PUBLIC weft_internal_headers ${weft_llvm} ${SLEEF_LIBRARY} Threads::Threads ${ZIP_LIBRARY} ${CMAKE_DL_LIBS}
   PRIVATE nlohmann_json::nlohmann_json)
-target_link_options(weft_objects INTERFACE LINKER:--build-id,--gc-sections,--as-needed,--exclude-libs=ALL)
+target_link_options(weft_objects INTERFACE LINKER:--build-id,--gc-sections,--as-needed)
 
 # For a shared library that has the objects in it. runtime/outlive_exit.cpp gives the reason for the wrapping.
 function(weft_embed_in target)
   target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:weft_objects>)
-  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions,-z,nodelete,--wrap=__cxa_atexit)
+  target_link_options(${target} PRIVATE LINKER:--exclude-libs=ALL,-Bsymbolic-functions,-z,nodelete,--wrap=__cxa_atexit)
 endfunction()
 function(weft_export_only target map)
   target_link_options(${target} PRIVATE LINKER:--version-script=${map})

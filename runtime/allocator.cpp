@@ -1,5 +1,6 @@
 #include "runtime/allocator.h"
 
+#include <absl/base/config.h>
 #include <malloc.h>
 #include <sys/mman.h>
 
@@ -20,7 +21,7 @@ namespace {
 
 constexpr uint64_t kAlignment = 64;
 constexpr uint64_t kHugePage = uint64_t{2} << 20;
-#ifdef __SANITIZE_ADDRESS__
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
 constexpr uint64_t kMaxCachedBytes = 0;  // Reuse would hide a use after free.
 #else
 constexpr uint64_t kMaxCachedBytes = uint64_t{1} << 30;

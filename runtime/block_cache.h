@@ -1,4 +1,6 @@
 #pragma once
+#include <absl/base/config.h>
+
 #include <cstddef>
 #include <new>
 #include <utility>
@@ -30,7 +32,7 @@ class BlockCache {
   }
 
  private:
-#ifdef __SANITIZE_ADDRESS__
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
   static constexpr int kCapacity = 0;  // Reuse would hide a use after free.
 #else
   static constexpr int kCapacity = 4096;  // More than a training step has nodes.

@@ -1,3 +1,4 @@
+#include <absl/base/config.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/Module.h>
 
@@ -6,7 +7,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/tensors.h"
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
 #include <sanitizer/lsan_interface.h>
 #endif
 
@@ -14,7 +15,7 @@ namespace weft {
 namespace {
 
 void compile_and_load(const std::function<void(FunctionWriter&)>& write) {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
   const __lsan::ScopedDisabler what_llvm_was_working_on_is_left;
 #endif
   const auto fill = [&](llvm::Module& module) {

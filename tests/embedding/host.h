@@ -1,5 +1,7 @@
 // What the tests that stand for a host program share.
 #pragma once
+#include <absl/base/config.h>
+
 #include <functional>
 
 #include "tests/support/errors.h"
@@ -10,7 +12,7 @@
 
 namespace weft {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
 inline constexpr bool kIsSanitized = true;
 #else
 inline constexpr bool kIsSanitized = false;
