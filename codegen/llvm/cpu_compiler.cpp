@@ -17,8 +17,9 @@ CpuTarget detect_host() {
   const llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
   CpuTarget target;
   if (features.lookup("avx")) target.vector_bytes = 32;
-  if (features.lookup("avx512f")) target.vector_bytes = 64;
-  if (features.lookup("avx512f") || features.lookup("neon")) target.vector_registers = 32;
+  const bool uses_avx512 = kTrustsAvx512 && features.lookup("avx512f");
+  if (uses_avx512) target.vector_bytes = 64;
+  if (uses_avx512 || features.lookup("neon")) target.vector_registers = 32;
   if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.l2_bytes = bytes;
   // sysconf would count the caches of the package's other cores too.
   if (int64_t kilobytes = 0;

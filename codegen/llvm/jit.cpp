@@ -1,7 +1,6 @@
 #include "codegen/llvm/jit.h"
 
 #include <llvm/ADT/SmallString.h>
-#include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
@@ -69,6 +68,7 @@ orc::JITTargetMachineBuilder host_description() {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   orc::JITTargetMachineBuilder host = unwrap(orc::JITTargetMachineBuilder::detectHost());
+  if (!kTrustsAvx512 && host.getTargetTriple().isX86()) host.addFeatures({"-avx512f"});
   // The small model reaches constants relative to the code, with no register spent on addresses.
   host.setCodeModel(llvm::CodeModel::Small).setRelocationModel(llvm::Reloc::PIC_);
   return host;

@@ -1,5 +1,7 @@
 // LLVM modules to machine code in this process.
 #pragma once
+#include <llvm/Config/llvm-config.h>
+
 #include <functional>
 #include <string>
 
@@ -10,6 +12,10 @@ class Module;
 }
 
 namespace weft {
+
+/// With AVX-512, LLVM 22.1 gives wrong lanes for a select of a short vector that a shuffle widened.
+/// LLVM 19 is right, and those between are not tested.
+inline constexpr bool kTrustsAvx512 = LLVM_VERSION_MAJOR < 20;
 
 /// Fills an empty module.
 using ModuleWriter = std::function<void(llvm::Module&)>;

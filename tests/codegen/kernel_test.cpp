@@ -20,6 +20,18 @@ TEST(Kernels, UseWholeVectorsAndInlineMaths) {
   EXPECT_THAT(code, Not(ContainsRegex("call [^@]*@(weft_|tanh)")));
 }
 
+TEST(Kernels, SelectTheRightLanesOfAShortVector) {
+  for (int64_t length = 2; length < 16; ++length) {
+    const Tensor rows = sample({3, 1, length}).to(kFloat64);
+    const Tensor columns = sample({3, 4, 1}).to(kFloat64);
+    const Tensor yes = ones({}, kBool);
+    const Tensor ramp = arange(length, kInt32).flip({0}).roll({-1});
+    eval({rows, columns, yes, ramp});
+    EXPECT_TRUE(matches_reference([&] { return where(yes, rows, columns); }, 0)) << length;
+    EXPECT_EQ(ramp.argmax().item<int64_t>(), length - 1);
+  }
+}
+
 TEST(Schedule, TilesATransposeAndVectorisesAColumnSumAcrossRows) {
   const CpuTarget target{.vector_bytes = 32};
   EXPECT_EQ(choose_schedule(parse_kernel(R"(kernel(b0: f32, b1: f32)
