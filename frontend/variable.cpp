@@ -7,6 +7,8 @@
 #include "frontend/promotion.h"
 #include "ir/check.h"
 #include "passes/autodiff/derivatives.h"
+#include "runtime/evaluate.h"
+#include "runtime/known_values.h"
 #include "runtime/storage.h"
 #include "weft/autograd.h"
 
@@ -261,6 +263,13 @@ Variable Variable::checked(const Variable& is_bad, const Complaint& complaint,
   const Variable witness = choose(is_bad, whole.map(Op::kMaximum, nothing + 1), nothing)
                                .reshape(numel())
                                .reduce(Op::kAmax, axis_bit(0));
+  if (is_at_hand(value) && !witness.value->may_fail()) {
+    evaluate_nodes({&witness.value, 1}, "a check at the call");
+    const int64_t found = *static_cast<const int64_t*>(witness.value->buffer->data());
+    if (found == kNothingFound) return *this;
+    if (complaint.is_index_error) throw IndexError(complaint.about(found, limit));
+    throw Error(complaint.about(found, limit));
+  }
   Operation operation = operation_on(*this, Op::kChecked);
   operation.literal = Literal::of(limit);
   operation.complaint = &complaint;

@@ -75,8 +75,8 @@ struct Variable {
   /// Both have equal leading dims.
   Variable matmul(const Variable& other) const;
 
-  /// This value, failing whatever reads it if `is_bad` holds anywhere. The complaint must be
-  /// static.
+  /// This value, unless `is_bad` holds anywhere. That throws now if the value is at hand, and else
+  /// fails whatever reads it. The complaint must be static.
   Variable checked(const Variable& is_bad, const Complaint& complaint, int64_t limit = 0) const;
 };
 using Variables = absl::InlinedVector<Variable, 3>;

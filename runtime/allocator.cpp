@@ -26,6 +26,9 @@ constexpr uint64_t kMaxCachedBytes = 0;  // Reuse would hide a use after free.
 #else
 constexpr uint64_t kMaxCachedBytes = uint64_t{1} << 30;
 #endif
+// Buffers leave this much, so that the few small lists of a launch do not fail with an input half
+// overwritten. It is what `malloc` asks the system for when its heap cannot grow.
+constexpr uint64_t kSpareBytes = uint64_t{1} << 20;
 // Each doubling of size has 8 classes, so a block is at most an eighth too large.
 constexpr int kClassBits = 3;
 
@@ -45,6 +48,10 @@ void* allocate_fresh(uint64_t bytes) {
   const bool is_huge = bytes >= kHugePage;
   void* block = nullptr;
   if (posix_memalign(&block, is_huge ? kHugePage : kAlignment, bytes) != 0) return nullptr;
+  if (bytes >= kSpareBytes / 8 && !has_room(kSpareBytes)) {
+    std::free(block);
+    return nullptr;
+  }
   if (is_huge) madvise(block, bytes, MADV_HUGEPAGE);
   return block;
 }
@@ -122,8 +129,9 @@ void* allocate(int64_t bytes, Device device) {
   void* block = device.is_cpu() ? allocate_on_host(bytes, size)
                                 : cuda::allocate(device.index(), static_cast<int64_t>(size.bytes));
   Counters& all = counters();
-  WEFT_CHECK(block != nullptr, "out of memory: cannot allocate {} bytes on {}, with {} in use",
-             bytes, device.str(), all.bytes_in_use.load());
+  WEFT_CHECK_AS(OutOfMemory, block != nullptr,
+                "out of memory: cannot allocate {} bytes on {}, with {} in use", bytes,
+                device.str(), all.bytes_in_use.load());
   const int64_t in_use = all.bytes_in_use += bytes;
   for (int64_t peak = all.peak_bytes; peak < in_use;) {
     if (all.peak_bytes.compare_exchange_weak(peak, in_use)) break;

@@ -8,7 +8,7 @@
 
 namespace weft {
 
-/// Memory aligned for any vector. Throws `Error` if there is none, even after emptying the caches.
+/// Memory aligned for any vector. Throws `OutOfMemory` if there is none, even with empty caches.
 void* allocate(int64_t bytes, Device device);
 void deallocate(void* block, int64_t bytes, Device device) noexcept;
 

@@ -25,15 +25,12 @@ namespace {
 
 using State = TraceNode::State;
 
-std::mutex evaluation_lock;
-
 std::condition_variable& claims_released() {
   static auto& condition = *new std::condition_variable;
   return condition;
 }
 
-// A plan allocates its buffers before it starts, so only a GPU's fault or the failure of a few
-// bytes leads here.
+// A plan gets all its memory before it starts, so only a GPU's fault leads here.
 const Failure& overwritten = *new Failure(std::make_shared<const DataError>(DataError{
     "the value was being updated in place when an evaluation failed, and is lost", false}));
 
@@ -139,6 +136,7 @@ class Evaluation {
     int visit;
     Operation operation;
     const Origin* origin;
+    Moment moment;
     NodeRef witness;
     std::optional<int64_t> found;  // Read ahead if the witness is an input, which may be donated.
   };
@@ -154,19 +152,18 @@ class Evaluation {
   void note_check(int visit) {
     const TraceNode& node = *walk_.visits[visit].node;
     const NodeRef& witness = node.operands[1];
-    checks_.push_back({visit, node.operation, node.origin, witness});
+    checks_.push_back({visit, node.operation, node.origin, node.moment, witness});
     if (witness->is_evaluated()) checks_.back().found = finding_of(*witness);
   }
 
   void inspect(const Check& check) {
     const int64_t found = check.found ? *check.found : finding_of(*check.witness);
     if (found == kNothingFound) return;
-    const auto& [message, is_index_error] = *check.operation.complaint;
-    failure_of(check.visit) = std::make_shared<const DataError>(DataError{
-        fmt::format(
-            "{}{}: {}", check.operation.blamed_op, at(check.origin),
-            fmt::format(fmt::runtime(message), found, check.operation.literal.as<int64_t>())),
-        is_index_error});
+    const Complaint& complaint = *check.operation.complaint;
+    failure_of(check.visit) = std::make_shared<const DataError>(
+        DataError{fmt::format("{}{}: {}", check.operation.blamed_op, at(check.origin),
+                              complaint.about(found, check.operation.literal.as<int64_t>())),
+                  complaint.is_index_error, check.moment});
   }
 
   Failure& failure_of(int visit) {
@@ -199,7 +196,8 @@ class Evaluation {
 };
 
 // The evaluation dies last, since letting go of its nodes may call the host's deleters.
-void claim_and_run(std::span<const NodeRef> roots, const char* why, const Origin* caller) {
+void claim_and_run(std::span<const NodeRef> roots, const char* why, const Origin* caller,
+                   Releases* releases) {
   std::optional<Evaluation> evaluation;
   Lock lock(evaluation_lock);
   Walk walk(roots);
@@ -208,12 +206,14 @@ void claim_and_run(std::span<const NodeRef> roots, const char* why, const Origin
     walk = Walk(roots);
   }
   if (walk.visits.empty()) return;
+  if (releases != nullptr) releases->discount(walk);
   choose_outputs(walk);
   evaluation.emplace(std::move(walk));
   lock.unlock();
   const absl::Cleanup release = [&] { evaluation->release_claims(); };
   const StandardFloatMode float_mode;
   evaluation->run(why, caller);
+  if (releases != nullptr) releases->confirm();
 }
 
 std::atomic<EvaluationWrapper> evaluation_wrapper{[](absl::FunctionRef<void()> run) { run(); }};
@@ -224,20 +224,22 @@ void set_evaluation_wrapper(EvaluationWrapper wrapper) { evaluation_wrapper = wr
 
 void as_in_an_evaluation(absl::FunctionRef<void()> run) { evaluation_wrapper.load()(run); }
 
-void evaluate_nodes(std::span<const NodeRef> roots, const char* why) {
+void evaluate_nodes(std::span<const NodeRef> roots, const char* why, Releases* releases) {
   if (std::ranges::all_of(roots, &TraceNode::is_evaluated)) return;
   const Timed timed(Phase::kEvaluating, why);
   const Origin* caller = logs(Topic::kEval) ? current_origin() : nullptr;
   as_in_an_evaluation([&] {
-    for_each_device(roots, [&](std::span<const NodeRef> own) { claim_and_run(own, why, caller); });
+    for_each_device(
+        roots, [&](std::span<const NodeRef> own) { claim_and_run(own, why, caller, releases); });
   });
 }
 
-std::vector<PendingGraph> graphs_of_nodes(std::span<const NodeRef> roots) {
+std::vector<PendingGraph> graphs_of_nodes(std::span<const NodeRef> roots, Releases& releases) {
   std::vector<PendingGraph> graphs;
   for_each_device(roots, [&](std::span<const NodeRef> own) {
     Lock lock(evaluation_lock);
     Walk walk(own);
+    releases.discount(walk);
     choose_outputs(walk);
     const Signature signature(walk);
     const std::vector<Provenance> provenance = walk.provenance();

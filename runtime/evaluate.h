@@ -11,9 +11,22 @@
 
 namespace weft {
 
+struct Walk;
+
+/// References to nodes that their owner drops once an evaluation has succeeded. They then neither
+/// get a value stored, nor keep its memory from being reused.
+class Releases {
+ public:
+  virtual ~Releases() = default;
+  /// Counts each such reference among its node's `uses`. It is called under the evaluation lock.
+  virtual void discount(Walk& walk) = 0;
+  /// That walk has been evaluated. Another device's may follow.
+  virtual void confirm() = 0;
+};
+
 /// Evaluates the roots together. An error that depends on data does not throw here: it becomes the
 /// `failure` of each value that depends on it. `why` is static, and completes "evaluating for".
-void evaluate_nodes(std::span<const NodeRef> roots, const char* why);
+void evaluate_nodes(std::span<const NodeRef> roots, const char* why, Releases* releases = nullptr);
 
 /// Has every evaluation run inside `wrapper`. A language binding lets go of its own lock there.
 using EvaluationWrapper = void (*)(absl::FunctionRef<void()> run);
@@ -26,7 +39,7 @@ struct PendingGraph {
   Device device;
 };
 /// What `evaluate_nodes` would run, on each device.
-std::vector<PendingGraph> graphs_of_nodes(std::span<const NodeRef> roots);
+std::vector<PendingGraph> graphs_of_nodes(std::span<const NodeRef> roots, Releases& releases);
 
 /// A node's `depth` and `weight` go stale when something that it waits on is evaluated for
 /// another's sake. This makes the root's exact.

@@ -24,15 +24,16 @@ bool try_with_caches_freed(absl::FunctionRef<bool()> attempt) {
   return attempt();
 }
 
-bool has_room_to_compile() {
-  void* room =
-      mmap(nullptr, kCompilerBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  return room != MAP_FAILED && munmap(room, kCompilerBytes) == 0;
+bool has_room(size_t bytes) {
+  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return room != MAP_FAILED && munmap(room, bytes) == 0;
 }
 
+bool has_room_to_compile() { return has_room(kCompilerBytes); }
+
 void make_room_to_compile() {
-  WEFT_CHECK(try_with_caches_freed(has_room_to_compile),
-             "out of memory: compiling a kernel needs {} bytes to be free", kCompilerBytes);
+  WEFT_CHECK_AS(NoRoomToCompile, try_with_caches_freed(has_room_to_compile),
+                "out of memory: compiling a kernel needs {} bytes to be free", kCompilerBytes);
 }
 
 }  // namespace weft

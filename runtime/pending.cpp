@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "runtime/commit.h"
+#include "runtime/journal.h"
+
 namespace weft {
 namespace {
 
@@ -16,7 +19,6 @@ constexpr int64_t kMaxPinnedBytes = int64_t{256} << 20;
 // One expression may well read a few huge temporaries, and cutting it would free none of them
 // sooner.
 constexpr int64_t kHugeTemporaries = 3;
-constexpr size_t kMaxPendingWrites = 1024;
 // Fewer ops than this between backward passes are left to fuse with the next ones.
 constexpr int64_t kMinOpsPerStep = 8;
 
@@ -26,45 +28,28 @@ struct ThreadState {
   uint64_t recent_ops = 0;  // A rolling hash, in which an op counts for the next 16.
   uint64_t ops_at_last_cut = 0;
   int32_t calls_since_weighing = 0;
-  bool is_ending = false;
 };
 
 constinit thread_local ThreadState state;
 
-// The host's static and thread-local objects may write to tensors after the list has died. Such a
-// write goes unlisted, and runs when it is read.
-std::vector<NodeRef>& pending_writes() {
-  struct List {
-    ~List() { state.is_ending = true; }
-    std::vector<NodeRef> writes;
-  };
-  static thread_local List list;
-  return list.writes;
-}
-
-// A reference from the list would make a value that was since overwritten look alive.
-// Dropping one may call the host's deleter, which may use weft, so the list is out of reach then.
-std::vector<NodeRef> take_pending_writes() {
-  if (state.is_ending) return {};
-  std::vector<NodeRef> writes = std::exchange(pending_writes(), {});
-  std::erase_if(writes,
-                [](const NodeRef& value) { return value->holders == 0 || value->is_evaluated(); });
-  return writes;
+void cut_if_journal_is_full() {
+  if (is_journal_full()) evaluate({}, "the bound on pending writes");
 }
 
 bool is_too_deep(const NodeRef& node, ThreadState& thread) {
+  const int32_t estimate = node->depth.load(std::memory_order_relaxed);
+  if (estimate < kSoftDepth) return false;
   const bool repeats = thread.ops_at_last_cut == 0 || thread.ops_at_last_cut == thread.recent_ops;
-  const int32_t bound = repeats ? kSoftDepth : kHardDepth;
-  if (node->depth.load(std::memory_order_relaxed) < bound || measure_pending(node).depth < bound) {
-    return false;
-  }
+  const int32_t bound = repeats && !Clock::is_held() ? kSoftDepth : kHardDepth;
+  if (estimate < bound || measure_pending(node).depth < bound) return false;
   thread.ops_at_last_cut = thread.recent_ops;
   return true;
 }
 
 // The estimate counts a buffer at each read, and whether or not a tensor still shows it.
 bool pins_too_much(const NodeRef& node) {
-  if (node->pinned_bytes.load(std::memory_order_relaxed) < kMaxPinnedBytes) return false;
+  if (node->pinned_bytes.load(std::memory_order_relaxed) < kMaxPinnedBytes || Clock::is_held())
+    return false;
   node->pinned_bytes.store(0, std::memory_order_relaxed);
   const PinnedMemory pinned = find_pinned_memory(node);
   return pinned.total - kHugeTemporaries * pinned.largest >= kMaxPinnedBytes / 2;
@@ -72,27 +57,29 @@ bool pins_too_much(const NodeRef& node) {
 
 }  // namespace
 
-void evaluate(std::vector<NodeRef> roots, const char* why) {
-  for (NodeRef& value : take_pending_writes()) roots.push_back(std::move(value));
+void evaluate(const std::vector<NodeRef>& roots, const char* why) {
   state.ops_since_evaluation = 0;
   state.backward_is_pending = false;
-  evaluate_nodes(roots, why);
+  evaluate_and_commit(roots, why);
 }
 
 std::vector<PendingGraph> graphs_of(std::span<const NodeRef> roots) {
-  for (NodeRef& value : take_pending_writes()) pending_writes().push_back(std::move(value));
-  return graphs_of_nodes(roots);
+  Flush writes;
+  return graphs_of_nodes(roots, writes);
 }
 
-void note_pending_write(NodeRef value) {
-  if (state.is_ending) return;
-  std::vector<NodeRef>& writes = pending_writes();
-  if (!writes.empty() && writes.back()->holders == 0) {
-    std::swap(writes.back(), value);
-    return;
+bool has_pending_ops() { return state.ops_since_evaluation > 0 || Clock::is_held(); }
+
+void run_as_one_op(absl::FunctionRef<void()> record) {
+  const bool is_outermost = !Clock::is_held();
+  try {
+    const Clock::Hold hold;
+    record();
+  } catch (...) {
+    if (is_outermost && can_return_to(Clock::now())) undo_since(Clock::now());
+    throw;
   }
-  writes.push_back(std::move(value));
-  if (writes.size() >= kMaxPendingWrites) evaluate({}, "the bound on pending writes");
+  cut_if_journal_is_full();
 }
 
 // The estimate counts a node at each read, and so doubles at each diamond. Counting truly takes a
@@ -109,6 +96,7 @@ void cut_if_too_large(const NodeRef& value) {
 
 void finish_op(const NodeRef& result) {
   ThreadState& thread = state;
+  cut_if_journal_is_full();
   if (result->is_evaluated()) return;
   ++thread.ops_since_evaluation;
   thread.recent_ops = (thread.recent_ops << 4) + static_cast<uint64_t>(result->operation.op);
@@ -124,10 +112,12 @@ void finish_op(const NodeRef& result) {
   }
 }
 
-void begin_backward_pass(std::vector<NodeRef> leaves) {
+void begin_backward_pass(const std::vector<NodeRef>& leaves, const std::vector<NodeRef>& outputs) {
+  run_checks_of(outputs, "the checks before a backward pass");
   if (state.backward_is_pending && state.ops_since_evaluation >= kMinOpsPerStep) {
-    evaluate(std::move(leaves), "the next backward pass");
+    evaluate(leaves, "the next backward pass");
   }
+  Clock::tick();
   state.backward_is_pending = true;
 }
 

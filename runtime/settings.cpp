@@ -27,8 +27,8 @@ std::string_view variable(const char* name) {
 template <typename Enum>
 Enum choice(const char* variable, std::string_view value, std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, value);
-  WEFT_CHECK(found != names.end(), "{}: '{}' is not one of {}", variable, value,
-             fmt::join(names, ", "));
+  WEFT_CHECK_AS(BadSetting, found != names.end(), "{}: '{}' is not one of {}", variable, value,
+                fmt::join(names, ", "));
   return static_cast<Enum>(found - names.begin());
 }
 
@@ -66,8 +66,8 @@ int default_thread_count() {
   if (value.empty()) return std::min(usable_cores(), kMaxThreads);
   int count = 0;
   const bool is_number = std::from_chars(value.begin(), value.end(), count).ptr == value.end();
-  WEFT_CHECK(is_number && count >= 1 && count <= kMaxThreads,
-             "WEFT_NUM_THREADS: '{}' is not a number from 1 to {}", value, kMaxThreads);
+  WEFT_CHECK_AS(BadSetting, is_number && count >= 1 && count <= kMaxThreads,
+                "WEFT_NUM_THREADS: '{}' is not a number from 1 to {}", value, kMaxThreads);
   return count;
 }
 

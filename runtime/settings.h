@@ -5,9 +5,16 @@
 #include <string_view>
 #include <vector>
 
+#include "weft/error.h"
 #include "weft/runtime.h"
 
 namespace weft {
+
+/// A variable, or a name that stands for a setting, has a bad value.
+class BadSetting : public Error {
+ public:
+  using Error::Error;
+};
 
 inline constexpr int kMaxThreads = 1024;
 

@@ -1,7 +1,10 @@
 #include "runtime/storage.h"
 
+#include <array>
+
 #include "ir/check.h"
 #include "runtime/cuda/memory.h"
+#include "runtime/journal.h"
 #include "runtime/pending.h"
 
 namespace weft {
@@ -9,6 +12,9 @@ namespace {
 
 // Setting this many elements directly takes about as long as recording one update.
 constexpr int64_t kMaxDirectFill = 64;
+// A run of such writes should leave memory behind it, not an ever longer chain of updates. The few
+// that set a grid's corners stay pending.
+constexpr int kMaxRecordedFills = 8;
 // A kernel would copy no more than this on one thread either.
 constexpr int64_t kMaxDirectCopyBytes = int64_t{256} << 10;
 
@@ -17,11 +23,7 @@ constexpr const char* kSharedWrite = "a write to memory that is shared with the 
 
 // `value` may be a storage's own, which another thread can point elsewhere during the evaluation.
 const void* evaluated_memory(const NodeRef& value, const char* why) {
-  while (!value->is_evaluated()) evaluate({value}, why);
-  if (const Failure& failure = value->failure) {
-    if (failure->is_index_error) throw IndexError(failure->message);
-    throw Error(failure->message);
-  }
+  while (!value->is_evaluated() || value->failure) evaluate({value}, why);
   return value->buffer->data();
 }
 
@@ -41,20 +43,55 @@ NodeRef copy_run(const TraceNode& value, int64_t offset, Dims sizes, Device targ
   const ScalarType dtype = value.operation.dtype;
   BufferRef copy = copy_of_bytes(*value.buffer, offset * byte_width(dtype),
                                  product(sizes) * byte_width(dtype), target, waits);
-  return evaluated_node(dtype, std::move(sizes), std::move(copy), value.failure);
+  return evaluated_node(dtype, std::move(sizes), std::move(copy));
 }
 
 }  // namespace
 
 NodeRef transfer(const NodeRef& value, Device target) {
-  while (!value->is_evaluated()) evaluate({value}, kTransfer);
+  evaluated_memory(value, kTransfer);
   return copy_run(*value, 0, value->operation.sizes, target);
 }
 
-void StorageImpl::point_at(NodeRef value) {
+NodeRef StorageImpl::point_at(NodeRef value) {
   value->add_holders(1);
   value_->add_holders(-1);
-  value_ = std::move(value);
+  return std::exchange(value_, std::move(value));
+}
+
+// What an op writes into a tensor of its own making is merely a part of that op.
+void StorageImpl::replace_value(NodeRef value) {
+  materialised_ |= value_->is_evaluated();
+  NodeRef before = point_at(std::move(value));
+  if (born_ == Clock::now()) return;
+  const bool would_be_freed = before->use_count() <= (journal_refs_ > 0 ? 2 : 1);
+  const int64_t held_bytes = before->is_evaluated() ? before->bytes() : before->pinned_bytes.load();
+  add_to_journal({JournalRef(*this), std::move(before), value_, born_, materialised_},
+                 would_be_freed ? held_bytes : 0);
+}
+
+NodeRef StorageImpl::updated(const Layout& layout, NodeRef elements) const {
+  if (layout.numel() == numel() && layout.is_dense()) return arrange(std::move(elements), layout);
+  if (!layout.may_overlap()) {
+    return record({Op::kUpdate, dtype(), value_->operation.sizes, layout.strides, layout.offset},
+                  {value_, std::move(elements)});
+  }
+  const NodeRef places = record_view(record({Op::kIota, kInt64, {numel()}}), layout);
+  return record({.op = Op::kScatter, .dtype = dtype(), .sizes = {numel()}, .axes = axis_bit(0)},
+                {flattened(value_), flattened(places), flattened(elements)});
+}
+
+// The elements that it overwrites are saved only if an earlier op may yet fail.
+void StorageImpl::write_in_memory(const Layout& layout, const void* source,
+                                  const Layout& source_layout) {
+  if (has_pending_ops() && born_ != Clock::now()) {
+    const NodeRef saved = copy_out(dtype(), value_->buffer->data(), layout);
+    const auto undo = [this, layout, saved] {
+      if (!is_shared()) point_at(updated(layout, saved));
+    };
+    add_to_journal({.storage = JournalRef(*this), .born = born_, .undo = undo}, saved->bytes());
+  }
+  copy_elements(dtype(), source, source_layout, value_->buffer->data(), layout);
 }
 
 bool StorageImpl::owns_memory_alone() const {
@@ -73,7 +110,7 @@ NodeRef StorageImpl::read(const Layout& layout) const {
 }
 
 NodeRef StorageImpl::read_on(Device target, const Layout& layout, bool waits) const {
-  while (!value_->is_evaluated()) evaluate({value_}, kTransfer);
+  evaluated_memory(value_, kTransfer);
   if (!layout.is_dense()) return transfer(read(layout), target);
   const bool must_wait = waits || !pinned_;
   if (layout.is_contiguous())
@@ -108,46 +145,40 @@ void StorageImpl::write(const Layout& layout, NodeRef elements) {
   const bool is_direct = device().is_cpu() && elements->is_evaluated() && !elements->failure &&
                          elements->bytes() <= kMaxDirectCopyBytes && layout.numel() < numel() &&
                          layout.is_contiguous() && value_->is_evaluated() && owns_memory_alone();
-  if (sharers_ > 0 || is_direct) {
+  if (sharers_ > 0) {
     const void* source = evaluated_memory(elements, kSharedWrite);
     copy_elements(dtype(), source, Layout::contiguous(layout.sizes), value_->buffer->data(),
                   layout);
-    return;
-  }
-  materialised_ |= value_->is_evaluated();
-  if (layout.numel() == value_->numel() && layout.is_dense()) {
-    point_at(arrange(std::move(elements), layout));
-  } else if (layout.may_overlap()) {
-    const NodeRef places = record_view(record({Op::kIota, kInt64, {numel()}}), layout);
-    point_at(record({.op = Op::kScatter, .dtype = dtype(), .sizes = {numel()}, .axes = axis_bit(0)},
-                    {flattened(value_), flattened(places), flattened(elements)}));
+  } else if (is_direct) {
+    write_in_memory(layout, elements->buffer->data(), Layout::contiguous(layout.sizes));
   } else {
-    point_at(record({Op::kUpdate, dtype(), value_->operation.sizes, layout.strides, layout.offset},
-                    {value_, std::move(elements)}));
+    replace_value(updated(layout, std::move(elements)));
   }
-  if (materialised_) note_pending_write(value_);
 }
 
 bool StorageImpl::try_fill(const Layout& layout, Literal element) {
   if (read_only_ || device().is_cuda() || layout.numel() > kMaxDirectFill ||
       layout.numel() == value_->numel())
     return false;
-  // A run of such writes should leave memory behind it, not an ever longer chain of updates.
-  const Op op = value_->operation.op;
-  if (!value_->is_evaluated() && (op == Op::kUpdate || kind_of(op) == OpKind::kSource)) {
-    evaluate({value_}, "setting a few elements");
+  constexpr const char* kWhy = "setting a few elements";
+  if (!value_->is_evaluated()) {
+    const Op op = value_->operation.op;
+    if (kind_of(op) == OpKind::kSource && journal_refs_ == 0) {
+      evaluate_nodes(std::array{value_}, kWhy);
+    } else if (op == Op::kUpdate && ++recorded_fills_ % kMaxRecordedFills == 0) {
+      evaluate({value_}, kWhy);
+    }
   }
   if (!value_->is_evaluated() || !owns_memory_alone()) return false;
-  copy_elements(dtype(), &element, {layout.sizes, Dims(layout.sizes.size(), 0)},
-                value_->buffer->data(), layout);
+  write_in_memory(layout, &element, {layout.sizes, Dims(layout.sizes.size(), 0)});
   return true;
 }
 
 void StorageImpl::grow(int64_t count) {
   if (count <= numel()) return;
   WEFT_CHECK(sharers_ == 0, "cannot grow memory that is shared with the host. Resize a clone().");
-  point_at(record({.op = Op::kCat, .dtype = dtype(), .sizes = {count}, .axes = axis_bit(0)},
-                  {flattened(value_), record({Op::kConstant, dtype(), {count - numel()}})}));
+  replace_value(record({.op = Op::kCat, .dtype = dtype(), .sizes = {count}, .axes = axis_bit(0)},
+                       {flattened(value_), record({Op::kConstant, dtype(), {count - numel()}})}));
 }
 
 const void* StorageImpl::memory(const char* why) const { return evaluated_memory(value_, why); }

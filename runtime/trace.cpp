@@ -21,11 +21,10 @@ NodeRef record(Operation operation, NodeRefs operands) {
   return NodeRef::make(std::move(operation), std::move(operands), device);
 }
 
-NodeRef evaluated_node(ScalarType dtype, Dims sizes, BufferRef buffer, Failure failure) {
+NodeRef evaluated_node(ScalarType dtype, Dims sizes, BufferRef buffer) {
   NodeRef node =
       NodeRef::make(Operation{Op::kInput, dtype, std::move(sizes)}, NodeRefs{}, buffer->device());
   node->buffer = std::move(buffer);
-  node->failure = std::move(failure);
   node->state.store(TraceNode::State::kEvaluated, std::memory_order_release);
   return node;
 }

@@ -9,6 +9,7 @@
 
 #include "ir/graph.h"
 #include "runtime/buffer.h"
+#include "runtime/clock.h"
 #include "runtime/inspect/watch.h"
 #include "runtime/layout.h"
 
@@ -18,6 +19,10 @@ namespace weft {
 struct Complaint {
   const char* message;
   bool is_index_error = false;
+
+  std::string about(int64_t element, int64_t limit) const {
+    return fmt::format(fmt::runtime(message), element, limit);
+  }
 };
 
 /// An op with its attributes and result type: a `Node` of plain numbers, without its operands.
@@ -53,6 +58,7 @@ using NodeRefs = absl::InlinedVector<NodeRef, 3>;
 struct DataError {
   std::string message;
   bool is_index_error;
+  Moment moment = 0;  ///< Of the op that failed.
 };
 using Failure = std::shared_ptr<const DataError>;
 
@@ -79,6 +85,9 @@ struct TraceNode final : RefCounted<TraceNode> {
   }
 
   bool is_evaluated() const { return state.load(std::memory_order_acquire) == State::kEvaluated; }
+  bool has_failed() const { return is_evaluated() && failure; }
+  /// False only if evaluating it cannot meet an error in data.
+  bool may_fail() const { return is_evaluated() ? failure != nullptr : waits_on_check; }
   /// The caller has a reference. If that is the only one, no other thread can be counting.
   void add_holders(int32_t change) {
     if (use_count() == 1) {
@@ -94,6 +103,7 @@ struct TraceNode final : RefCounted<TraceNode> {
   const Device device;
   const Operation operation;
   const int64_t count;
+  const Moment moment = Clock::now();
   std::atomic<State> state{State::kPending};
   std::atomic<bool> ends_op{false};  ///< See `Provenance`.
   /// How many storages have this as their current value.
@@ -116,6 +126,8 @@ struct TraceNode final : RefCounted<TraceNode> {
   uint8_t times_computed = 0;
 
  private:
+  bool waits_on_check = operation.op == Op::kChecked;
+
   // For a braced list, GCC would first clear the whole struct with a slow string instruction.
   static Operation operation_like(Op op, const Operation& model, Literal literal) {
     Operation operation;
@@ -134,7 +146,9 @@ struct TraceNode final : RefCounted<TraceNode> {
     for (const NodeRef& operand : operands) {
       if (operand->is_evaluated()) {
         pinned_here += operand->bytes();
+        waits_on_check |= operand->failure != nullptr;
       } else {
+        waits_on_check |= operand->waits_on_check;
         deepest = std::max(deepest, operand->depth.load(std::memory_order_relaxed));
         total += operand->weight.load(std::memory_order_relaxed);
         pinned_before =
@@ -167,7 +181,7 @@ class RecordOn {
 NodeRef record(Operation operation, NodeRefs operands = {});
 
 /// A node whose elements are already in `buffer`.
-NodeRef evaluated_node(ScalarType dtype, Dims sizes, BufferRef buffer, Failure failure = {});
+NodeRef evaluated_node(ScalarType dtype, Dims sizes, BufferRef buffer);
 
 /// What `window` shows of `value`; `value` itself if that is the same.
 NodeRef record_view(const NodeRef& value, const Layout& window);

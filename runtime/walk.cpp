@@ -2,6 +2,8 @@
 
 namespace weft {
 
+std::mutex evaluation_lock;
+
 Walk::Walk(std::span<const NodeRef> roots) {
   visits.reserve(kUsualLength);
   operands.reserve(2 * kUsualLength);
@@ -52,6 +54,12 @@ Walk::Walk(std::span<const NodeRef> roots) {
       waiting.pop_back();
     }
     visits[root->visit].stored = true;
+  }
+}
+
+void Walk::spread_to_readers(std::vector<bool>& flags) const {
+  for (size_t k = 0; k < visits.size(); ++k) {
+    for (const int operand : operands_of(visits[k])) flags[k] = flags[k] || flags[operand];
   }
 }
 

@@ -1,10 +1,14 @@
 #pragma once
+#include <mutex>
 #include <span>
 #include <vector>
 
 #include "runtime/trace.h"
 
 namespace weft {
+
+/// Guards the operands of every pending node, which evaluating it drops.
+extern std::mutex evaluation_lock;
 
 /// The part of the trace that some roots wait on, with operands before their readers. It stops at
 /// evaluated nodes, its *inputs*. Its node pointers are valid only under the evaluation lock.
@@ -13,7 +17,7 @@ struct Walk {
     TraceNode* node;
     int first_operand;
     int operand_count;
-    int uses = 0;          ///< By other nodes of the walk.
+    int uses = 0;          ///< By other nodes of the walk, and by any `Releases`.
     Op op;                 ///< The node's, or `input` if it is evaluated.
     bool stored = false;   ///< Becomes evaluated. The roots are; see `choose_outputs` for the rest.
     bool donated = false;  ///< An input whose memory nothing will read again.
@@ -30,6 +34,16 @@ struct Walk {
   std::span<const int> operands_of(const Visit& visit) const {
     return std::span(operands).subspan(visit.first_operand, visit.operand_count);
   }
+
+  /// Null if the node is, or is not in the walk. It holds until another walk is made.
+  Visit* find(const NodeRef& node) {
+    const bool is_in = node && static_cast<size_t>(node->visit) < visits.size() &&
+                       visits[node->visit].node == node.get();
+    return is_in ? &visits[node->visit] : nullptr;
+  }
+
+  /// Given a flag for each visit, sets those of all that depend on a flagged one.
+  void spread_to_readers(std::vector<bool>& flags) const;
 
   /// Of each visit.
   std::vector<Provenance> provenance() const;

@@ -110,7 +110,7 @@ void record_and_run(const Graph& graph, const Buffers& inputs) {
   std::vector<NodeRef> outputs;
   outputs.reserve(graph.outputs.size());
   for (const NodeId output : graph.outputs) outputs.push_back(values[output]);
-  evaluate(std::move(outputs), "eval()");
+  evaluate(outputs, "eval()");
 }
 
 }  // namespace

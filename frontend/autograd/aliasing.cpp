@@ -1,5 +1,6 @@
 #include "frontend/autograd/aliasing.h"
 
+#include "frontend/tensor_undo.h"
 #include "ir/check.h"
 #include "weft/autograd.h"
 
@@ -61,7 +62,8 @@ void check_write_is_trackable(TensorImpl& target, bool source_needs_grad) {
              "Take the view and change it both with gradients off, or both with them on.");
 }
 
-void rebase_history(TensorImpl& target, HistoryRef written) {
+void rebase_history(const Tensor& tensor, HistoryRef written) {
+  TensorImpl& target = impl_of(tensor);
   if (target.base && target.base->storage != target.storage) target.base = nullptr;
   TensorImpl& base = target.base ? *target.base : target;
   if (!GradMode::is_enabled() || (!base.history && !written)) return;
@@ -80,6 +82,7 @@ void rebase_history(TensorImpl& target, HistoryRef written) {
                        target.stored_layout(), std::move(written)),
         stored);
   }
+  journal_form(target.base ? target.base : detail::TensorAccess::pointer(tensor));
   replace_history(base, std::move(history));
   ++base.revision;
 }

@@ -14,8 +14,8 @@ void refresh_view_history(TensorImpl& view);
 /// Throws unless autograd can follow a write to `target`.
 void check_write_is_trackable(TensorImpl& target, bool source_needs_grad);
 
-/// Records that all of `target` was given elements whose history is `written` (perhaps null).
-void rebase_history(TensorImpl& target, HistoryRef written);
+/// Records that all of the tensor was given elements whose history is `written` (perhaps null).
+void rebase_history(const Tensor& tensor, HistoryRef written);
 
 /// Forgets the tensor's history. A view is a base from now on.
 void make_leaf(const Tensor& tensor, bool requires_grad);

@@ -6,8 +6,10 @@
 
 #include "frontend/autograd/tape.h"
 #include "frontend/tensor_impl.h"
+#include "frontend/tensor_undo.h"
 #include "ir/check.h"
 #include "runtime/inspect/profile.h"
+#include "runtime/journal.h"
 #include "runtime/pending.h"
 #include "weft/autograd.h"
 
@@ -70,7 +72,7 @@ class BackwardPass {
       tape_.seed(history_of(impl_of(outputs[k])),
                  seed_for(op, outputs[k], gradients.empty() ? Tensor() : gradients[k]));
     }
-    begin_backward_pass(std::move(leaves));
+    begin_backward_pass(leaves, values_of(outputs));
   }
 
   const std::vector<HistoryRef>& histories() const { return tape_.histories(); }
@@ -101,21 +103,21 @@ std::mutex accumulation_lock;
 [[maybe_unused]] const int is_freed_in_a_child =
     pthread_atfork(nullptr, nullptr, [] { std::construct_at(&accumulation_lock); });
 
-void accumulate(TensorImpl& receiver, Variable gradient) {
+void accumulate(const std::shared_ptr<TensorImpl>& receiver, Variable gradient) {
   std::unique_lock lock(accumulation_lock, std::try_to_lock);
   if (!lock) as_in_an_evaluation([&] { lock.lock(); });
-  gradient.is_complex = isComplexType(receiver.dtype);
-  Tensor& grad = receiver.grad;
+  gradient.is_complex = isComplexType(receiver->dtype);
+  const Tensor& grad = receiver->grad;
   if (!grad.defined()) {
-    const Layout& layout = receiver.layout;
-    grad = make_tensor(std::move(gradient),
-                       layout.is_dense() ? copy_layout(layout) : Layout::contiguous(layout.sizes));
+    const Layout& layout = receiver->layout;
+    assign_gradient(receiver, make_tensor(std::move(gradient),
+                                          layout.is_dense() ? copy_layout(layout)
+                                                            : Layout::contiguous(layout.sizes)));
   } else if (GradMode::is_enabled()) {
-    grad = grad.add(make_tensor(std::move(gradient)));
+    assign_gradient(receiver, grad.add(make_tensor(std::move(gradient))));
   } else {
-    grad.add_(make_tensor(std::move(gradient)));
+    make_due(*impl_of(grad.add_(make_tensor(std::move(gradient)))).storage);
   }
-  note_pending_write(impl_of(grad).storage->value());
 }
 
 }  // namespace
@@ -143,10 +145,12 @@ void autograd::backward(const variable_list& outputs, const variable_list& grad_
     }
     gradients = pass.run(wanted, retain_graph.value_or(create_graph));
   }
-  for (size_t k = 0; k < wanted.size(); ++k) {
-    const std::shared_ptr<TensorImpl> receiver = receiver_of(wanted[k]);
-    if (receiver && gradients[k].value) accumulate(*receiver, std::move(gradients[k]));
-  }
+  run_as_one_op([&] {
+    for (size_t k = 0; k < wanted.size(); ++k) {
+      const std::shared_ptr<TensorImpl> receiver = receiver_of(wanted[k]);
+      if (receiver && gradients[k].value) accumulate(receiver, std::move(gradients[k]));
+    }
+  });
 }
 
 std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,

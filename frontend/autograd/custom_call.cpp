@@ -78,7 +78,7 @@ CustomCall::List CustomCall::adopt_outputs(const HistoryRef& self, const List& a
       outputs.push_back(result.defined() ? result.detach() : result);
     } else if (HistoryRef history = output_history(self, outputs.size()); find(dirty, result)) {
       check_write_is_trackable(impl_of(result), true);
-      rebase_history(impl_of(result), std::move(history));
+      rebase_history(result, std::move(history));
       outputs.push_back(result);
     } else {
       outputs.push_back(make_tensor({read(result).value, std::move(history), result.is_complex()},

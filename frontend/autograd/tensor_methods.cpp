@@ -4,6 +4,7 @@
 #include "frontend/autograd/aliasing.h"
 #include "frontend/autograd/custom_call.h"
 #include "frontend/ops/ops.h"
+#include "frontend/tensor_undo.h"
 
 namespace weft {
 namespace {
@@ -67,6 +68,9 @@ void Tensor::set_data(const Tensor& other) const {
              "set_data: a tensor that requires grad cannot become {} of shape {}",
              other.scalar_type(), other.sizes());
   const TensorImpl& source = impl_of(other);
+  Clock::tick();
+  journal_form(impl_,
+               impl_->storage == source.storage ? Replaces::kLayoutOrHistory : Replaces::kStorage);
   impl_->storage = source.storage;
   impl_->layout = source.layout;
   impl_->dtype = source.dtype;

@@ -3,8 +3,10 @@
 #include <cmath>
 
 #include "frontend/tensor_impl.h"
-#include "runtime/pending.h"
+#include "frontend/tensor_undo.h"
+#include "runtime/journal.h"
 #include "weft/autograd.h"
+#include "weft/factories.h"
 #include "weft/functions.h"
 
 namespace weft::nn {
@@ -12,9 +14,7 @@ namespace {
 
 // The next read then runs the whole step, so each step is the same graph, whether or not its
 // parameters have ever been in memory.
-void finish_update(const Tensor& parameter) {
-  note_pending_write(impl_of(parameter).storage->value());
-}
+void finish_update(const Tensor& parameter) { make_due(*impl_of(parameter).storage); }
 
 }  // namespace
 
@@ -49,19 +49,23 @@ void check_option(std::string_view name, double number) {
                 "{} is {}, but must be below 1", name, number);
 }
 
-Tensor sgd_update(const Tensor& parameter, const Tensor& gradient, const Tensor& velocity,
-                  double lr, double momentum, double dampening, double weight_decay,
-                  bool nesterov) {
+void sgd_update(const Tensor& parameter, const Tensor& gradient, const Tensor& velocity,
+                bool is_first, double lr, double momentum, double dampening, double weight_decay,
+                bool nesterov) {
   const NoGradGuard no_grad;
   Tensor step = weight_decay == 0 ? gradient : gradient.add(parameter, weight_decay);
-  Tensor next = velocity;
   if (momentum != 0) {
-    next = velocity.defined() ? velocity.mul_(momentum).add_(step, 1 - dampening)
-                              : step.detach().clone();
+    const Tensor& next =
+        is_first ? velocity.copy_(step) : velocity.mul_(momentum).add_(step, 1 - dampening);
     step = nesterov ? step.add(next, momentum) : next;
   }
   finish_update(parameter.add_(step, -lr));
-  return next;
+}
+
+int64_t count_step(const Tensor& steps) {
+  const double count = steps.item<double>() + 1;
+  steps.copy_(tensor(count, steps.scalar_type()));
+  return static_cast<int64_t>(count);
 }
 
 // The parts of a complex number are parameters of their own.
@@ -88,8 +92,12 @@ void adam_update(const Tensor& parameter, const Tensor& gradient, const AdamMome
 
 void clear_gradients(TensorList parameters, bool set_to_none) {
   for (const Tensor& parameter : parameters) {
-    Tensor& gradient = parameter.mutable_grad();
-    if (gradient.defined()) gradient = set_to_none ? Tensor() : gradient.detach().zero_();
+    if (!parameter.grad().defined()) continue;
+    if (set_to_none) {
+      drop_gradient(detail::TensorAccess::pointer(parameter));
+    } else {
+      parameter.mutable_grad() = parameter.grad().detach().zero_();
+    }
   }
 }
 

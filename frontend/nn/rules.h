@@ -17,9 +17,14 @@ void reset_weights(const Tensor& weight, const Tensor& bias);
 /// Refuses a value that makes no sense for an optimiser's option.
 void check_option(std::string_view name, double number);
 
-/// Gives the momentum to pass next time; there is none at first.
-Tensor sgd_update(const Tensor& parameter, const Tensor& gradient, const Tensor& velocity,
-                  double lr, double momentum, double dampening, double weight_decay, bool nesterov);
+/// `velocity` is needed only with a momentum. What it holds before the first update does not
+/// matter.
+void sgd_update(const Tensor& parameter, const Tensor& gradient, const Tensor& velocity,
+                bool is_first, double lr, double momentum, double dampening, double weight_decay,
+                bool nesterov);
+
+/// Adds 1 to a count of steps, and gives the new count. It leaves no work pending.
+int64_t count_step(const Tensor& steps);
 
 struct AdamMoments {
   Tensor mean, square;

@@ -2,6 +2,7 @@
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/ops.h"
 #include "frontend/ops/plain_call.h"
+#include "runtime/known_values.h"
 
 namespace weft {
 namespace {
@@ -39,7 +40,7 @@ class RoundedDivision {
       : call_({a, b}), a_(call_(a)), b_(wants_quotient ? call_.unrounded(b) : call_(b)) {
     if (is_inexact(call_.dtype())) return;
     if (b.tensor() != nullptr) {
-      b_ = b_.checked(b_ == 0, kDivisionByZero);
+      if (!is_plainly_within(b_.value, 1, INT64_MAX)) b_ = b_.checked(b_ == 0, kDivisionByZero);
     } else {
       WEFT_CHECK(call_.dtype() == kBool || a_.numel() == 0 ||
                      to_literal(b.number(), call_.dtype()).bits != 0,

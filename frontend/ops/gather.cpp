@@ -2,6 +2,7 @@
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/ops.h"
 #include "frontend/ops/positions.h"
+#include "runtime/known_values.h"
 
 namespace weft {
 namespace {
@@ -30,7 +31,8 @@ Variable checked_positions(const Tensor& index, int64_t size, IndexRule rule) {
       index.scalar_type() == kInt64 || index.scalar_type() == kInt32 || index.numel() == 0,
       "the index is {}, not int64 or int32", index.scalar_type());
   WEFT_CHECK_AS(IndexError, size > 0 || index.numel() == 0, "cannot index a dim of size 0");
-  const Variable values = read(index).cast(kInt64);
+  Variable values = read(index).cast(kInt64);
+  if (is_plainly_within(values.value, 0, size - 1)) return values;
   const Variable limit = values.scalar(size);
   const Variable is_bad =
       (rule == IndexRule::kFromEnd ? values < -limit : values < 0) | (limit <= values);

@@ -1,4 +1,5 @@
 #include "frontend/ops/ops.h"
+#include "runtime/known_values.h"
 
 namespace weft {
 namespace {
@@ -98,6 +99,7 @@ class Classes {
                "the target's classes are {}, not int64. Convert them with to().",
                target.scalar_type());
     const Variable classes = read(target).cast(kInt64).reshape(sizes);
+    if (is_plainly_within(classes.value, 0, count_ - 1, ignore_index)) return make_tensor(classes);
     const Variable is_bad = ((classes < 0) | (classes.scalar(count_) <= classes)) &
                             (classes != classes.scalar(ignore_index));
     return make_tensor(classes.checked(is_bad, kBadClass, count_));

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "frontend/ops/ops.h"
-#include "runtime/pending.h"
+#include "runtime/journal.h"
 #include "weft/autograd.h"
 
 namespace weft {
@@ -63,7 +63,7 @@ void move_towards(Parameter running, const Tensor& observed, double momentum) {
   if (!is_given(running)) return;
   running->copy_(widen(*running) * (1 - momentum) + observed.flatten() * momentum);
   // Training never reads it, so it would otherwise wait on an ever longer chain of steps.
-  note_pending_write(impl_of(*running).storage->value());
+  make_due(*impl_of(*running).storage);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // In-place ops that change how a tensor sees its storage, and none of its elements.
 #include "frontend/autograd/aliasing.h"
 #include "frontend/ops/ops.h"
+#include "frontend/tensor_undo.h"
 #include "weft/autograd.h"
 
 namespace weft {
@@ -13,6 +14,7 @@ Tensor& become(const Tensor& self, absl::FunctionRef<Tensor()> view) {
   const AutoGradMode tracked(true);
   const Tensor changed = view();
   const bool is_leaf = self.requires_grad() && self.is_leaf();
+  journal_form(detail::TensorAccess::pointer(self));
   impl.layout = layout_of(changed);
   impl.history = history_of(impl_of(changed));
   if (is_leaf) {
@@ -55,6 +57,7 @@ Tensor& Ops::resize_(const Tensor& self, IntArrayRef size,
   Layout layout = checked_layout(size, copy_layout(Layout::contiguous(size), memory_format).strides,
                                  impl.layout.offset);
   if (layout.numel() > 0) impl.storage->grow(layout.end() * (self.is_complex() ? 2 : 1));
+  journal_form(detail::TensorAccess::pointer(self));
   impl.layout = std::move(layout);
   return chain(self);
 }

@@ -1,4 +1,4 @@
-// Tensors of indices. One that is out of range fails whatever depends on it, when that is read.
+// Tensors of indices. One that is out of range is an error, as `Variable::checked` says.
 #pragma once
 #include "frontend/variable.h"
 

@@ -74,6 +74,7 @@ void finish(const char*, bool) {}
 
 template <typename Result>
 Result run_outermost(const char* name, Givens placed, absl::FunctionRef<Result()> compute) {
+  Clock::tick();
   Result result = run_named(name, placed, compute);
   finish(name, result);
   return result;

@@ -24,7 +24,7 @@ Tensor& write(const Tensor& target, Variable elements) {
   }
   check_write_is_trackable(impl, static_cast<bool>(elements.history));
   impl.storage->write(impl.stored_layout(), std::move(elements.value));
-  rebase_history(impl, std::move(elements.history));
+  rebase_history(target, std::move(elements.history));
   return chain(target);
 }
 
@@ -71,7 +71,7 @@ Tensor& Ops::fill_(const Tensor& self, const Operand& value) {
   if (is_plain &&
       impl.storage->try_fill(impl.layout,
                              to_literal(check_fits(value.number(), impl.dtype), impl.dtype))) {
-    rebase_history(impl, {});
+    rebase_history(self, {});
     return chain(self);
   }
   return write(self, fill_value(value, impl.dtype, self.sizes()));

@@ -39,11 +39,11 @@ SGD::SGD(const std::vector<OptimizerParamGroup>& groups, const SGDOptions& defau
 void SGD::update(const Tensor& parameter, const OptimizerOptions& options, State& state) {
   constexpr const char* kName = "momentum_buffer";
   const auto& own = dynamic_cast<const SGDOptions&>(options);
-  const Tensor* before = state.tensors.find(kName);
-  const Tensor after =
-      nn::sgd_update(parameter, parameter.grad(), before != nullptr ? *before : Tensor(), own.lr(),
-                     own.momentum(), own.dampening(), own.weight_decay(), own.nesterov());
-  if (before == nullptr && after.defined()) state.tensors.insert(kName, after);
+  const bool is_first = own.momentum() != 0 && !state.tensors.contains(kName);
+  if (is_first) state.tensors.insert(kName, empty_like(parameter.grad()));
+  const Tensor* velocity = state.tensors.find(kName);
+  nn::sgd_update(parameter, parameter.grad(), velocity != nullptr ? *velocity : Tensor(), is_first,
+                 own.lr(), own.momentum(), own.dampening(), own.weight_decay(), own.nesterov());
 }
 
 template <bool kDecoupled>

@@ -5,6 +5,8 @@
 
 #include "frontend/nn/rules.h"
 #include "frontend/tensor_impl.h"
+#include "runtime/journal.h"
+#include "runtime/pending.h"
 #include "weft/autograd.h"
 #include "weft/factories.h"
 #include "weft/optim.h"
@@ -80,16 +82,22 @@ Tensor Optimizer::step(LossClosure closure) {
     loss = closure();
   }
   const NoGradGuard no_grad;
-  size_t number = 0;
-  for (const OptimizerParamGroup& group : groups_) {
-    states_.resize(std::max(states_.size(), number + group.params().size()));
-    for (const Tensor& parameter : group.params()) {
-      State& state = states_[number++];
-      if (!parameter.grad().defined()) continue;
-      ++state.step;
-      update(parameter, group.options(), state);
+  run_as_one_op([&] {
+    std::vector<State>& states = *states_;
+    add_to_journal({.undo = [weak = std::weak_ptr(states_), before = states] {
+      if (const auto alive = weak.lock()) *alive = before;
+    }});
+    size_t number = 0;
+    for (const OptimizerParamGroup& group : groups_) {
+      states.resize(std::max(states.size(), number + group.params().size()));
+      for (const Tensor& parameter : group.params()) {
+        State& state = states[number++];
+        if (!parameter.grad().defined()) continue;
+        ++state.step;
+        update(parameter, group.options(), state);
+      }
     }
-  }
+  });
   return loss;
 }
 
@@ -102,16 +110,19 @@ void Optimizer::zero_grad(bool set_to_none) const {
   for (const OptimizerParamGroup& group : groups_) nn::clear_gradients(group.params(), set_to_none);
 }
 
+// The counts are copied, so any failure that would take a step back must show first.
 TensorMap Optimizer::state_dict() const {
+  evaluate({}, "an optimiser's state_dict()");
   TensorMap all;
   for (size_t k = 0; k < groups_.size(); ++k)
     groups_[k].options().visit([&](const char* name, double& number) {
       all.insert(option_name(k, name), tensor(number, kFloat64));
     });
-  for (size_t k = 0; k < states_.size(); ++k) {
-    if (states_[k].step == 0) continue;
-    all.insert(fmt::format("state.{}.step", k), tensor(states_[k].step));
-    for (const auto& [name, values] : states_[k].tensors)
+  for (size_t k = 0; k < states_->size(); ++k) {
+    const State& state = (*states_)[k];
+    if (state.step == 0) continue;
+    all.insert(fmt::format("state.{}.step", k), tensor(state.step));
+    for (const auto& [name, values] : state.tensors)
       all.insert(fmt::format("state.{}.{}", k, name), values);
   }
   return all;
@@ -147,7 +158,7 @@ void Optimizer::load_state_dict(const TensorMap& state) {
     states[parts->first].tensors.insert(parts->second, values.detach().to(parameter, false, true));
   }
   for (size_t k = 0; k < groups_.size(); ++k) groups_[k].set_options(std::move(options[k]));
-  states_ = std::move(states);
+  *states_ = std::move(states);
 }
 
 }  // namespace optim

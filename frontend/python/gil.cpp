@@ -22,6 +22,13 @@ void wait_for_exit() {
   while (true) pause();
 }
 
+void with_gil(absl::FunctionRef<void()> run) {
+  PyGILState_STATE before{};
+  take_lock([&] { before = PyGILState_Ensure(); });
+  run();
+  PyGILState_Release(before);
+}
+
 // The stable ABI cannot tell whether this thread has the lock, so it makes sure.
 void without_gil(absl::FunctionRef<void()> run) {
   PyGILState_STATE before{};

@@ -73,7 +73,7 @@ class Optimizer {
   virtual ~Optimizer() = default;
 
   /// Calls the closure, if any, with gradients on. Then it updates each parameter that has a
-  /// gradient.
+  /// gradient. An error, now or at a later read, takes back all of the updates or none.
   virtual Tensor step(LossClosure closure = nullptr);
   void zero_grad(bool set_to_none = true) const;
 
@@ -100,7 +100,8 @@ class Optimizer {
 
   std::vector<OptimizerParamGroup> groups_;
   std::unique_ptr<OptimizerOptions> defaults_;
-  std::vector<State> states_;
+  /// Shared only with what would take a step back.
+  std::shared_ptr<std::vector<State>> states_ = std::make_shared<std::vector<State>>();
 };
 
 struct SGDOptions : OptimizerCloneableOptions<SGDOptions> {

@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).parent
-CASE_FILES = ["tour_cases.py", "pitfall_cases.py", "model_cases.py"]
+CASE_FILES = ["tour_cases.py", "pitfall_cases.py", "model_cases.py", "report_cases.py"]
+CASE_FILES += ["optimiser_cases.py"]
 OPINFO = ["opinfo.py"]
 CASES = ["cases.py", *CASE_FILES]
 
@@ -23,11 +24,13 @@ def commands(everything):
             [*OPINFO, "--dtype", "float64,int32,bool", "--gradgrad", "--max-samples", "3"],
             [*OPINFO, "--dtype", "float32,bfloat16,complex64", "--max-samples", "2"],
             ["programs.py", "--count", "60"],
+            ["faulty_programs.py", "--count", "20"],
             CASES,
         ]
     return [
         [*OPINFO, "--dtype", "all", "--gradgrad"],
         *(["programs.py", "--mode", mode, "--count", "2550"] for mode in ("autograd", "eager")),
+        ["faulty_programs.py"],
         OPINFO,
         CASES,
     ]

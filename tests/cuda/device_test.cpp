@@ -82,10 +82,10 @@ TEST_F(CudaDevice, GradientsCrossATransferBothWays) {
   EXPECT_EQ(scale.grad().item<double>(), 6);
 }
 
-TEST_F(CudaDevice, AnErrorInDataFollowsItsValueToTheHost) {
+TEST_F(CudaDevice, AnErrorInDataComesWhenItsValueIsCopiedToTheHost) {
   const Tensor x = ones({3}, kCUDA);
-  const Tensor picked = x.index_select(0, tensor({7}, kCUDA)).cpu();
-  EXPECT_THAT([&] { values(picked); }, fails_with("index 7 is out of range"));
+  const Tensor picked = x.index_select(0, tensor({7}, kCUDA));
+  EXPECT_THAT([&] { picked.cpu(); }, fails_with("index 7 is out of range"));
   EXPECT_EQ(x.sum().item<int>(), 3);
 }
 

@@ -64,7 +64,7 @@ TEST(Evaluation, SettingElementsOneByOneBuildsNoGraph) {
 
 TEST(Evaluation, AnErrorInTheDataSpoilsOnlyWhatDependsOnIt) {
   const Tensor x = arange(4.0);
-  const Tensor bad = x.index_select(0, tensor({1, 7})) + 1;
+  const Tensor bad = x.index_select(0, tensor({7, 1}).flip(0).cumsum(0) - 1) + 1;
   const Tensor good = x * 2;
   EXPECT_ERROR(eval({bad, good}), "index_select: index 7 is out of range for a dim of size 4");
   EXPECT_EQ(values(good), (Values{0, 2, 4, 6}));

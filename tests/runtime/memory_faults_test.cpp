@@ -25,14 +25,16 @@ class Refusals final : public AllocationHooks {
   AllocationHooks* before_ = set_allocation_hooks(this);
 };
 
-// A training step, all pending, with writes in place before and after other allocations.
-std::vector<Tensor> pending_step() {
+// A training step, all pending, with writes in place before and after other allocations. Eager
+// code with no memory would stop at the matmul.
+std::vector<Tensor> pending_step(bool stops_at_matmul = false) {
   manual_seed(1);
   const Tensor x = sample({50, 40});
   const Tensor weight = sample({40, 40}).requires_grad_();
   const Tensor momentum = sample({40, 40});
   const Tensor cache = sample({9, 40});
   x.mul_(2);
+  if (stops_at_matmul) return {x, weight, momentum, cache};
   const Tensor hidden = x.matmul(weight).tanh().index_select(0, tensor({3, 1, 4}));
   hidden.square().sum().backward();
   const NoGradGuard no_grad;
@@ -42,9 +44,10 @@ std::vector<Tensor> pending_step() {
   return {x, weight, momentum, cache};
 }
 
-TEST(OutOfMemory, AtEachAllocationOfAPlanLeavesEveryTensorIntact) {
-  const std::vector<Tensor> expected = pending_step();
-  eval(expected);
+TEST(OutOfMemory, AtEachAllocationOfAPlanLeavesEveryTensorAsEagerCodeWould) {
+  const std::vector<Tensor> stopped = pending_step(true);
+  const std::vector<Tensor> finished = pending_step();
+  eval(finished);
   int allocations = 0;
   for (bool fails = true; fails; allocations += int{fails}) {
     const std::vector<Tensor> tensors = pending_step();
@@ -56,7 +59,7 @@ TEST(OutOfMemory, AtEachAllocationOfAPlanLeavesEveryTensorIntact) {
       EXPECT_THAT(error.what(), testing::StartsWith("out of memory"));
     }
     for (size_t k = 0; k < tensors.size(); ++k)
-      EXPECT_TRUE(agree(tensors[k], expected[k], 1e-5)) << allocations;
+      EXPECT_TRUE(agree(tensors[k], (fails ? stopped : finished)[k], 1e-5)) << allocations;
   }
   EXPECT_GE(allocations, 5);
 }
