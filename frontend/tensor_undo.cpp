@@ -36,8 +36,8 @@ void journal_form(const std::shared_ptr<TensorImpl>& tensor, Replaces replaces) 
   add_to_journal({.storage = JournalRef(storage),
                   .after = loses_storage ? NodeRef() : storage.value(),
                   .born = tensor->storage->born(),
-                  .undo = undo},
-                 loses_storage ? storage.value()->bytes() : 0);
+                  .undo = undo,
+                  .kept_bytes = loses_storage ? storage.value()->bytes() : 0});
 }
 
 void assign_gradient(const std::shared_ptr<TensorImpl>& tensor, Tensor gradient) {

@@ -83,7 +83,7 @@ NodeRef run_checks(std::span<const NodeRef> roots, Moment last, const char* why)
 }
 
 // A check with no write after it endangers none, and so runs with the rest.
-NodeRef run_checks_then_flush(const std::vector<NodeRef>& roots, const char* why) {
+NodeRef run_checks_then_flush(const std::vector<NodeRef>& roots, Moment limit, const char* why) {
   const std::span<const JournalEntry> entries = journal_entries();
   const auto may_fail = [](const JournalEntry& entry) {
     return entry.after && entry.after->may_fail();
@@ -91,10 +91,10 @@ NodeRef run_checks_then_flush(const std::vector<NodeRef>& roots, const char* why
   if (std::ranges::any_of(roots, &TraceNode::may_fail) || std::ranges::any_of(entries, may_fail)) {
     const Moment last = entries.empty() ? 0 : entries.back().moment;
     std::vector<NodeRef> all = roots;
-    Flush().add_due_values(all);
+    Flush(limit).add_due_values(all);
     if (NodeRef failed = run_checks(all, last, why)) return failed;
   }
-  return flush(roots, kEndOfTime, why);
+  return flush(roots, limit, why);
 }
 
 std::string note_on(int undone) {
@@ -115,7 +115,7 @@ std::string note_on(int undone) {
 bool try_writes_alone() {
   make_all_due();
   try {
-    const NodeRef failed = run_checks_then_flush({}, "what is left after a failure");
+    const NodeRef failed = run_checks_then_flush({}, kEndOfTime, "what is left after a failure");
     return !failed;
   } catch (const std::exception&) {
     return false;
@@ -152,9 +152,9 @@ void guarded(const std::vector<NodeRef>& roots, absl::FunctionRef<NodeRef()> eva
 
 }  // namespace
 
-void evaluate_and_commit(const std::vector<NodeRef>& roots, const char* why) {
+void evaluate_and_commit(const std::vector<NodeRef>& roots, const char* why, Moment limit) {
   if (!is_journal_empty()) {
-    guarded(roots, [&] { return run_checks_then_flush(roots, why); });
+    guarded(roots, [&] { return run_checks_then_flush(roots, limit, why); });
     return;
   }
   evaluate_nodes(roots, why);

@@ -1,6 +1,7 @@
 #include "runtime/journal.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "runtime/walk.h"
@@ -50,6 +51,7 @@ bool is_abandoned(const JournalEntry& entry) { return entry.storage.is_abandoned
 std::vector<JournalEntry> take_entries() {
   if (!state.has_entries) return {};
   state.has_entries = state.is_full = false;
+  state.kept_bytes = 0;
   std::vector<JournalEntry> taken = std::exchange(entries(), {});
   std::erase_if(taken, is_abandoned);
   return taken;
@@ -59,6 +61,7 @@ std::vector<JournalEntry> take_entries() {
 void put_back(std::vector<JournalEntry>& taken) {
   if (state.is_ending) return;
   std::vector<JournalEntry>& list = entries();
+  for (const JournalEntry& entry : taken) state.kept_bytes += entry.kept_bytes;
   std::ranges::move(list, std::back_inserter(taken));
   list.swap(taken);
   state.has_entries = !list.empty();
@@ -66,7 +69,7 @@ void put_back(std::vector<JournalEntry>& taken) {
 
 }  // namespace
 
-void add_to_journal(JournalEntry entry, int64_t kept_bytes) {
+void add_to_journal(JournalEntry entry) {
   ThreadState& thread = state;
   if (thread.is_ending) return;
   std::vector<JournalEntry>& list = entries();
@@ -74,10 +77,11 @@ void add_to_journal(JournalEntry entry, int64_t kept_bytes) {
   while (!list.empty() && is_abandoned(list.back())) {
     const JournalEntry dropped = std::move(list.back());
     list.pop_back();
+    thread.kept_bytes -= dropped.kept_bytes;
   }
+  thread.kept_bytes += entry.kept_bytes;
   list.push_back(std::move(entry));
   thread.has_entries = true;
-  thread.kept_bytes += kept_bytes;
   thread.is_full = list.size() >= kMaxEntries || thread.kept_bytes >= kMaxKeptBytes;
 }
 
@@ -136,6 +140,15 @@ void close_the_past() { state.last_committed = Clock::now(); }
 Flush::Flush(Moment limit) : limit_(limit), entries_(take_entries()) {
   for (JournalEntry& entry : entries_)
     entry.is_current = entry.after && entry.storage.get()->value() == entry.after;
+  if (entries_.empty() || entries_.back().moment < limit) return;
+  std::map<const StorageImpl*, const TraceNode*> at_limit;
+  for (JournalEntry& entry : entries_ | std::views::reverse) {
+    if (entry.moment >= limit) {
+      if (entry.before) at_limit[entry.storage.get()] = entry.before.get();
+    } else if (const auto found = at_limit.find(entry.storage.get()); found != at_limit.end()) {
+      entry.is_current = found->second == entry.after.get();
+    }
+  }
 }
 
 Flush::~Flush() {
@@ -198,13 +211,11 @@ void Flush::commit() {
   advance(Fate::kCommitted, [](const JournalEntry& entry) {
     return !entry.after || (entry.after->is_evaluated() && !entry.after->has_failed());
   });
-  if (limit_ != kEndOfTime) return;
-  state.kept_bytes = 0;
-  if (std::cmp_less_equal(std::ranges::count(entries_, Fate::kStays, &JournalEntry::fate),
-                          kMaxLingering)) {
-    return;
-  }
-  for (JournalEntry& entry : entries_) entry.is_due = true;
+  const auto lingers = [&](const JournalEntry& entry) {
+    return entry.fate == Fate::kStays && entry.moment < limit_;
+  };
+  if (std::cmp_less_equal(std::ranges::count_if(entries_, lingers), kMaxLingering)) return;
+  for (JournalEntry& entry : entries_) entry.is_due |= lingers(entry);
 }
 
 }  // namespace weft

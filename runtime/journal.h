@@ -58,15 +58,16 @@ struct JournalEntry {
   bool is_due = false;
   /// Takes back a change other than to `storage`'s value.
   std::function<void()> undo;
+  /// The memory that would be free but for the entry.
+  int64_t kept_bytes = 0;
   Moment moment = Clock::now();
 
   // Only a `Flush` uses these.
-  bool is_current = false;  ///< Whether the storage still has `after`.
+  bool is_current = false;  ///< Whether the storage has `after`, or had it at the limit.
   enum class Fate : uint8_t { kStays, kReleased, kCommitted } fate = Fate::kStays;
 };
 
-/// `kept_bytes` is the memory that would be free but for the entry.
-void add_to_journal(JournalEntry entry, int64_t kept_bytes = 0);
+void add_to_journal(JournalEntry entry);
 /// Has the thread's next evaluation compute the storage's value, if it then still has that.
 void make_due(StorageImpl& storage);
 /// Likewise for every write in the journal.

@@ -1,6 +1,7 @@
 #include "runtime/pending.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "runtime/commit.h"
 #include "runtime/journal.h"
@@ -28,12 +29,23 @@ struct ThreadState {
   uint64_t recent_ops = 0;  // A rolling hash, in which an op counts for the next 16.
   uint64_t ops_at_last_cut = 0;
   int32_t calls_since_weighing = 0;
+  Moment last_held_moment = 0;
 };
 
 constinit thread_local ThreadState state;
 
 void cut_if_journal_is_full() {
   if (is_journal_full()) evaluate({}, "the bound on pending writes");
+}
+
+// The moment after the last gradient, optimiser's step or write to a leaf. What was written since,
+// such as a running mean, belongs to the step under way, which may yet fail.
+Moment end_of_last_step(const std::vector<NodeRef>& leaves) {
+  for (const JournalEntry& entry : journal_entries() | std::views::reverse) {
+    if (entry.moment <= state.last_held_moment) break;
+    if (entry.before && std::ranges::count(leaves, entry.after) != 0) return entry.moment + 1;
+  }
+  return state.last_held_moment + 1;
 }
 
 bool is_too_deep(const NodeRef& node, ThreadState& thread) {
@@ -68,12 +80,15 @@ std::vector<PendingGraph> graphs_of(std::span<const NodeRef> roots) {
   return graphs_of_nodes(roots, writes);
 }
 
-bool has_pending_ops() { return state.ops_since_evaluation > 0 || Clock::is_held(); }
+bool has_pending_ops() {
+  return state.ops_since_evaluation > 0 || state.backward_is_pending || Clock::is_held();
+}
 
 void run_as_one_op(absl::FunctionRef<void()> record) {
   const bool is_outermost = !Clock::is_held();
   try {
     const Clock::Hold hold;
+    state.last_held_moment = Clock::now();
     record();
   } catch (...) {
     if (is_outermost && can_return_to(Clock::now())) undo_since(Clock::now());
@@ -115,7 +130,8 @@ void finish_op(const NodeRef& result) {
 void begin_backward_pass(const std::vector<NodeRef>& leaves, const std::vector<NodeRef>& outputs) {
   run_checks_of(outputs, "the checks before a backward pass");
   if (state.backward_is_pending && state.ops_since_evaluation >= kMinOpsPerStep) {
-    evaluate(leaves, "the next backward pass");
+    state.ops_since_evaluation = 0;
+    evaluate_and_commit(leaves, "the next backward pass", end_of_last_step(leaves));
   }
   Clock::tick();
   state.backward_is_pending = true;

@@ -66,8 +66,12 @@ void StorageImpl::replace_value(NodeRef value) {
   if (born_ == Clock::now()) return;
   const bool would_be_freed = before->use_count() <= (journal_refs_ > 0 ? 2 : 1);
   const int64_t held_bytes = before->is_evaluated() ? before->bytes() : before->pinned_bytes.load();
-  add_to_journal({JournalRef(*this), std::move(before), value_, born_, materialised_},
-                 would_be_freed ? held_bytes : 0);
+  add_to_journal({.storage = JournalRef(*this),
+                  .before = std::move(before),
+                  .after = value_,
+                  .born = born_,
+                  .is_due = materialised_,
+                  .kept_bytes = would_be_freed ? held_bytes : 0});
 }
 
 NodeRef StorageImpl::updated(const Layout& layout, NodeRef elements) const {
@@ -89,7 +93,8 @@ void StorageImpl::write_in_memory(const Layout& layout, const void* source,
     const auto undo = [this, layout, saved] {
       if (!is_shared()) point_at(updated(layout, saved));
     };
-    add_to_journal({.storage = JournalRef(*this), .born = born_, .undo = undo}, saved->bytes());
+    add_to_journal(
+        {.storage = JournalRef(*this), .born = born_, .undo = undo, .kept_bytes = saved->bytes()});
   }
   copy_elements(dtype(), source, source_layout, value_->buffer->data(), layout);
 }
