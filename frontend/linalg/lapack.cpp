@@ -7,6 +7,7 @@
 #include "codegen/shared_library.h"
 #include "frontend/tensor_impl.h"
 #include "ir/check.h"
+#include "weft/linalg_error.h"
 
 namespace weft::lapack {
 namespace {
@@ -147,7 +148,8 @@ class Workspace {
 
 // Some builds of LAPACK loop for ever on a NaN, or end the process.
 void check_finite(const Tensor& a) {
-  WEFT_CHECK(a.isfinite().all().item<bool>(), "the input holds an infinity or a NaN");
+  WEFT_CHECK_AS(LinAlgError, a.isfinite().all().item<bool>(),
+                "the input holds an infinity or a NaN");
 }
 
 }  // namespace
@@ -176,7 +178,7 @@ Tensor solve(const Tensor& a, const Tensor& b, bool checks) {
   for (int64_t k = 0; k < lu.count(); ++k) {
     int info = 0;
     factor(lu.rows(), lu.rows(), lu[k], lu.lead(), exchanges.data(), &info);
-    WEFT_CHECK(info == 0 || !checks, "{} is singular", lu.name(k));
+    WEFT_CHECK_AS(LinAlgError, info == 0 || !checks, "{} is singular", lu.name(k));
     substitute('N', lu.rows(), x.columns(), lu[k], lu.lead(), exchanges.data(), x[k], x.lead(),
                &info);
   }
@@ -201,8 +203,9 @@ Tensor cholesky(const Tensor& a) {
   for (int64_t k = 0; k < lower.count(); ++k) {
     int info = 0;
     factor('L', lower.rows(), lower[k], lower.lead(), &info);
-    WEFT_CHECK(info == 0, "{} is not positive-definite: its leading minor of order {} is not",
-               lower.name(k), info);
+    WEFT_CHECK_AS(LinAlgError, info == 0,
+                  "{} is not positive-definite: its leading minor of order {} is not",
+                  lower.name(k), info);
   }
   return lower.tensor();
 }
@@ -252,7 +255,7 @@ std::tuple<Tensor, Tensor, Tensor> svd(const Tensor& a, Vectors vectors) {
              &info);
     };
     a.is_complex() ? with(reals.data()) : with();
-    WEFT_CHECK(info == 0, "the iteration for {} did not converge", x.name(k));
+    WEFT_CHECK_AS(LinAlgError, info == 0, "the iteration for {} did not converge", x.name(k));
   };
   for (int64_t k = 0; k < x.count() && rank > 0; ++k) {
     if (k == 0) {
@@ -279,7 +282,7 @@ std::tuple<Tensor, Tensor> eigh(const Tensor& a, bool upper, bool with_vectors) 
              work.data(), work.length(), more..., integers.data(), integers.length(), &info);
     };
     a.is_complex() ? with(reals.data(), reals.length()) : with();
-    WEFT_CHECK(info == 0, "the iteration for {} did not converge", x.name(k));
+    WEFT_CHECK_AS(LinAlgError, info == 0, "the iteration for {} did not converge", x.name(k));
   };
   for (int64_t k = 0; k < x.count(); ++k) {
     if (k == 0) {

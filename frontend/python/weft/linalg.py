@@ -9,7 +9,9 @@ from weft._core import Tensor
 _Dims = int | Sequence[int] | None
 _Dtype = _types.dtype | None
 
-LinAlgError = RuntimeError
+
+class LinAlgError(RuntimeError):
+    """A matrix is singular, not positive-definite or not finite, or an iteration failed on it."""
 
 
 class QR(NamedTuple):
