@@ -7,6 +7,7 @@
 
 #include "frontend/io/file.h"
 #include "frontend/tensor_impl.h"
+#include "weft/serialize.h"
 
 namespace weft::io {
 
@@ -46,11 +47,13 @@ class Bytes {
   Tensor dense_;
 };
 
-/// Puts a tensor's name in front of any error from `work`.
+/// Puts a tensor's name in front of any error from `work`, but the operating system's.
 template <typename Work>
 auto naming(std::string_view name, Work work) {
   try {
     return work();
+  } catch (const FileError&) {
+    throw;
   } catch (const Error& error) {
     WEFT_FAIL("{}: {}", in_quotes(name), error.what());
   }

@@ -9,6 +9,7 @@
 #include <random>
 
 #include "ir/check.h"
+#include "weft/serialize.h"
 
 namespace weft::io {
 namespace {
@@ -20,11 +21,9 @@ constexpr int64_t kMaxPacking = 1100;
 constexpr int64_t kUnstoredBytes = int64_t{256} << 20;
 constexpr int kMaxLinks = 40;
 
-[[noreturn]] void fail_with_errno() { WEFT_FAIL("{}", std::generic_category().message(errno)); }
-
 template <typename Result>
 Result checked(Result result) {
-  if (result < 0) fail_with_errno();
+  if (result < 0) fail_with_errno(errno);
   return result;
 }
 
@@ -49,6 +48,11 @@ int synchronise(const fs::path& path) {
 
 }  // namespace
 
+void fail_with_errno(int number) {
+  const std::error_code code(number, std::generic_category());
+  throw FileError(code.message(), code);
+}
+
 // Opening a pipe must not wait for a writer.
 InputFile::InputFile(fs::path path)
     : path_(std::move(path)),
@@ -56,7 +60,9 @@ InputFile::InputFile(fs::path path)
   struct stat status{};
   if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
     close(descriptor_);
-    WEFT_FAIL("it is {}", S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+    if (S_ISDIR(status.st_mode))
+      throw FileError("it is a folder", std::make_error_code(std::errc::is_a_directory));
+    WEFT_FAIL("it is not a regular file");
   }
   size_ = status.st_size;
 }
@@ -90,14 +96,19 @@ std::string InputFile::text(int64_t offset, int64_t count) const {
 std::shared_ptr<char> InputFile::map() const {
   void* memory =
       mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor_, 0);
-  if (memory == MAP_FAILED) fail_with_errno();
+  if (memory == MAP_FAILED) fail_with_errno(errno);
   return {static_cast<char*>(memory), [size = size_](char* first) { munmap(first, size); }};
 }
 
 void InputFile::claim(int64_t bytes) {
-  WEFT_CHECK(bytes >= 0 && bytes <= kUnstoredBytes + kMaxPacking * size_ - claimed_,
-             "it claims an array of {} bytes, which a file of {} cannot hold", bytes, size_);
+  WEFT_CHECK(try_claim(bytes), "it claims an array of {} bytes, which a file of {} cannot hold",
+             bytes, size_);
+}
+
+bool InputFile::try_claim(int64_t bytes) {
+  if (bytes < 0 || bytes > kUnstoredBytes + kMaxPacking * size_ - claimed_) return false;
   claimed_ += bytes;
+  return true;
 }
 
 OutputFile::OutputFile(const fs::path& target) : target_(through_links(target)) {
@@ -126,8 +137,7 @@ void OutputFile::append(std::string_view bytes) const {
 
 // Not every file system can synchronise a folder, and the file is whole either way.
 void OutputFile::commit() {
-  errno = synchronise(draft_);
-  if (errno != 0) fail_with_errno();
+  if (const int failure = synchronise(draft_); failure != 0) fail_with_errno(failure);
   checked(rename(draft_.c_str(), target_.c_str()));
   draft_.clear();
   synchronise(target_.has_parent_path() ? target_.parent_path() : ".");

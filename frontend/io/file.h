@@ -12,6 +12,9 @@ inline constexpr int64_t kMaxHeaderBytes = 100'000'000;
 /// How deep containers and groups may be nested.
 inline constexpr int kMaxNesting = 100;
 
+/// Throws a `FileError` for that value of `errno`.
+[[noreturn]] void fail_with_errno(int number);
+
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
@@ -34,6 +37,8 @@ class InputFile {
   /// Call before allocating for compressed data. Throws if, with the earlier claims, that is more
   /// than a file of this size could unpack to.
   void claim(int64_t bytes);
+  /// Likewise, but gives false.
+  bool try_claim(int64_t bytes);
 
  private:
   std::filesystem::path path_;

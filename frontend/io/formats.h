@@ -1,4 +1,4 @@
-// Each format's reader and writer. A writer gets only tensors that are defined and not quantised.
+// Each format's reader and writer. A writer gets only tensors that are defined.
 #pragma once
 #include "frontend/io/elements.h"
 #include "frontend/io/zip.h"
@@ -6,27 +6,40 @@
 
 namespace weft::io {
 
-/// The name of a tensor that is saved by itself, and the structure that says so.
-inline constexpr const char* kLoneName = "tensor";
-inline constexpr const char* kLoneStructure = R"({"version":1,"root":{"tensor":"tensor"}})";
+struct ReadRequest {
+  /// A reader may leave out the tensors whose names are not.
+  std::function<bool(const std::string&)> wanted = [](const std::string&) { return true; };
+  bool mmap = false;
+  /// Whether the file is the rest of a stream, in which other data may follow.
+  bool may_continue = false;
+};
 
-TensorFile read_npy(const InputFile& file);
+struct Loaded {
+  TensorFile contents;
+  /// By name, the devices that a PyTorch file says its tensors were on.
+  std::map<std::string, std::string> locations;
+  /// Where the data ends, if the format tells.
+  std::optional<int64_t> end;
+};
+
+/// Any format. Its errors name the file.
+Loaded read_file(const std::filesystem::path& source, const ReadRequest& request);
+
+Loaded read_npy(const InputFile& file);
 void write_npy(const Tensor& tensor, const OutputFile& file);
 TensorFile read_npz(const ZipReader& archive);
 void write_npz(const TensorMap& tensors, const OutputFile& file, bool compress);
 
-using Wanted = std::function<bool(const std::string&)>;
-TensorFile read_safetensors(const InputFile& file, const Wanted& wanted);
+Loaded read_safetensors(InputFile& file, const ReadRequest& request);
 void write_safetensors(const TensorFile& contents, const OutputFile& file);
-/// A JSON string. Throws unless the text is UTF-8.
-std::string json_string(std::string_view text);
 
 TensorFile read_hdf5(InputFile& file);
 void write_hdf5(const TensorMap& tensors, const OutputFile& file, bool compress);
 
 /// Nothing if the archive is not PyTorch's.
-std::optional<TensorFile> read_pytorch(const ZipReader& archive);
+std::optional<Loaded> read_pytorch(const ZipReader& archive);
 /// The format from before PyTorch 1.6.
-TensorFile read_old_pytorch(const InputFile& file);
+Loaded read_old_pytorch(const InputFile& file);
+void write_pytorch(const TensorFile& contents, const OutputFile& file);
 
 }  // namespace weft::io

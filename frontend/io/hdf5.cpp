@@ -22,6 +22,7 @@ constexpr int kVirtualLayout = 3;
 constexpr int kUtf8 = 1;
 constexpr int kMaxDims = 32;
 
+constexpr int64_t kMaxRepeatedPaths = 1'000'000;
 constexpr int64_t kChunkBytes = int64_t{1} << 20;
 constexpr unsigned kDeflateLevel = 4;
 constexpr size_t kHalfBias = 15;
@@ -135,6 +136,81 @@ std::vector<Path> paths_in(Id root) {
   WEFT_FAIL("its groups are nested more than {} deep", kMaxNesting);
 }
 
+uint64_t address_of(Id object) {
+  constexpr unsigned kBasicFields = 1;
+  hdf5::ObjectInfo info{};
+  checked(api().get_info(object, &info, kBasicFields));
+  return info.address;
+}
+
+// Every array under every path that leads to it. The library visits a group once, however many
+// links it has, so that visit only gives the graph, which is then walked here. A link back to a
+// group that encloses it is not followed.
+class Contents {
+ public:
+  Contents(Id root, InputFile& file) : file_(file) {
+    std::map<std::string, uint64_t> addresses{{"", address_of(root)}};
+    for (const Path& path : paths_in(root)) {
+      naming(path.name, [&] {
+        const Id opened = api().open_object(root, path.name.c_str(), kDefault);
+        if (opened < 0 && path.link_type == kSoftLink) return;
+        const Object object(opened);
+        const uint64_t address = addresses[path.name + "/"] = address_of(object);
+        const size_t last = path.name.rfind('/') + 1;
+        nodes_[addresses[path.name.substr(0, last)]].links.emplace_back(path.name.substr(last),
+                                                                        address);
+        if (api().kind_of(object) == kDataSet && !nodes_[address].array.defined())
+          nodes_[address].array = read_array(object, file);
+      });
+    }
+    walk(nodes_[addresses[""]], "", 0);
+  }
+
+  // A second name gets a copy, as it does in h5py.
+  TensorMap take() {
+    TensorMap tensors;
+    for (const auto& [name, node] : arrays_) {
+      const bool is_taken = std::exchange(node->is_taken, true);
+      if (is_taken) file_.claim(node->array.numel() * node->array.element_size());
+      tensors.insert(name, is_taken ? node->array.clone() : node->array);
+    }
+    return tensors;
+  }
+
+ private:
+  struct Node {
+    std::vector<std::pair<std::string, uint64_t>> links;
+    Tensor array;
+    bool is_on_path = false, was_walked = false, is_taken = false;
+  };
+
+  void walk(Node& group, const std::string& prefix, int depth) {
+    WEFT_CHECK(depth <= kMaxNesting, "its groups are nested more than {} deep", kMaxNesting);
+    const bool is_repeat = std::exchange(group.was_walked, true);
+    group.is_on_path = true;
+    for (const auto& [name, address] : group.links) {
+      if (is_repeat) {
+        repeated_bytes_ += std::ssize(prefix) + std::ssize(name);
+        WEFT_CHECK(++repeats_ <= kMaxRepeatedPaths && repeated_bytes_ <= kMaxHeaderBytes,
+                   "links to its groups add more than {} paths, or {} bytes of them",
+                   kMaxRepeatedPaths, kMaxHeaderBytes);
+      }
+      Node& node = nodes_[address];
+      if (node.array.defined()) {
+        arrays_.emplace_back(prefix + name, &node);
+      } else if (!node.is_on_path) {
+        walk(node, prefix + name + "/", depth + 1);
+      }
+    }
+    group.is_on_path = false;
+  }
+
+  InputFile& file_;
+  std::map<uint64_t, Node> nodes_;
+  std::vector<std::pair<std::string, Node*>> arrays_;
+  int64_t repeats_ = 0, repeated_bytes_ = 0;
+};
+
 void check_name(const std::string& name) {
   const std::string path = "/" + name + "/";
   WEFT_CHECK(path.find("//") == std::string::npos && path.find("/./") == std::string::npos &&
@@ -168,20 +244,13 @@ void write_array(Id root, const std::string& name, const Tensor& tensor, bool co
 
 }  // namespace
 
+// Copying a tensor may evaluate, which must not happen while the library is locked.
 TensorFile read_hdf5(InputFile& file) {
-  const hdf5::Access access;
-  const Object root(api().open_file(file.path().c_str(), 0, kDefault));
-  TensorFile contents;
-  for (const Path& path : paths_in(root)) {
-    naming(path.name, [&] {
-      const Id opened = api().open_object(root, path.name.c_str(), kDefault);
-      if (opened < 0 && path.link_type == kSoftLink) return;
-      const Object object(opened);
-      if (api().kind_of(object) == kDataSet)
-        contents.tensors.insert(path.name, read_array(object, file));
-    });
-  }
-  return contents;
+  Contents contents = [&] {
+    const hdf5::Access access;
+    return Contents(Object(api().open_file(file.path().c_str(), 0, kDefault)), file);
+  }();
+  return {contents.take()};
 }
 
 // The library cannot close a file after a write to it has failed, and then crashes the process at

@@ -33,7 +33,9 @@ const Api& api() {
     unsigned patch = 0;
     WEFT_CHECK(api.initialise() >= 0 && api.version(&major, &minor, &patch) >= 0,
                "libhdf5 cannot start");
-    library.bind(api.visit_links, major > 1 || minor > 10 ? "H5Lvisit2" : "H5Lvisit");
+    const bool is_after_1_10 = major > 1 || minor > 10;
+    library.bind(api.visit_links, is_after_1_10 ? "H5Lvisit2" : "H5Lvisit");
+    library.bind(api.get_info, is_after_1_10 ? "H5Oget_info3" : "H5Oget_info2");
     return api;
   }();
   return bound;

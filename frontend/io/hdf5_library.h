@@ -1,5 +1,6 @@
 // What weft uses of libhdf5 1.10 or newer, which is opened when it is first needed.
 #pragma once
+#include <array>
 #include <mutex>
 #include <utility>
 
@@ -17,6 +18,11 @@ struct Link {
   int type;
 };
 using LinkVisitor = int (*)(Id group, const char* name, const Link* link, void* data);
+/// `H5O_info1_t` or `H5O_info2_t`. Both start with what tells one object from another.
+struct ObjectInfo {
+  uint64_t file, address;
+  std::array<uint64_t, 30> rest;
+};
 /// `H5E_error2_t`
 struct Failure {
   Id group, major, minor;
@@ -78,6 +84,7 @@ using FailureVisitor = int (*)(unsigned number, const Failure* failure, void* da
 struct Api {
   WEFT_HDF5_FUNCTIONS(WEFT_DECLARE_FUNCTION)
   int (*visit_links)(Id, int, int, LinkVisitor, void*) = nullptr;
+  int (*get_info)(Id, ObjectInfo*, unsigned) = nullptr;
 };
 
 /// Throws `Error` if the library is missing.

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <set>
 
-#include "frontend/io/formats.h"
+#include "frontend/io/structure.h"
 #include "frontend/ops/arguments.h"
 
 namespace weft::io {
@@ -146,13 +146,14 @@ std::string header_of(const Tensor& tensor) {
 
 }  // namespace
 
-TensorFile read_npy(const InputFile& file) {
+Loaded read_npy(const InputFile& file) {
   int64_t offset = 0;
   const Tensor tensor = read_array({file.size(), [&](void* to, int64_t count) {
                                       file.read(offset, to, count);
                                       offset += count;
                                     }});
-  return {.tensors = {{kLoneName, tensor}}, .structure = kLoneStructure};
+  return {.contents = {.tensors = {{kLoneName, tensor}}, .structure = kLoneStructure},
+          .end = offset};
 }
 
 void write_npy(const Tensor& tensor, const OutputFile& file) {
@@ -184,7 +185,7 @@ void write_npz(const TensorMap& tensors, const OutputFile& file, bool compress) 
           {item.key() + std::string(kEnding), header_of(*item), held.emplace_back(*item).view()});
     });
   }
-  write_zip(entries, file, compress);
+  write_zip(entries, file, {.compress = compress});
 }
 
 }  // namespace weft::io

@@ -3,70 +3,43 @@
 #include <algorithm>
 
 #include "frontend/io/elements.h"
+#include "frontend/io/pickle_codes.h"
+#include "frontend/ops/arguments.h"
 
 namespace weft::io {
 namespace {
 
 using Kind = Pickled::Kind;
-
-// The instructions of protocols 2 to 5 that plain data needs.
-enum Code : uint8_t {
-  kMark = '(',
-  kStop = '.',
-  kEmptyTuple = ')',
-  kEmptyList = ']',
-  kEmptyDict = '}',
-  kNone = 'N',
-  kInt32 = 'J',
-  kUInt8 = 'K',
-  kUInt16 = 'M',
-  kReal = 'G',
-  kText = 'X',
-  kOldText = 'T',
-  kShortOldText = 'U',
-  kFetch = 'Q',
-  kCall = 'R',
-  kSetState = 'b',
-  kName = 'c',
-  kAppend = 'a',
-  kAppendAll = 'e',
-  kRecall = 'h',
-  kLongRecall = 'j',
-  kRemember = 'q',
-  kLongRemember = 'r',
-  kSetItem = 's',
-  kSetAll = 'u',
-  kTuple = 't',
-  kProtocol = 0x80,
-  kTuple1 = 0x85,
-  kTuple2 = 0x86,
-  kTuple3 = 0x87,
-  kTrue = 0x88,
-  kFalse = 0x89,
-  kLongInteger = 0x8a,
-  kShortText = 0x8c,
-  kNameOnStack = 0x93,
-  kRememberNext = 0x94,
-  kFrame = 0x95,
-};
+using enum pickle::Code;
 
 Pickled integer(int64_t value) { return {.kind = Kind::kInteger, .integer = value}; }
-Pickled text(std::string_view value) { return {.kind = Kind::kText, .text = std::string(value)}; }
+Pickled text(std::string_view value, Kind kind = Kind::kText) {
+  return {.kind = kind, .text = std::string(value)};
+}
 
-// Two's complement. One that is too wide becomes the nearest float.
+// Two's complement.
 Pickled long_integer(std::string_view bytes) {
-  int64_t low = !bytes.empty() && static_cast<int8_t>(bytes.back()) < 0 ? -1 : 0;
-  auto whole = static_cast<long double>(low);
-  for (size_t k = bytes.size(); k-- > 0;) {
-    low = static_cast<int64_t>(static_cast<uint64_t>(low) << 8 | static_cast<uint8_t>(bytes[k]));
-    whole = whole * 256 + static_cast<uint8_t>(bytes[k]);
-  }
-  return bytes.size() <= sizeof low
-             ? integer(low)
-             : Pickled{.kind = Kind::kReal, .real = static_cast<double>(whole)};
+  if (bytes.size() > sizeof(int64_t)) return text(bytes, Kind::kWideInteger);
+  int64_t value = !bytes.empty() && static_cast<int8_t>(bytes.back()) < 0 ? -1 : 0;
+  bytes.copy(reinterpret_cast<char*>(&value), bytes.size());
+  return integer(value);
 }
 
 }  // namespace
+
+const Pickled& item(const Items& items, size_t position, Kind kind) {
+  WEFT_CHECK(position < items.size() && items[position]->kind == kind,
+             "its pickle is damaged: it describes an object wrongly");
+  return *items[position];
+}
+
+std::vector<int64_t> integers(const Items& items, size_t position) {
+  const Items& list = item(items, position, Kind::kTuple).items;
+  WEFT_CHECK(std::ssize(list) <= kMaxTensorRank, "it has a shape of {} dims", list.size());
+  std::vector<int64_t> numbers(list.size());
+  for (size_t k = 0; k < list.size(); ++k) numbers[k] = item(list, k, Kind::kInteger).integer;
+  return numbers;
+}
 
 const Pickled& Unpickler::next() {
   memo_.clear();
@@ -78,20 +51,27 @@ const Pickled& Unpickler::next() {
 
 bool Unpickler::read_value(uint8_t code) {
   switch (code) {
-    case Code::kNone: push(Pickled{}); break;
+    case kNone: push(Pickled{}); break;
     case kTrue:
     case kFalse: push({.kind = Kind::kBool, .integer = code == kTrue ? 1 : 0}); break;
-    case Code::kInt32: push(integer(static_cast<int32_t>(number(4)))); break;
-    case Code::kUInt8: push(integer(static_cast<int64_t>(number(1)))); break;
-    case kUInt16: push(integer(static_cast<int64_t>(number(2)))); break;
+    case kInteger4: push(integer(static_cast<int32_t>(number(4)))); break;
+    case kUnsigned1: push(integer(static_cast<int64_t>(number(1)))); break;
+    case kUnsigned2: push(integer(static_cast<int64_t>(number(2)))); break;
     case kLongInteger: push(long_integer(take(number(1)))); break;
-    case Code::kReal:
+    case kHugeInteger: push(long_integer(take(number(4)))); break;
+    case kReal:
       push({.kind = Kind::kReal, .real = std::bit_cast<double>(__builtin_bswap64(number(8)))});
       break;
-    case Code::kText:
+    case kText:
     case kOldText: push(text(take(number(4)))); break;
     case kShortText:
     case kShortOldText: push(text(take(number(1)))); break;
+    case kBytes: push(text(take(number(4)), Kind::kBytes)); break;
+    case kShortBytes: push(text(take(number(1)), Kind::kBytes)); break;
+    case kByteArray:
+      push(text(take(number(8)), Kind::kBytes));
+      push({.kind = Kind::kTuple, .tag = "bytearray", .items = pop(1)});
+      break;
     default: return false;
   }
   return true;
@@ -105,8 +85,13 @@ bool Unpickler::read_container(uint8_t code) {
     case kTuple1:
     case kTuple2:
     case kTuple3: push({.kind = Kind::kTuple, .items = pop(code - kTuple1 + 1)}); break;
-    case Code::kTuple: push({.kind = Kind::kTuple, .items = pop_to_mark()}); break;
+    case kTuple: push({.kind = Kind::kTuple, .items = pop_to_mark()}); break;
     case kAppend: extend(Kind::kList, pop(1)); break;
+    case kEmptySet: push({.kind = Kind::kList, .tag = "set"}); break;
+    case kFrozenSet:
+      push({.kind = Kind::kTuple, .tag = "frozenset", .items = pop_to_mark()});
+      break;
+    case kAddAll:
     case kAppendAll: extend(Kind::kList, pop_to_mark()); break;
     case kSetItem: extend(Kind::kDict, pop(2)); break;
     case kSetAll: extend(Kind::kDict, pop_to_mark()); break;
@@ -139,26 +124,30 @@ void Unpickler::read_other(uint8_t code) {
       push(found->second);
       break;
     }
-    case Code::kName: {
+    case kName: {
       const std::string module = line();
       push_name(module, line());
       break;
     }
     case kNameOnStack: {
-      const std::vector<Pickled*> parts = pop(2);
+      const Items parts = pop(2);
       push_name(parts[0]->text, parts[1]->text);
       break;
     }
+    case kCreate:
     case kCall: {
-      const std::vector<Pickled*> call = pop(2);
+      const Items call = pop(2);
       WEFT_CHECK(call[0]->kind == Kind::kName && call[1]->kind == Kind::kTuple,
                  "its pickle is damaged: it calls what is no function");
       push(builder_.call(call[0]->text, call[1]->items));
       break;
     }
     case kFetch: push(builder_.fetch(*pop())); break;
-    // The attributes of an object, such as a state dict's version numbers.
-    case kSetState: pop(); break;
+    case kSetState: {
+      const Pickled& state = *pop();
+      builder_.set_state(*top(), state);
+      break;
+    }
     default:
       WEFT_FAIL("its pickle has the instruction {:#04x}, which tensors and containers do not need",
                 code);
@@ -189,9 +178,7 @@ void Unpickler::push(Pickled* object) {
 }
 
 void Unpickler::push_name(const std::string& module, const std::string& attribute) {
-  const std::string name = module + "." + attribute;
-  builder_.check_name(name);
-  push({.kind = Kind::kName, .text = name});
+  push({.kind = Kind::kName, .text = builder_.known_name(module + "." + attribute)});
 }
 
 Pickled* Unpickler::top() const {
@@ -205,13 +192,13 @@ Pickled* Unpickler::pop() {
   return object;
 }
 
-std::vector<Pickled*> Unpickler::pop(size_t count) {
-  std::vector<Pickled*> items(count);
+Items Unpickler::pop(size_t count) {
+  Items items(count);
   while (count-- > 0) items[count] = pop();
   return items;
 }
 
-std::vector<Pickled*> Unpickler::pop_to_mark() {
+Items Unpickler::pop_to_mark() {
   WEFT_CHECK(!marks_.empty() && marks_.back() <= stack_.size(),
              "its pickle is damaged: it ends a list that it never began");
   const size_t count = stack_.size() - marks_.back();
@@ -219,7 +206,7 @@ std::vector<Pickled*> Unpickler::pop_to_mark() {
   return pop(count);
 }
 
-void Unpickler::extend(Kind kind, const std::vector<Pickled*>& items) {
+void Unpickler::extend(Kind kind, const Items& items) {
   Pickled& container = *top();
   WEFT_CHECK(container.kind == kind && (kind != Kind::kDict || items.size() % 2 == 0),
              "its pickle is damaged: it adds to what is no such container");

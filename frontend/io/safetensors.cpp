@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "frontend/io/formats.h"
+#include "frontend/io/structure.h"
+#include "frontend/io/tensor_notes.h"
 #include "frontend/ops/arguments.h"
 #include "runtime/thread_pool.h"
 
@@ -14,6 +15,7 @@ using nlohmann::json;
 
 constexpr const char* kMetadata = "__metadata__";
 constexpr const char* kStructure = "weft.structure";
+constexpr const char* kNotes = "weft.tensors";
 constexpr int64_t kLengthBytes = sizeof(uint64_t);
 constexpr int64_t kDataAlignment = 64;
 constexpr int64_t kBytesPerRead = int64_t{1} << 20;
@@ -46,23 +48,29 @@ class HeaderReader final : public json::json_sax_t {
 
   bool start_object(size_t /*elements*/) override {
     if (++depth_ == 2 && name_ != kMetadata) entries.push_back({name_});
-    return expect(depth_ <= 2);
+    return expect(depth_ <= (is_unknown_ ? kMaxNesting : 2));
   }
   bool key(string_t& text) override {
+    if (depth_ > 2) return true;
     (depth_ == 1 ? name_ : field_) = text;
+    is_unknown_ = depth_ == 2 && name_ != kMetadata && text != "dtype" && !has_numbers();
     return true;
   }
   bool start_array(size_t /*elements*/) override {
-    expect(++depth_ == 3 && name_ != kMetadata && (field_ == "shape" || field_ == "data_offsets"));
+    expect(++depth_ <= kMaxNesting);
+    if (is_unknown_) return true;
+    expect(depth_ == 3 && name_ != kMetadata && has_numbers());
     numbers_ = &(field_ == "shape" ? entries.back().sizes : entries.back().offsets).emplace();
     return true;
   }
   bool number_unsigned(number_unsigned_t number) override {
+    if (is_unknown_) return true;
     expect(depth_ == 3 && number <= INT64_MAX && std::ssize(*numbers_) < kMaxTensorRank);
     numbers_->push_back(static_cast<int64_t>(number));
     return true;
   }
   bool string(string_t& text) override {
+    if (is_unknown_) return true;
     expect(depth_ == 2);
     if (name_ == kMetadata) {
       metadata[field_] = text;
@@ -76,11 +84,11 @@ class HeaderReader final : public json::json_sax_t {
   }
   bool end_object() override { return leave(); }
   bool end_array() override { return leave(); }
-  bool null() override { return expect(depth_ == 1 && name_ == kMetadata); }
-  bool boolean(bool /*value*/) override { return expect(false); }
-  bool number_integer(number_integer_t /*number*/) override { return expect(false); }
+  bool null() override { return expect(is_unknown_ || (depth_ == 1 && name_ == kMetadata)); }
+  bool boolean(bool /*value*/) override { return expect(is_unknown_); }
+  bool number_integer(number_integer_t /*number*/) override { return expect(is_unknown_); }
   bool number_float(number_float_t /*number*/, const string_t& /*text*/) override {
-    return expect(false);
+    return expect(is_unknown_);
   }
   bool binary(binary_t& /*bytes*/) override { return expect(false); }
   bool parse_error(size_t position, const std::string& /*token*/,
@@ -89,6 +97,7 @@ class HeaderReader final : public json::json_sax_t {
   }
 
  private:
+  bool has_numbers() const { return field_ == "shape" || field_ == "data_offsets"; }
   bool leave() {
     --depth_;
     return true;
@@ -101,10 +110,12 @@ class HeaderReader final : public json::json_sax_t {
 
   int depth_ = 0;
   std::string name_, field_;
+  bool is_unknown_ = false;  // Within a field that the format does not define, which is skipped.
   Dims* numbers_ = nullptr;
 };
 
-void check_layout(const std::vector<Entry>& entries, const InputFile& file, int64_t start) {
+// Where the last tensor's bytes end. Throws unless the entries follow one another.
+int64_t end_of(const std::vector<Entry>& entries, const InputFile& file, int64_t start) {
   std::vector<const Entry*> by_place;
   for (const Entry& entry : entries) {
     naming(entry.name, [&] {
@@ -126,15 +137,15 @@ void check_layout(const std::vector<Entry>& entries, const InputFile& file, int6
                in_quotes(entry->name));
     end = entry->offsets->back();
   }
-  WEFT_CHECK(start + end == file.size(), "it has {} bytes after its last tensor",
-             file.size() - start - end);
+  return start + end;
 }
 
-// Older writers did not align the elements, and those must be copied. So must bools, to check them.
+// Even with a mapping, bools are copied, to check them. So are elements that older writers did not
+// align.
 Tensor tensor_of(const Entry& entry, const InputFile& file, const std::shared_ptr<char>& mapping,
                  int64_t start) {
   const int64_t offset = start + entry.offsets->front();
-  if (offset % byte_width(real_type(*entry.dtype)) == 0 && entry.dtype != kBool)
+  if (mapping && offset % byte_width(real_type(*entry.dtype)) == 0 && entry.dtype != kBool)
     return tensor_in(BufferRef::make(mapping.get() + offset, [mapping](void*) {}), *entry.dtype,
                      *entry.sizes);
   return filled_tensor(*entry.dtype, *entry.sizes, false, [&](void* to, int64_t count) {
@@ -148,7 +159,10 @@ Tensor tensor_of(const Entry& entry, const InputFile& file, const std::shared_pt
 
 std::string metadata_text(const TensorFile& contents) {
   std::map<std::string, std::string> metadata = contents.metadata;
-  WEFT_CHECK(!metadata.contains(kStructure), "the metadata cannot have the key {}", kStructure);
+  for (const char* key : {kStructure, kNotes})
+    WEFT_CHECK(!metadata.contains(key), "the metadata cannot have the key {}", key);
+  if (std::string notes = notes_on(contents.tensors); !notes.empty())
+    metadata[kNotes] = std::move(notes);
   if (!contents.structure.empty()) metadata[kStructure] = contents.structure;
   return comma_separated(metadata, [](const auto& item) {
     return json_string(item.first) + ":" + json_string(item.second);
@@ -157,15 +171,7 @@ std::string metadata_text(const TensorFile& contents) {
 
 }  // namespace
 
-std::string json_string(std::string_view text) {
-  try {
-    return json(text).dump();
-  } catch (const json::exception&) {
-    WEFT_FAIL("the text {} is not UTF-8", in_quotes(text));
-  }
-}
-
-TensorFile read_safetensors(const InputFile& file, const Wanted& wanted) {
+Loaded read_safetensors(InputFile& file, const ReadRequest& request) {
   const auto length = number_in<uint64_t>(file.text(0, kLengthBytes));
   WEFT_CHECK(length <= kMaxHeaderBytes, "its header has {} bytes; the limit is {}", length,
              kMaxHeaderBytes);
@@ -173,23 +179,29 @@ TensorFile read_safetensors(const InputFile& file, const Wanted& wanted) {
   file.check_has(0, start);
   HeaderReader header;
   json::sax_parse(file.text(kLengthBytes, start - kLengthBytes), &header);
-  check_layout(header.entries, file, start);
+  const int64_t end = end_of(header.entries, file, start);
+  WEFT_CHECK(end == file.size() || request.may_continue, "it has {} bytes after its last tensor",
+             file.size() - end);
   TensorFile contents{.metadata = std::move(header.metadata)};
   if (auto structure = contents.metadata.extract(kStructure))
     contents.structure = std::move(structure.mapped());
-  const std::shared_ptr<char> mapping = file.map();
+  const std::shared_ptr<char> mapping = request.mmap ? file.map() : nullptr;
   for (const Entry& entry : header.entries) {
-    if (!wanted(entry.name)) continue;
+    if (!request.wanted(entry.name)) continue;
     naming(entry.name,
            [&] { contents.tensors.insert(entry.name, tensor_of(entry, file, mapping, start)); });
   }
-  return contents;
+  if (const auto notes = contents.metadata.extract(kNotes))
+    apply_notes(notes.mapped(), contents.tensors, file);
+  return {.contents = std::move(contents), .end = end};
 }
 
 // With the widest elements first, each tensor is aligned.
 void write_safetensors(const TensorFile& contents, const OutputFile& file) {
+  TensorMap entries;
+  for (const auto& [name, tensor] : contents.tensors) entries.insert(name, as_entry(tensor));
   std::vector<const TensorMap::Item*> by_place;
-  for (const auto& item : contents.tensors) by_place.push_back(&item);
+  for (const auto& item : entries) by_place.push_back(&item);
   std::ranges::stable_sort(by_place, std::greater(),
                            [](const auto* item) { return item->value().element_size(); });
   std::map<const TensorMap::Item*, std::array<int64_t, 2>> offsets;
@@ -200,17 +212,15 @@ void write_safetensors(const TensorFile& contents, const OutputFile& file) {
     offsets[item] = {first, end};
   }
   std::vector<std::string> fields;
-  if (const std::string metadata = metadata_text(contents); !metadata.empty())
-    fields.push_back(fmt::format(R"("{}":{{{}}})", kMetadata, metadata));
-  for (const auto& item : contents.tensors) {
+  for (const auto& item : entries) {
     WEFT_CHECK(item.key() != kMetadata, "the format reserves the name {}", kMetadata);
     const auto* code = std::ranges::find(kCodes, item->scalar_type(), &Code::first);
-    WEFT_CHECK(code != kCodes.end(), "{}: safetensors has no {}. Save it as .npz or .h5.",
-               in_quotes(item.key()), item->scalar_type());
     fields.push_back(fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{}]}})",
                                  json_string(item.key()), code->second,
                                  fmt::join(item->sizes(), ","), fmt::join(offsets[&item], ",")));
   }
+  if (const std::string metadata = metadata_text(contents); !metadata.empty())
+    fields.insert(fields.begin(), fmt::format(R"("{}":{{{}}})", kMetadata, metadata));
   std::string header = fmt::format("{{{}}}", fmt::join(fields, ","));
   header.resize(round_up(kLengthBytes + std::ssize(header), kDataAlignment) - kLengthBytes, ' ');
   WEFT_CHECK(header.size() <= kMaxHeaderBytes, "its header would have {} bytes; the limit is {}",

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "frontend/io/formats.h"
+#include "frontend/io/structure.h"
 #include "weft/eval.h"
 
 namespace weft {
@@ -20,84 +20,117 @@ bool is_hdf5(const io::InputFile& file) {
   return false;
 }
 
-TensorFile read_any(const path& source, const io::Wanted& wanted) {
+io::Loaded read_any(const path& source, const io::ReadRequest& request) {
   io::InputFile file(source);
   const std::string start = file.text(0, 32);
   WEFT_CHECK(!start.empty(), "it is empty");
   if (start.starts_with("\x93NUMPY")) return io::read_npy(file);
   // No header of safetensors is so long that it needs more than four bytes for its length.
   if (start.size() > 8 && start.substr(4, 5) == "\0\0\0\0{"sv)
-    return io::read_safetensors(file, wanted);
+    return io::read_safetensors(file, request);
   if (start.starts_with("PK")) {
     const io::ZipReader archive(file);
-    std::optional<TensorFile> contents = io::read_pytorch(archive);
-    return contents ? std::move(*contents) : io::read_npz(archive);
+    std::optional<io::Loaded> loaded = io::read_pytorch(archive);
+    return loaded ? std::move(*loaded) : io::Loaded{io::read_npz(archive)};
   }
   if (start.starts_with('\x80') &&
       start.find("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") != std::string::npos)
     return io::read_old_pytorch(file);
-  if (is_hdf5(file)) return io::read_hdf5(file);
-  if (start.size() > 8 && start[8] == '{') return io::read_safetensors(file, wanted);
+  if (is_hdf5(file)) return {io::read_hdf5(file)};
+  if (start.size() > 8 && start[8] == '{') return io::read_safetensors(file, request);
   WEFT_CHECK(!start.starts_with("version https://git-lfs"),
              "it is only Git LFS's pointer to the file. Run git lfs pull.");
   WEFT_FAIL("it is not a .npy, .npz, safetensors, HDF5 or PyTorch file; it starts with {}",
             io::in_quotes(start));
 }
 
-void write_any(const TensorFile& contents, const path& target, bool compress) {
-  for (const auto& [name, tensor] : contents.tensors) {
-    WEFT_CHECK(tensor.defined(), "{} is undefined", io::in_quotes(name));
-    WEFT_CHECK(!tensor.is_quantized(), "{} is quantised. Save its int_repr() or dequantize().",
-               io::in_quotes(name));
-  }
+std::optional<FileFormat> format_by_ending(const path& target) {
   std::string ending = target.extension().string();
   std::ranges::transform(ending, ending.begin(),
                          [](unsigned char letter) { return std::tolower(letter); });
-  const bool is_archive = ending == ".npz" || ending == ".h5" || ending == ".hdf5";
+  if (ending == ".safetensors") return FileFormat::Safetensors;
+  if (ending == ".npy") return FileFormat::Npy;
+  if (ending == ".npz") return FileFormat::Npz;
+  if (ending == ".h5" || ending == ".hdf5") return FileFormat::Hdf5;
+  return std::nullopt;
+}
+
+void check_fits(const TensorFile& contents, FileFormat format, bool compress) {
+  const bool is_archive = format == FileFormat::Npz || format == FileFormat::Hdf5;
+  const bool is_only_arrays = is_archive || format == FileFormat::Npy;
+  for (const auto& [name, tensor] : contents.tensors) {
+    WEFT_CHECK(tensor.defined(), "{} is undefined", io::in_quotes(name));
+    WEFT_CHECK(!is_only_arrays || !tensor.is_quantized(),
+               "{} is quantised. Save its int_repr() or dequantize().", io::in_quotes(name));
+  }
   const bool is_lone = contents.structure == io::kLoneStructure && contents.tensors.size() == 1;
   WEFT_CHECK(!compress || is_archive, "only .npz and HDF5 files can be compressed");
-  WEFT_CHECK(ending != ".npy" || is_lone,
+  WEFT_CHECK(format != FileFormat::Npy || is_lone,
              "a .npy file holds one tensor, with no name. Use .npz for a map.");
-  WEFT_CHECK(!(is_archive || ending == ".npy") ||
-                 (contents.metadata.empty() && (is_lone || contents.structure.empty())),
-             "a {} file holds only tensors by name. Use .safetensors for metadata, numbers and "
-             "containers.",
-             ending);
+  WEFT_CHECK(
+      !is_only_arrays || (contents.metadata.empty() && (is_lone || contents.structure.empty())),
+      "a NumPy or HDF5 file holds only tensors by name. Use .safetensors for metadata, numbers and "
+      "containers.");
+  WEFT_CHECK(format != FileFormat::PyTorch || contents.metadata.empty(),
+             "a PyTorch file has no metadata. Put it in a dict with the tensors.");
+}
+
+void write_any(TensorFile contents, const path& target, const SaveOptions& options) {
+  const std::optional<FileFormat> named =
+      options.format ? options.format : format_by_ending(target);
+  // A format that is asked for by name is for other programs too, and they expect bare tensors.
+  if (named && named != FileFormat::PyTorch) contents = io::simplified(std::move(contents));
+  const FileFormat format = named.value_or(FileFormat::Safetensors);
+  check_fits(contents, format, options.compress);
   io::OutputFile file(target);
   eval(contents.tensors.values());
-  if (ending == ".npy") {
-    io::write_npy(*contents.tensors[0], file);
-  } else if (ending == ".npz") {
-    io::write_npz(contents.tensors, file, compress);
-  } else if (is_archive) {
-    io::write_hdf5(contents.tensors, file, compress);
-  } else {
-    io::write_safetensors(contents, file);
+  switch (format) {
+    case FileFormat::Safetensors: io::write_safetensors(contents, file); break;
+    case FileFormat::PyTorch: io::write_pytorch(contents, file); break;
+    case FileFormat::Npy: io::write_npy(*contents.tensors[0], file); break;
+    case FileFormat::Npz: io::write_npz(contents.tensors, file, options.compress); break;
+    case FileFormat::Hdf5: io::write_hdf5(contents.tensors, file, options.compress); break;
+    default: WEFT_FAIL("there is no format {}", static_cast<int>(format));
   }
   file.commit();
 }
 
 template <typename Work>
 auto naming_file(const char* op, const path& file, Work work) {
+  const auto message = [&](const Error& error) {
+    return fmt::format("{}: {}: {}", op, io::in_quotes(file.native(), 4096), error.what());
+  };
   try {
     WEFT_CHECK(file.native().find('\0') == std::string::npos, "a path cannot hold a NUL");
     return work();
+  } catch (const FileError& error) {
+    throw FileError(message(error), error.code(), file);
   } catch (const Error& error) {
-    WEFT_FAIL("{}: {}: {}", op, io::in_quotes(file.native(), 4096), error.what());
+    throw Error(message(error));
   }
 }
 
 }  // namespace
 
-TensorFile load(const path& path) {
-  return naming_file("load", path,
-                     [&] { return read_any(path, [](const std::string&) { return true; }); });
+io::Loaded io::read_file(const path& source, const ReadRequest& request) {
+  return naming_file("load", source, [&] { return read_any(source, request); });
 }
 
-TensorMap load_some(const path& path, const io::Wanted& wanted) {
+TensorFile load(const path& path) { return load(path, LoadOptions{}); }
+
+TensorFile load(const path& path, const LoadOptions& options) {
+  return io::simplified(io::read_file(path, {.mmap = options.mmap}).contents);
+}
+
+TensorMap load_some(const path& path, const std::function<bool(const std::string&)>& wanted) {
+  return load_some(path, wanted, {});
+}
+
+TensorMap load_some(const path& path, const std::function<bool(const std::string&)>& wanted,
+                    const LoadOptions& options) {
   TensorMap some;
   for (const auto& [name, tensor] :
-       naming_file("load", path, [&] { return read_any(path, wanted); }).tensors) {
+       io::simplified(io::read_file(path, {wanted, options.mmap}).contents).tensors) {
     if (wanted(name)) some.insert(name, tensor);
   }
   return some;
@@ -123,13 +156,23 @@ void load(std::vector<Tensor>& tensors, const path& path) {
 }
 
 void save_file(const TensorFile& file, const path& path, bool compress) {
-  naming_file("save", path, [&] { write_any(file, path, compress); });
+  save_file(file, path, SaveOptions{.compress = compress});
 }
 
-void save(const TensorMap& tensors, const path& path) { save_file({tensors}, path); }
+void save_file(const TensorFile& file, const path& path, const SaveOptions& options) {
+  naming_file("save", path, [&] { write_any(file, path, options); });
+}
 
-void save(const Tensor& tensor, const path& path) {
-  save_file({.tensors = {{io::kLoneName, tensor}}, .structure = io::kLoneStructure}, path);
+void save(const TensorMap& tensors, const path& path) { save(tensors, path, {}); }
+
+void save(const TensorMap& tensors, const path& path, const SaveOptions& options) {
+  save_file({tensors}, path, options);
+}
+
+void save(const Tensor& tensor, const path& path) { save(tensor, path, {}); }
+
+void save(const Tensor& tensor, const path& path, const SaveOptions& options) {
+  save_file({.tensors = {{io::kLoneName, tensor}}, .structure = io::kLoneStructure}, path, options);
 }
 
 }  // namespace weft

@@ -24,7 +24,7 @@ class ZipReader {
 
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const;
-  /// Reading its last byte also checks its checksum.
+  /// Reading its last byte also checks its checksum, if it has one.
   Stream open(const std::string& name) const;
 
  private:
@@ -37,6 +37,11 @@ struct ZipEntry {
   std::string head;
   std::string_view rest;
 };
-void write_zip(const std::vector<ZipEntry>& entries, const OutputFile& file, bool compress);
+struct ZipOptions {
+  bool compress = false;
+  /// If not 0, uncompressed entries start at multiples of it.
+  int alignment = 0;
+};
+void write_zip(const std::vector<ZipEntry>& entries, const OutputFile& file, ZipOptions options);
 
 }  // namespace weft::io

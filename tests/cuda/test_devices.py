@@ -63,3 +63,14 @@ def test_a_custom_function_and_a_step_of_training():
     assert weight.grad.is_cuda and weight.tolist() == [0, 0, 0]
     with pytest.raises(RuntimeError, match="gradient is on cpu"):
         weight.grad = weft.ones(3)
+
+
+@pytest.mark.parametrize("format", [None, "pytorch"])
+@pytest.mark.parametrize("where", ["cuda", {"cpu": "cuda"}, lambda storage, _: storage.cuda()])
+def test_a_checkpoint_goes_back_to_the_device_with_its_ties(format, where, tmp_path):
+    table = weft.nn.Parameter(weft.arange(4.0, device="cuda"))
+    weft.save([table, table.detach()[2:], np.arange(2)], tmp_path / "x", format=format)
+    whole, part, array = weft.load(tmp_path / "x", where)
+    part.zero_()
+    assert whole.is_cuda and whole.is_leaf and whole.requires_grad
+    assert (whole.tolist(), array.tolist()) == ([0, 1, 0, 0], [0, 1])

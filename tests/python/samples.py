@@ -1,10 +1,12 @@
-"""Small files in every format, as other libraries write them. They also seed the fuzzer.
+"""Small files in every format, most as other libraries write them. They also seed the fuzzer.
 
 Run it with a folder to write them there.
 """
 
+import argparse
+import shutil
 import sys
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from pathlib import Path
 
 import h5py
@@ -25,6 +27,13 @@ def write_samples(folder):
     checkpoint = {"model": state, 3: [1.5, None, (True, 2**40, "text", torch.Size([2]))]}
     torch.save(checkpoint, folder / "a.pt")
     torch.save(checkpoint, folder / "old.pt", _use_new_zipfile_serialization=False)
+    tagged = torch.ones(2)
+    tagged.tag = {b"\xff", 1j, 2**70}
+    objects = argparse.Namespace(
+        a=[tagged, Counter("ab"), torch.int8, torch.device("cpu"), bytearray(b"a")], b=[x, x[0, 0]]
+    )
+    torch.save(objects, folder / "objects.pt", _use_new_zipfile_serialization=False)
+    shutil.copy(Path(__file__).parents[1] / "stored/structure_2.pt", folder)
     with h5py.File(folder / "a.h5", "w") as file:
         file["group/x"] = x
     return sorted(folder.iterdir())

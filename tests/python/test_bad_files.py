@@ -1,6 +1,9 @@
 """A bad file gets an error that names it and the cause, and a failed save loses nothing."""
 
+import codecs
+import errno
 import io
+import json
 import os
 import pickle
 import random
@@ -17,6 +20,7 @@ import weft
 from samples import write_samples
 
 ENDINGS = ["npy", "npz", "h5", "safetensors"]
+FORMATS = ["npy", "npz", "hdf5", "safetensors", "pytorch"]
 
 
 def npy(header):
@@ -60,6 +64,32 @@ def doubled(depth):
     return value
 
 
+def with_metadata(key, document):
+    metadata = json.dumps({key: json.dumps(document)})
+    return safetensors(f'{{"__metadata__":{metadata},{entry()}}}')
+
+
+def structure(root):
+    return with_metadata("weft.structure", {"version": 2, "root": root})
+
+
+def note(**fields):
+    return with_metadata("weft.tensors", {"version": 1, "tensors": {"x": fields}})
+
+
+def doubled_groups(file):
+    for k in range(40):
+        file[f"{k}/a"] = file[f"{k}/b"] = h5py.SoftLink(f"/{k + 1}")
+
+
+class Call:
+    def __init__(self, function, *arguments):
+        self.call = function, arguments
+
+    def __reduce__(self):
+        return self.call
+
+
 class Payload:
     def __reduce__(self):
         return (os.mkdir, ("made by a pickle",))
@@ -90,7 +120,7 @@ BAD_FILES = {
     'no dtype "F8_E4M3"': safetensors("{" + entry(dtype="F8_E4M3") + "}"),
     "a value that the format does not allow": safetensors('{"x":' * 10**6),
     "not valid JSON": safetensors("{x"),
-    "needs a newer weft": safetensors('{"__metadata__":{"weft.structure":"{\\"version\\":2}"}}', 0),
+    "needs a newer weft": safetensors('{"__metadata__":{"weft.structure":"{\\"version\\":3}"}}', 0),
     'Python\'s "posix.mkdir"': zipped(data_pkl=pickle.dumps(Payload(), 2)),
     "Save a state_dict() instead": written(lambda file: torch.save(torch.nn.Linear(1, 1), file)),
     "dtype of tensor that weft lacks": written(
@@ -103,6 +133,21 @@ BAD_FILES = {
         lambda file: file.create_dataset("x", (10**12,), "f8", chunks=True)
     ),
     "a link to another file": hdf5(lambda file: file.update(x=h5py.ExternalLink("other.h5", "/"))),
+    "add more than 1000000 paths": hdf5(doubled_groups),
+    'Python\'s "torch.load"': zipped(data_pkl=b"ctorch\nload\n)R."),
+    'Python\'s "torch.hub.load"': zipped(data_pkl=b"ctorch.hub\nload\n."),
+    'the encoding "bz2"': zipped(data_pkl=pickle.dumps(Call(codecs.encode, "a", "bz2"), 2)),
+    "describes an object wrongly": zipped(data_pkl=pickle.dumps(Call(bytearray, 10**12), 2)),
+    "array of objects or records": zipped(data_pkl=pickle.dumps(np.array([None]), 2)),
+    "kind or dtype of tensor": written(lambda file: torch.save(torch.eye(2).to_sparse(), file)),
+    "bytes-like object is required": structure({"bytearray": [10**12]}),
+    "is not of numbers, text or times": structure(
+        {"ndarray": {"dtype": "O", "shape": [1], "fortran_order": False, "bytes": "x"}}
+    ),
+    "a dtype has attributes": structure({"attributes": [{"name": "torch.int8"}, {"dict": []}]}),
+    "strides [-1] are negative": note(storage=0, offset=0, strides=[-1]),
+    "its note says complex128": note(dtype="complex128"),
+    "its notes on the tensors are damaged": note(storage="first"),
     "nested more than 100 deep": hdf5(lambda file: file.create_group("a/" * 200)),
 }
 
@@ -160,6 +205,8 @@ def test_mutations_of_the_formats_that_weft_parses_load_or_are_refused(tmp_path,
         ({"__metadata__": weft.ones(1)}, "x.pt", "reserves the name"),
         (weft.ones(2)[weft.tensor([5])], "x.pt", "index 5 is out of range"),
         (weft.nn.ReLU(), "x.pt", "save its state_dict"),
+        ({"a": np.array([None])}, "x.pt", "a is a NumPy ndarray of object"),
+        (np.ma.masked_equal([1, 2], 1), "x.pt", "if they have no mask"),
         (ENDLESS, "x.pt", "at most 100 deep"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -171,18 +218,65 @@ def test_a_refused_save_leaves_the_old_file(value, name, cause, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_a_full_disk_leaves_the_old_file(ending, tmp_path):
-    path = tmp_path / f"x.{ending}"
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_tensor_that_fails_to_evaluate_leaves_the_old_file(format, tmp_path):
+    (tmp_path / "x").write_text("old")
+    with pytest.raises((RuntimeError, IndexError), match="index 5 is out of range"):
+        weft.save(weft.ones(2)[weft.rand(1).long() + 5], tmp_path / "x", format=format)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("value", "options", "cause"),
+    [
+        (1, {"format": "pickle"}, "it must be one of safetensors, pytorch"),
+        (1, {"format": "pytorch", "metadata": {"a": "b"}}, "a PyTorch file has no metadata"),
+        (1, {"format": "pytorch", "compress": True}, "can be compressed"),
+        ([None] * (2 * 10**6), {"format": "pytorch"}, "more than 2000000 objects"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_a_format_cannot_do_is_refused(value, options, cause, tmp_path):
+    with pytest.raises((RuntimeError, ValueError), match=cause):
+        weft.save(value, tmp_path / "x", **options)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("use", "name", "kind", "number"),
+    [
+        (weft.load, "missing", FileNotFoundError, errno.ENOENT),
+        (weft.load_metadata, "missing", FileNotFoundError, errno.ENOENT),
+        (weft.load, "", IsADirectoryError, errno.EISDIR),
+        (weft.load, "a" * 300, OSError, errno.ENAMETOOLONG),
+        (lambda path: weft.save(1, path), "missing/x", FileNotFoundError, errno.ENOENT),
+    ],
+)
+def test_the_systems_refusal_has_pythons_class_for_it(use, name, kind, number, tmp_path):
+    path = str(tmp_path / name)
+    with pytest.raises(kind) as caught:
+        use(path)
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert isinstance(error, kind) and isinstance(error, RuntimeError)
+        assert (error.errno, error.filename) == (number, path) and path in str(error)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_full_disk_leaves_the_old_file(format, tmp_path):
+    path = tmp_path / "checkpoint"
     path.write_text("old")
     script = """
 import resource, sys, weft
 x = weft.ones(10**6)
 weft.eval(x)
 resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
-weft.save(x, sys.argv[1])"""
-    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
-    assert done.returncode == 1 and path.name in done.stderr and "File too large" in done.stderr
+try:
+    weft.save(x, sys.argv[1], format=sys.argv[2])
+except OSError as error:
+    sys.exit(error)"""
+    command = [sys.executable, "-c", script, path, format]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr == f'save: "{path}": File too large\n'
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 

@@ -86,15 +86,39 @@ def test_safetensors(tmp_path):
     assert safetensors.safe_open(path, "np").metadata() == {'"\n': "é"}
 
 
-@pytest.mark.parametrize(("padding", "is_copied"), [(0, False), (1, True)])
-def test_safetensors_are_mapped_unless_their_elements_are_unaligned(padding, is_copied, tmp_path):
+def test_fields_that_safetensors_does_not_define_are_skipped(tmp_path):
+    extra = {"a": -1.5, "b": [None, True, {"shape": [7], "dtype": "no"}], "c": {"d": "e"}, "f": 3}
+    entry = extra | {"dtype": "U8", "shape": [2], "note": "x", "data_offsets": [0, 2], "g": [[]]}
+    header = json.dumps({"x": entry, "__metadata__": {"k": "v"}}).encode()
+    (tmp_path / "x").write_bytes(len(header).to_bytes(8, "little") + header + b"\5\6")
+    assert_holds(weft.load(tmp_path / "x"), safetensors.numpy.load_file(tmp_path / "x"))
+    assert weft.load_metadata(tmp_path / "x") == {"k": "v"}
+
+
+@pytest.mark.parametrize("format", [None, "pytorch", "npy", "npz", "hdf5"])
+def test_loaded_tensors_outlive_their_file(format, tmp_path):
+    path = tmp_path / "x"
+    weft.save(weft.arange(10**5), path, format=format)
+    loaded = weft.load(path)
+    tensor = loaded["tensor"] if isinstance(loaded, dict) else loaded
+    with open(path, "r+b") as file:
+        file.write(bytes(path.stat().st_size))
+    assert tensor[-1].item() == 10**5 - 1
+    path.write_bytes(b"")
+    assert tensor.tolist() == list(range(10**5))
+
+
+@pytest.mark.parametrize(
+    ("mmap", "padding", "is_copied"), [(True, 0, False), (True, 1, True), (None, 0, True)]
+)
+def test_aligned_safetensors_are_mapped_on_request(mmap, padding, is_copied, tmp_path):
     header = b'{"x":{"dtype":"F32","shape":[1000000],"data_offsets":[0,4000000]}}'.ljust(
         72 + padding
     )
     x = np.arange(10**6, dtype="f4")
     (tmp_path / "x").write_bytes(len(header).to_bytes(8, "little") + header + x.tobytes())
     before = weft.stats().bytes_in_use
-    tensor = weft.load(tmp_path / "x")["x"]
+    tensor = weft.load(tmp_path / "x", mmap=mmap)["x"]
     assert weft.stats().bytes_in_use - before == (x.nbytes if is_copied else 0)
     weft.save({"x": tensor + 1}, tmp_path / "x")
     assert_holds({"x": tensor.mul_(2)}, {"x": x * 2})
@@ -119,6 +143,21 @@ def test_hdf5(compress, tmp_path):
     assert weft.load(path)["brain"].dtype == weft.bfloat16
 
 
+def test_hdf5_gives_an_array_under_every_path_to_it(tmp_path):
+    with h5py.File(tmp_path / "x", "w") as file:
+        file["m/layer/w"], file["m/b"] = np.arange(3), np.ones(2)
+        file["hard"], file["soft"] = file["m"], h5py.SoftLink("/m")
+        file["m/relative"], file["again"] = h5py.SoftLink("layer"), file["m/b"]
+        file["m/layer/up"] = h5py.SoftLink("/")
+        inner = ["layer/w", "relative/w", "b"]
+        names = ["again", *(f"{top}/{name}" for top in ("m", "hard", "soft") for name in inner)]
+        expected = {name: file[name][()] for name in names}
+    loaded = weft.load(tmp_path / "x")
+    assert_holds(loaded, expected)
+    loaded["hard/b"].zero_()
+    assert loaded["m/b"].tolist() == [1, 1]
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"pickle_protocol": 4}, {"_use_new_zipfile_serialization": False}]
 )
@@ -135,6 +174,8 @@ def test_pytorchs_files(options, tmp_path):
     torch.save({"model": state, "brain": torch.ones(1).bfloat16(), **plain}, path, **options)
     loaded = weft.load(path, map_location="cpu", weights_only=True)
     model = loaded.pop("model")
+    assert model["base"].requires_grad
+    model["base"] = model["base"].detach()
     assert_holds(model, {name: x.detach().resolve_conj().numpy() for name, x in state.items()})
     assert loaded.pop("brain").dtype == weft.bfloat16
     assert loaded == plain

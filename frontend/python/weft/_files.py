@@ -1,65 +1,51 @@
-"""`save` and `load`. The formats are in C++; this takes containers apart and puts them together."""
+"""`save` and `load`. The formats are in C++; this handles streams and `map_location`."""
+
+from __future__ import annotations
 
 import contextlib
-import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import IO, Any
 
-from weft import _core, _types
+from weft import _core, _structure, _types
 from weft._core import Tensor
 
 __all__ = ["load", "load_metadata", "save"]
 
 _File = str | bytes | os.PathLike[Any] | IO[bytes]
-_MAX_NESTING = 100
-_VERSION = 1
+_Device = _types.device | str | int
+_MapLocation = _Device | Mapping[str, _Device] | Callable[[Any, str], Any]
 
 
-def _describe(value: Any, path: tuple[str, ...], tensors: dict[str, Tensor]) -> Any:
-    """The structure that docs/files.md gives. It adds each tensor under the name of its path."""
-    if len(path) > _MAX_NESTING:
-        raise ValueError(f"save: containers may be nested at most {_MAX_NESTING} deep")
-    name = ".".join(path) if path else "tensor"
-    if isinstance(value, Tensor):
-        while name in tensors:
-            name += f"#{len(tensors)}"
-        tensors[name] = value
-        return {"tensor": name}
-    if isinstance(value, Mapping):
-        parts = [(part, str(key)) for key, item in value.items() for part in (key, item)]
-        return {"dict": [_describe(part, (*path, step), tensors) for part, step in parts]}
-    if isinstance(value, list | tuple):
-        items = [_describe(item, (*path, str(k)), tensors) for k, item in enumerate(value)]
-        return {"list" if isinstance(value, list) else "tuple": items}
-    if isinstance(value, float):
-        return {"float": repr(float(value))}
-    if value is None or isinstance(value, int | str):
-        return value
-    raise TypeError(
-        f"save: {name if path else 'the object'} is a {type(value).__name__}. Only tensors, "
-        "numbers, text, None, lists, tuples and dicts can be saved; for a module or an "
-        "optimiser, save its state_dict()."
-    )
+class _Storage(_types.UntypedStorage):
+    """What a function that is given as `map_location` gets, and may move."""
+
+    @property
+    def device(self) -> _types.device:
+        return self._elements.device
+
+    def to(self, device: _Device, non_blocking: bool = False) -> _Storage:
+        return _Storage(self._elements.to(_types.device(device)))
+
+    def cpu(self) -> _Storage:
+        return self.to("cpu")
+
+    def cuda(self, device: _Device | None = None, non_blocking: bool = False) -> _Storage:
+        return self.to("cuda" if device is None else device)
 
 
-def _rebuild(node: Any, tensors: dict[str, Tensor], depth: int = 0) -> Any:
-    """It takes each tensor out of `tensors`."""
-    if not isinstance(node, dict):
-        return node
-    if depth > _MAX_NESTING:
-        raise ValueError(f"it is nested more than {_MAX_NESTING} deep")
-    ((kind, content),) = node.items()
-    if kind == "tensor":
-        return tensors.pop(content)
-    if kind == "float":
-        return float(content)
-    items = [_rebuild(item, tensors, depth + 1) for item in content]
-    if kind == "dict":
-        return dict(zip(items[::2], items[1::2], strict=True))
-    return {"list": list, "tuple": tuple}[kind](items)
+def _placer(map_location: _MapLocation) -> Callable[[Tensor, str], Any]:
+    def place(elements: Tensor, location: str) -> Any:
+        if callable(map_location):
+            storage = map_location(_Storage(elements), location)
+            return elements if storage is None else getattr(storage, "_elements", None)
+        if isinstance(map_location, Mapping):
+            return elements.to(map_location.get(location, "cpu"))
+        return elements.to(map_location)
+
+    return place
 
 
 @contextlib.contextmanager
@@ -78,53 +64,58 @@ def _path_of(file: _File, writes: bool) -> Iterator[bytes]:
         if writes:
             with open(path, "rb") as written:
                 shutil.copyfileobj(written, file)
+            if hasattr(file, "flush"):
+                file.flush()
+
+
+def _position_in(stream: Any) -> int | None:
+    """None unless it is a stream that can seek."""
+    try:
+        return int(stream.tell()) if stream.seekable() else None
+    except (AttributeError, OSError):
+        return None
 
 
 def save(
-    obj: Any, f: _File, *, metadata: Mapping[str, str] | None = None, compress: bool = False
+    obj: Any,
+    f: _File,
+    *,
+    metadata: Mapping[str, str] | None = None,
+    compress: bool = False,
+    format: str | None = None,
 ) -> None:
-    """Writes .npy, .npz, .h5 or .hdf5 by the path's ending, and otherwise safetensors."""
-    tensors: dict[str, Tensor] = {}
-    document = {"version": _VERSION, "root": _describe(obj, (), tensors)}
-    is_flat = isinstance(obj, Mapping) and all(
-        isinstance(key, str) and isinstance(item, Tensor) for key, item in obj.items()
-    )
-    structure = "" if is_flat else json.dumps(document, separators=(",", ":"))
+    """Writes .npy, .npz, .h5 or .hdf5 by the path's ending, and otherwise safetensors.
+
+    `format` overrides that: "safetensors", "npy", "npz", "hdf5", or "pytorch" for `torch.load`.
+    """
+    tensors, structure = _structure.take_apart(obj)
     with _path_of(f, writes=True) as path:
-        _core._save(path, tensors, metadata or {}, structure, compress)
+        _core._save(path, tensors, metadata or {}, structure, format, compress)
 
 
 def load(
     f: _File,
-    map_location: _types.device | str | None = None,
+    map_location: _MapLocation | None = None,
     *,
     weights_only: bool | None = None,
     mmap: bool | None = None,
 ) -> Any:
-    """Reads any format that `save` writes, or PyTorch's. It never runs code from the file.
+    """Reads any format that `save` writes. It runs no code from the file, whatever `weights_only`.
 
-    `weights_only` and `mmap` are PyTorch's, and change nothing.
+    With `mmap`, the tensors of a safetensors file stay in the file, which must not be rewritten in
+    place while they live. A stream is read from where it stands.
     """
+    stream: Any = f
+    start = _position_in(stream)
+    place = None if map_location is None else _placer(map_location)
     with _path_of(f, writes=False) as path:
-        tensors, _, structure = _core._load(path)
-    if map_location is not None:
-        tensors = {name: tensor.to(map_location) for name, tensor in tensors.items()}
-    if not structure:
-        return tensors
-    left = dict(tensors)
-    try:
-        document = json.loads(structure)
-        if document["version"] != _VERSION:
-            raise ValueError(f"its version is {document['version']}, which needs a newer weft")
-        result = _rebuild(document["root"], left)
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
-        raise RuntimeError(f"load: {f!s}: cannot read its structure: {error!r}") from None
-    if left:
-        raise RuntimeError(f"load: {f!s}: its structure leaves out the tensor {next(iter(left))!r}")
-    return result
+        tensors, structure, end = _core._load(path, bool(mmap), start is not None, place)
+    if start is not None and end is not None and stream.tell() != start + end:
+        stream.seek(start + end)
+    return _structure.put_together(tensors, structure, str(f))
 
 
 def load_metadata(f: _File) -> dict[str, str]:
     """That of a safetensors file. Other formats have none."""
     with _path_of(f, writes=False) as path:
-        return _core._load(path)[1]
+        return _core._load_metadata(path)

@@ -1,0 +1,55 @@
+#pragma once
+#include <cstdint>
+
+namespace weft::io::pickle {
+
+/// The instructions of protocols 2 to 5 that plain data needs.
+enum Code : uint8_t {
+  kMark = '(',
+  kStop = '.',
+  kEmptyTuple = ')',
+  kEmptyList = ']',
+  kEmptyDict = '}',
+  kNone = 'N',
+  kInteger4 = 'J',
+  kUnsigned1 = 'K',
+  kUnsigned2 = 'M',
+  kReal = 'G',
+  kText = 'X',
+  kOldText = 'T',
+  kShortOldText = 'U',
+  kBytes = 'B',
+  kShortBytes = 'C',
+  kFetch = 'Q',
+  kCall = 'R',
+  kSetState = 'b',
+  kName = 'c',
+  kAppend = 'a',
+  kAppendAll = 'e',
+  kRecall = 'h',
+  kLongRecall = 'j',
+  kRemember = 'q',
+  kLongRemember = 'r',
+  kSetItem = 's',
+  kSetAll = 'u',
+  kTuple = 't',
+  kProtocol = 0x80,
+  kCreate = 0x81,
+  kTuple1 = 0x85,
+  kTuple2 = 0x86,
+  kTuple3 = 0x87,
+  kTrue = 0x88,
+  kFalse = 0x89,
+  kLongInteger = 0x8a,
+  kHugeInteger = 0x8b,
+  kShortText = 0x8c,
+  kEmptySet = 0x8f,
+  kAddAll = 0x90,
+  kFrozenSet = 0x91,
+  kNameOnStack = 0x93,
+  kRememberNext = 0x94,
+  kFrame = 0x95,
+  kByteArray = 0x96,
+};
+
+}  // namespace weft::io::pickle
