@@ -17,6 +17,8 @@ set_source_files_properties(codegen/other_targets_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
 set_source_files_properties(tools/weft_opt_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/sample.weft")
+set_source_files_properties(frontend/stored_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_STORED="${CMAKE_CURRENT_SOURCE_DIR}/stored")
 # Those that need a GPU are run by cuda/CMakeLists.txt.
 gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -GuardPages.*:CudaDevice.*:CudaKernels.*:StandIn.*
   PROPERTIES TIMEOUT 900)

@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include "frontend/python/errors.h"
 #include "frontend/python/gil.h"
 
 #include <nanobind/stl/string.h>
@@ -149,6 +150,10 @@ void raise_in_python() noexcept {
     PyErr_SetString(PyExc_TypeError, error.what());
   } catch (const ValueError& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const FileError& error) {
+    raise_in_python(error);
+  } catch (const LinAlgError& error) {
+    raise_in_python(error);
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {

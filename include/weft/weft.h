@@ -8,6 +8,7 @@
 #include "weft/functions.h"
 #include "weft/indexing.h"
 #include "weft/inspect.h"
+#include "weft/linalg_error.h"
 #include "weft/nn.h"
 #include "weft/optim.h"
 #include "weft/runtime.h"
