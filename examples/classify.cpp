@@ -40,7 +40,7 @@ void classify(const path& folder, const path& picture, int64_t top, weft::Device
                                 [](const json& file) { return file.at("id2label"); })
           : json::object();
   const weft::nn::Sequential net = examples::resnet18(classes);
-  weft::load(net, folder / "model.safetensors");
+  net->load_state_dict(weft::load(folder / "model.safetensors", {.mmap = true}).tensors);
   net->to(device);
   net->eval();
 

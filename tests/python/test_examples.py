@@ -35,7 +35,16 @@ def test_train_cnn_resumes_to_the_same_weights_and_reaches_90_percent(build, tmp
     assert float(train("resumed").split()[-1].rstrip("%")) >= 90
 
 
-def tiny_gpt2(folder):
+ACTIVATIONS = {
+    "gelu_new": lambda x: F.gelu(x, approximate="tanh"),
+    "gelu": F.gelu,
+    "relu": F.relu,
+    "silu": F.silu,
+    "tanh": F.tanh,
+}
+
+
+def tiny_gpt2(folder, **options):
     """Writes a model of random weights, and gives its vocabulary and a function for its logits."""
     torch.manual_seed(0)
     words = [*"abcdefgh", "Ġ", "ab", "Ġab", "<|endoftext|>"]
@@ -54,11 +63,15 @@ def tiny_gpt2(folder):
     w["wte.weight"][-1] = 0
     for name, shape in shapes.items():
         w |= {f"{name}.weight": torch.randn(shape) / 2, f"{name}.bias": torch.randn(shape[-1]) / 9}
+    if not options.get("tie_word_embeddings", True):
+        w["lm_head.weight"] = w["wte.weight"] * torch.randn(16)
     safetensors.torch.save_file(w, folder / "model.safetensors")
     config = {"n_layer": 2, "n_head": 4, "eos_token_id": 11, "layer_norm_epsilon": 1e-5}
-    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "config.json").write_text(json.dumps(config | options))
     model = {"vocab": {word: k for k, word in enumerate(words)}, "merges": ["a b", ["Ġ", "ab"]]}
     (folder / "tokenizer.json").write_text(json.dumps({"model": model}))
+
+    activation = ACTIVATIONS[options.get("activation_function", "gelu_new")]
 
     def norm(name, x):
         return F.layer_norm(x, (16,), w[f"{name}.weight"], w[f"{name}.bias"])
@@ -68,28 +81,73 @@ def tiny_gpt2(folder):
 
     def logits(tokens):
         x = w["wte.weight"][tokens] + w["wpe.weight"][: len(tokens)]
-        for h in ("h.0", "h.1"):
+        for k, h in enumerate(("h.0", "h.1")):
+            scale = 4**-0.5 if options.get("scale_attn_weights", True) else 1
+            scale /= k + 1 if options.get("scale_attn_by_inverse_layer_idx") else 1
             parts = project(f"{h}.attn.c_attn", norm(f"{h}.ln_1", x)).view(-1, 3, 4, 4)
-            mixed = F.scaled_dot_product_attention(*parts.permute(1, 2, 0, 3), is_causal=True)
+            mixed = F.scaled_dot_product_attention(
+                *parts.permute(1, 2, 0, 3), is_causal=True, scale=scale
+            )
             x = x + project(f"{h}.attn.c_proj", mixed.transpose(0, 1).flatten(1))
-            hidden = F.gelu(project(f"{h}.mlp.c_fc", norm(f"{h}.ln_2", x)), approximate="tanh")
+            hidden = activation(project(f"{h}.mlp.c_fc", norm(f"{h}.ln_2", x)))
             x = x + project(f"{h}.mlp.c_proj", hidden)
-        return norm("ln_f", x[-1]) @ w["wte.weight"].T
+        return norm("ln_f", x[-1]) @ w.get("lm_head.weight", w["wte.weight"]).T
 
     return words, logits
 
 
-def test_gpt2_with_its_cache_writes_what_recomputing_everything_does(build, tmp_path):
-    words, logits = tiny_gpt2(tmp_path)
+def greedy_text(folder, **options):
+    words, logits = tiny_gpt2(folder, **options)
     tokens = [9, 2, 10, 8, 7]
     while len(tokens) <= 24:
         tokens.append(int(logits(tokens).argmax()))
     assert len(set(tokens[5:])) > 2
+    return "".join(words[k] for k in tokens).replace("Ġ", " ") + "\n"
+
+
+def test_gpt2_with_its_cache_writes_what_recomputing_everything_does(build, tmp_path):
+    expected = greedy_text(tmp_path)
     command = (build / "examples/gpt2", "--model", tmp_path, "--prompt")
     done = run(*command, "abc ab h")
-    assert done.stdout == "".join(words[k] for k in tokens).replace("Ġ", " ") + "\n"
+    assert done.stdout == expected
     assert "24 positions are full" in done.stderr
     assert "the prompt has 25 tokens; the limit is 24" in run(*command, "c" * 25).stderr
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"activation_function": "tanh"},
+        {"activation_function": "relu"},
+        {"activation_function": "silu"},
+        {"activation_function": "gelu", "scale_attn_weights": False},
+        {"scale_attn_by_inverse_layer_idx": True},
+        {"tie_word_embeddings": False},
+    ],
+    ids=str,
+)
+def test_gpt2_follows_its_configuration(options, build, tmp_path):
+    usual, expected = greedy_text(tmp_path), greedy_text(tmp_path, **options)
+    done = run(build / "examples/gpt2", "--model", tmp_path, "--prompt", "abc ab h")
+    assert done.stdout == expected != usual
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("activation_function", "mish"),
+        ("tie_word_embeddings", False),
+        ("scale_attn_weights", "no"),
+        ("model_type", "gpt_bigcode"),
+        ("pruned_heads", {"0": [1]}),
+    ],
+)
+def test_gpt2_refuses_a_configuration_that_it_cannot_follow(key, value, build, tmp_path):
+    tiny_gpt2(tmp_path)
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {key: value}))
+    done = run(build / "examples/gpt2", "--model", tmp_path, "--prompt", "a")
+    assert done.returncode == 1 and key in done.stderr
 
 
 def test_missing_and_wrong_files_are_named(build, tmp_path):
