@@ -37,7 +37,7 @@ Gpt2::Activation activation_named(const std::string& name) {
 Gpt2::Gpt2(const std::filesystem::path& folder, weft::Device device) {
   bool ties_head = true;
   with_json(folder / "config.json", [&](const nlohmann::json& config) {
-    if (const std::string type = setting<std::string>(config, "model_type", "gpt2"); type != "gpt2")
+    if (const auto type = setting<std::string>(config, "model_type", "gpt2"); type != "gpt2")
       throw std::runtime_error("the model_type is \"" + type + "\"; this program runs only gpt2");
     if (!config.value("pruned_heads", nlohmann::json()).empty())
       throw std::runtime_error("this program cannot run a model with pruned_heads");

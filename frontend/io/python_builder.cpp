@@ -34,6 +34,17 @@ bool is_sequence(const Pickled& object) {
   return object.kind == Kind::kList || object.kind == Kind::kTuple;
 }
 
+// Python 2 passed an `OrderedDict` a list of pairs.
+Items pairs_in(const Pickled& source) {
+  if (source.kind == Kind::kDict) return source.items;
+  Items items;
+  for (const Pickled* pair : source.items) {
+    WEFT_CHECK(pair->items.size() == 2, "its pickle is damaged: it describes a dictionary wrongly");
+    items.insert(items.end(), pair->items.begin(), pair->items.end());
+  }
+  return items;
+}
+
 // From UTF-8, in which a letter from 0x80 to 0xff is 110000xx 10xxxxxx.
 std::string latin1(std::string_view text) {
   std::string bytes;
@@ -122,17 +133,6 @@ Pickled PythonBuilder::bytes_in(const Items& arguments) {
   WEFT_CHECK(encoding == "latin1" || encoding == "latin-1",
              "it has bytes in the encoding {}, which no pickler uses", in_quotes(encoding));
   return {.kind = Kind::kBytes, .text = latin1(item(arguments, 0, Kind::kText).text)};
-}
-
-// Python 2 passed an `OrderedDict` a list of pairs.
-Items PythonBuilder::pairs_in(const Pickled& source) {
-  if (source.kind == Kind::kDict) return source.items;
-  Items items;
-  for (const Pickled* pair : source.items) {
-    WEFT_CHECK(pair->items.size() == 2, "its pickle is damaged: it describes a dictionary wrongly");
-    items.insert(items.end(), pair->items.begin(), pair->items.end());
-  }
-  return items;
 }
 
 // The numbers are positions among `parts`.

@@ -14,7 +14,6 @@ class PythonBuilder : public Unpickler::Builder {
   /// A call may copy what it is given, and a pickle may give one object to many calls.
   void count_copy(size_t bytes);
   Pickled bytes_in(const Items& arguments);
-  Items pairs_in(const Pickled& source);
   void set_array(Pickled& array, const Items& parts, size_t shape, size_t dtype, size_t elements);
   void set_numpy_dtype(Pickled& dtype, const Items& state);
 

@@ -28,7 +28,7 @@ int64_t padding_before(const ZipEntry& entry, int alignment, int64_t& end) {
   constexpr int64_t kZip64FieldBytes = 20;
   const int64_t size = std::ssize(entry.head) + std::ssize(entry.rest);
   const int64_t start = end + kHeaderBytes + std::ssize(entry.name) + kFieldHeaderBytes +
-                        (size >= UINT32_MAX ? kZip64FieldBytes : 0);
+                        (size >= int64_t{UINT32_MAX} ? kZip64FieldBytes : 0);
   const int64_t padding = alignment - start % alignment;
   end = start + padding + size;
   return padding;

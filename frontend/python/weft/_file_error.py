@@ -18,13 +18,13 @@ class FileError(OSError, RuntimeError):
 
 
 @functools.cache
-def _class_for(builtin: type[OSError]) -> type[FileError]:
+def _class_for(number: int) -> type[FileError]:
+    builtin = type(OSError(number, ""))
     return FileError if builtin is OSError else type(builtin.__name__, (FileError, builtin), {})
 
 
 def file_error(message: str, number: int, path: str) -> FileError:
     """It is also of the class that Python has for that `errno`, such as `FileNotFoundError`."""
-    cause = os.strerror(number)
-    error = _class_for(type(OSError(number, cause)))(number, cause, path)
+    error = _class_for(number)(number, os.strerror(number), path)
     error._message = message
     return error
