@@ -35,7 +35,7 @@ void cut_if_too_large(const NodeRef& value);
 
 /// Call on entering a backward pass, with the values of the leaves that it reaches. It runs the
 /// checks of data that the outputs wait on, so that a bad batch raises here, before any gradient
-/// has taken it up. If the work of an earlier pass is still waiting, the leaves and the pending
+/// has taken it up. If the work of an earlier pass is still waiting, the leaves and that step's
 /// writes are evaluated: one training step.
 void begin_backward_pass(const std::vector<NodeRef>& leaves, const std::vector<NodeRef>& outputs);
 

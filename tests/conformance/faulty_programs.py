@@ -46,7 +46,7 @@ def doomed_steps(generator, steps):
     return generator.program.steps[len(steps) :]
 
 
-def ways_to_meet_the_error(generator):
+def ways_to_meet_the_error(generator, doomed):
     ways = [["bad.item()"], ["(bad * 2).tolist()"]]
     target, x = generator.writable()
     write = f"{target}.add_(bad)"
@@ -54,7 +54,8 @@ def ways_to_meet_the_error(generator):
     if x.is_floating_point() and x.numel() and Program(generator.program.steps).add(trial):
         ways += [[write, f"{target}.tolist()"], [write, "zero.tolist()", "bad.item()"]]
     output, y = generator.pick(lambda y: y.requires_grad)
-    if y.requires_grad and y.numel():
+    # Updating a leaf ends a training step, which the next backward pass runs, as a read would.
+    if y.requires_grad and y.numel() and not any("no_grad" in step.code for step in doomed):
         ways += [[f"({output}.sum() * bad).backward(retain_graph=True)", "bad.item()"]] * 2
     return ways
 
@@ -62,7 +63,7 @@ def ways_to_meet_the_error(generator):
 def faulty_block(generator, steps):
     doomed = doomed_steps(generator, steps)
     body = [f"bad = {generator.random.choice(FAULTS)}", *(step.code for step in doomed)]
-    body += generator.random.choice(ways_to_meet_the_error(generator))
+    body += generator.random.choice(ways_to_meet_the_error(generator, doomed))
     names = ["bad", *(step.defines for step in doomed if step.defines)]
     return "\n".join(
         [
