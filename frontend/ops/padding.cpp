@@ -97,7 +97,7 @@ Variable pad_with(const Variable& x, IntArrayRef before, IntArrayRef after, cons
   for (int64_t k = 0; k < std::ssize(before); ++k)
     place = place.narrowed(first + k, std::max<int64_t>(before[k], 0), kept.sizes[first + k]);
   // The compiler can write a constant border by itself. These two are the usual ones.
-  const double number = value.toDouble();
+  const double number = value.toComplexDouble().real();
   const bool is_usual =
       !value.isComplex() && (number == -INFINITY || (number == 0 && !std::signbit(number)));
   return (is_usual ? constant(x.dtype(), sizes, number) : run_time_scalar(x.dtype(), sizes, value))

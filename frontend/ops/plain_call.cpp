@@ -33,9 +33,12 @@ Tensor result_like(const TensorImpl& model, Op op, Operands&&... operands) {
 }
 
 NodeRef scalar_like(const TensorImpl& model, const Scalar& number) {
+  // A double past float's range becomes infinite here, where `toFloat` would refuse it.
+  const float single =
+      number.isFloatingPoint() ? static_cast<float>(number.toDouble()) : number.toFloat();
   return NodeRef::make(
       Op::kScalar, *model.storage->value(),
-      model.dtype == kFloat32 ? Literal::of(number.toFloat()) : Literal::of(number.toDouble()));
+      model.dtype == kFloat32 ? Literal::of(single) : Literal::of(number.toDouble()));
 }
 
 }  // namespace
