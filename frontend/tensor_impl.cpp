@@ -119,7 +119,10 @@ Tensor make_view(const Tensor& source, Layout layout, ScalarType dtype,
   impl.base = parent.base ? parent.base : detail::TensorAccess::pointer(source);
   impl.revision = impl.base->revision;
   impl.viewed_without_grad = parent.viewed_without_grad || !GradMode::is_enabled();
-  if (!impl.viewed_without_grad && history_of(parent)) {
+  if (!history_of(parent)) return view;
+  if (!GradMode::is_enabled()) {
+    attach(impl, dead_end_history(impl));
+  } else {
     // Only the history is wanted, so a placeholder stands for the source's value.
     const Operation& own = parent.history->operation;
     attach(impl, elements({record({Op::kEmpty, own.dtype, own.sizes}), parent.history,

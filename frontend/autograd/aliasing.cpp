@@ -43,10 +43,16 @@ void refresh_view_history(TensorImpl& view) {
   view.revision = base.revision;
   // A base that was given other memory no longer speaks for its old views.
   if (base.storage != view.storage) return;
-  const bool is_tracked = base.history && !view.viewed_without_grad;
-  replace_history(
-      view, is_tracked ? view_history(storage_history(base, base.history), view.stored_layout())
-                       : HistoryRef());
+  if (!base.history || view.viewed_without_grad) {
+    replace_history(view, base.history ? dead_end_history(view) : HistoryRef());
+    return;
+  }
+  replace_history(view, view_history(storage_history(base, base.history), view.stored_layout()));
+}
+
+HistoryRef dead_end_history(const TensorImpl& tensor) {
+  return HistoryRef::make(
+      Operation{Op::kInput, tensor.storage->dtype(), tensor.stored_layout().sizes});
 }
 
 void check_write_is_trackable(TensorImpl& target, bool source_needs_grad) {
@@ -91,8 +97,7 @@ void make_leaf(const Tensor& tensor, bool requires_grad) {
   ++impl.revision;
   impl.history = {};
   if (!requires_grad) return;
-  impl.history =
-      HistoryRef::make(Operation{Op::kInput, impl.storage->dtype(), impl.stored_layout().sizes});
+  impl.history = dead_end_history(impl);
   impl.history->has_tensor = true;
   impl.history->receiver = detail::TensorAccess::pointer(tensor);
 }

@@ -11,6 +11,10 @@ HistoryRef storage_history(const TensorImpl& tensor, const HistoryRef& history);
 /// Derives a view's history from its base's present one.
 void refresh_view_history(TensorImpl& view);
 
+/// A leaf's history that hands its gradient to no tensor. A view that was made with gradients off
+/// has one, since it requires grad whenever its base does, yet passes nothing back.
+HistoryRef dead_end_history(const TensorImpl& tensor);
+
 /// Throws unless autograd can follow a write to `target`.
 void check_write_is_trackable(TensorImpl& target, bool source_needs_grad);
 

@@ -35,7 +35,9 @@ std::shared_ptr<autograd::Node> Tensor::grad_fn() const {
 }
 
 Tensor& Tensor::requires_grad_(bool requires_grad) const {
-  if (requires_grad == this->requires_grad()) return chain(*this);
+  // A view that was made with gradients off follows its base, until it is made a leaf of its own.
+  const bool follows_base = is_leaf() && impl_->viewed_without_grad;
+  if (follows_base ? !requires_grad : requires_grad == this->requires_grad()) return chain(*this);
   WEFT_CHECK(is_leaf(), "requires_grad_: only a leaf can stop requiring grad. Use detach().");
   WEFT_CHECK(is_inexact(scalar_type()),
              "requires_grad_: a tensor of {} cannot have a gradient. Convert it to a "
@@ -67,12 +69,16 @@ void Tensor::set_data(const Tensor& other) const {
              "set_data: a tensor that requires grad cannot become {} of shape {}",
              other.scalar_type(), other.sizes());
   const TensorImpl& source = impl_of(other);
+  const bool keeps_kind = is_complex() == other.is_complex();  // A hook is made for one kind.
   impl_->storage = source.storage;
   impl_->layout = source.layout;
   impl_->dtype = source.dtype;
   impl_->quantizer = source.quantizer;
   impl_->base = nullptr;
-  if (!keeps_history) make_leaf(*this, true);
+  if (keeps_history) return;
+  auto hooks = impl_->history->hooks;
+  make_leaf(*this, true);
+  if (keeps_kind) impl_->history->hooks = std::move(hooks);
 }
 
 void Tensor::retain_grad() const {
