@@ -120,7 +120,8 @@ class Printer {
     std::vector<Scalar> parts;
     for (const int64_t place : places) {
       const Scalar x = load_scalar(memory_, impl_.dtype, place);
-      parts.push_back(x.isComplex() ? Scalar(imaginary ? x.toComplexDouble().imag() : x.toDouble())
+      parts.push_back(x.isComplex() ? Scalar(imaginary ? x.toComplexDouble().imag()
+                                                       : x.toComplexDouble().real())
                                     : x);
     }
     return parts;
@@ -130,8 +131,8 @@ class Printer {
     const Scalar x = load_scalar(memory_, impl_.dtype, place);
     if (!x.isComplex()) return real_.padded(x);
     const std::string imag = imag_.bare(x.toComplexDouble().imag());
-    return fmt::format("{}{}{}j", real_.padded(x.toDouble()), imag.starts_with('-') ? "" : "+",
-                       imag);
+    return fmt::format("{}{}{}j", real_.padded(x.toComplexDouble().real()),
+                       imag.starts_with('-') ? "" : "+", imag);
   }
 
   const TensorImpl& impl_;

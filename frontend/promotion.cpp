@@ -64,8 +64,12 @@ ScalarType result_type(ArrayRef<Operand> operands) {
 
 Literal to_literal(const Scalar& number, ScalarType dtype) {
   if (dtype == kBool) return Literal::of(number.toBool());
-  if (number.isIntegral(true)) return convert(Literal::of(number.toLong()), kInt64, dtype);
-  return make_literal(number.toDouble(), dtype);
+  if (!number.isIntegral(true)) return make_literal(number.toComplexDouble().real(), dtype);
+  // A `uint64_t` past int64 wraps in an integer dtype, and keeps its size in any other.
+  const auto wrapped = static_cast<int64_t>(number.to<uint64_t>());
+  if (wrapped < 0 && number.isUnsigned() && is_inexact(dtype))
+    return make_literal(number.toDouble(), dtype);
+  return convert(Literal::of(wrapped), kInt64, dtype);
 }
 
 Scalar check_fits(const Scalar& number, ScalarType dtype) {
@@ -108,9 +112,16 @@ void store_scalar(void* data, ScalarType dtype, int64_t position, const Scalar& 
 
 std::string to_string(const Scalar& number) {
   if (number.isComplex())
-    return fmt::format("{}{:+}j", number.toDouble(), number.toComplexDouble().imag());
-  return number.isFloatingPoint() ? fmt::format("{}", number.toDouble())
-                                  : std::to_string(number.toLong());
+    return fmt::format("{}{:+}j", number.toComplexDouble().real(), number.toComplexDouble().imag());
+  if (number.isFloatingPoint()) return fmt::format("{}", number.toDouble());
+  return number.isUnsigned() ? std::to_string(number.to<uint64_t>())
+                             : std::to_string(number.toLong());
+}
+
+void Scalar::refuse_conversion(bool is_integer, bool is_unsigned, size_t bytes) const {
+  const char* kind = is_unsigned ? "an unsigned integer" : "a signed integer";
+  WEFT_FAIL("{} does not fit in {} of {} bits. Ask for a type that holds it.", *this,
+            is_integer ? kind : "a real float", 8 * bytes);
 }
 
 }  // namespace weft

@@ -28,6 +28,11 @@ void add_scale_and_shift(auto& module, IntArrayRef sizes) {
   module.bias = module.register_parameter("bias", zeros(sizes));
 }
 
+void reset_scale_and_shift(const auto& module) {
+  if (module.weight.defined()) init::ones_(module.weight);
+  if (module.bias.defined()) init::zeros_(module.bias);
+}
+
 }  // namespace
 
 LinearImpl::LinearImpl(const LinearOptions& options) : options(options) {
@@ -108,9 +113,13 @@ LayerNormImpl::LayerNormImpl(const LayerNormOptions& options) : options(options)
   if (options.elementwise_affine()) add_scale_and_shift(*this, options.normalized_shape());
 }
 
+void LayerNormImpl::reset_parameters() const { reset_scale_and_shift(*this); }
+
 GroupNormImpl::GroupNormImpl(const GroupNormOptions& options) : options(options) {
   if (options.affine()) add_scale_and_shift(*this, options.num_channels());
 }
+
+void GroupNormImpl::reset_parameters() const { reset_scale_and_shift(*this); }
 
 BatchNormImpl::BatchNormImpl(const BatchNormOptions& options, int64_t image_dims)
     : options(options), image_dims_(image_dims) {
@@ -128,15 +137,21 @@ void BatchNormImpl::reset_running_stats() const {
   num_batches_tracked.zero_();
 }
 
+void BatchNormImpl::reset_parameters() const {
+  reset_running_stats();
+  reset_scale_and_shift(*this);
+}
+
 Tensor BatchNormImpl::forward(const Tensor& input) const {
   WEFT_CHECK_AS(ValueError,
                 input.dim() == image_dims_ + 2 || (image_dims_ == 1 && input.dim() == 2),
                 "BatchNorm{}d: the input has shape {}, but must have {} dims", image_dims_,
                 input.sizes(), image_dims_ == 1 ? "2 or 3" : "4");
-  const bool observes = is_training() || !running_mean.defined();
+  const bool tracks = options.track_running_stats() && running_mean.defined();
+  const bool observes = is_training() || !tracks;
   if (observes) check_batch(input);
   double momentum = options.momentum().value_or(0);
-  if (is_training() && running_mean.defined()) {
+  if (is_training() && tracks) {
     num_batches_tracked += 1;
     if (!options.momentum()) momentum = 1 / num_batches_tracked.item<double>();
   }

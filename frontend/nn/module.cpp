@@ -27,8 +27,19 @@ void convert(const Module& module, std::optional<Device> device, std::optional<S
              bool non_blocking) {
   WEFT_CHECK(is_inexact(dtype.value_or(kFloat32)), "to: a module's parameters cannot become {}",
              *dtype);
+  for (const Module::Pointer& child : module.children()) {
+    if (device && dtype) {
+      child->to(*device, *dtype, non_blocking);
+    } else if (device) {
+      child->to(*device, non_blocking);
+    } else if (dtype) {
+      child->to(*dtype, non_blocking);
+    }
+  }
   const NoGradGuard no_grad;
-  for (const Tensor& tensor : distinct(module.state_dict())) {
+  std::vector<Tensor> tensors = module.parameters(false);
+  for (const Tensor& buffer : module.buffers(false)) tensors.push_back(buffer);
+  for (const Tensor& tensor : tensors) {
     const std::optional<ScalarType> own = is_inexact(tensor.scalar_type()) ? dtype : std::nullopt;
     tensor.set_data(tensor.detach().to(device, own, non_blocking));
     if (tensor.grad().defined())
@@ -159,7 +170,10 @@ void Module::train(bool on) {
   for (const auto& child : children_) child.value()->train(on);
 }
 
-void Module::zero_grad(bool set_to_none) { clear_gradients(parameters(), set_to_none); }
+void Module::zero_grad(bool set_to_none) {
+  for (const auto& child : children_) child.value()->zero_grad(set_to_none);
+  clear_gradients(parameters(false), set_to_none);
+}
 
 void Module::to(Device device, ScalarType dtype, bool non_blocking) {
   convert(*this, device, dtype, non_blocking);

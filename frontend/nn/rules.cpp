@@ -89,7 +89,10 @@ void adam_update(const Tensor& parameter, const Tensor& gradient, const AdamMome
 void clear_gradients(TensorList parameters, bool set_to_none) {
   for (const Tensor& parameter : parameters) {
     Tensor& gradient = parameter.mutable_grad();
-    if (gradient.defined()) gradient = set_to_none ? Tensor() : gradient.detach().zero_();
+    if (set_to_none) gradient = Tensor();
+    if (!gradient.defined()) continue;
+    if (gradient.requires_grad()) gradient = gradient.detach();
+    gradient.zero_();
   }
 }
 

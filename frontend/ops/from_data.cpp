@@ -10,12 +10,14 @@ TensorData::TensorData(std::initializer_list<TensorData> items) : TensorData() {
   if (items.size() == 0) return;
   const TensorData& first = *items.begin();
   type_ = first.type_;
+  own_type_ = first.own_type_;
   for (const TensorData& item : items) {
     WEFT_CHECK_AS(ValueError, item.sizes_ == first.sizes_,
                   "tensor: the lists are ragged: one item has shape {} and another {}",
                   IntArrayRef(first.sizes_), IntArrayRef(item.sizes_));
     values_.insert(values_.end(), item.values_.begin(), item.values_.end());
     type_ = promote_types(type_, item.type_);
+    if (item.own_type_ != own_type_) own_type_.reset();
   }
   sizes_ = first.sizes_;
   sizes_.insert(sizes_.begin(), static_cast<int64_t>(items.size()));
@@ -32,7 +34,7 @@ TensorData::TensorData(std::vector<Scalar> values, IntArrayRef sizes)
 
 Tensor tensor(const TensorData& data, const TensorOptions& options) {
   return run_op<Tensor>("tensor", {}, [&] {
-    const Factory factory(data.sizes_, options, natural_type(data.type_));
+    const Factory factory(data.sizes_, options, data.own_type_.value_or(natural_type(data.type_)));
     const ScalarType dtype = factory.dtype();
     WEFT_CHECK_AS(TypeError, !isComplexType(data.type_) || isComplexType(dtype),
                   "complex numbers do not fit in {}", dtype);

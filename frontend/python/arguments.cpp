@@ -34,8 +34,9 @@ bool names(PyObject* keyword, const Parameter& parameter) {
 // A 0-d tensor can stand for its number, unless that would lose its gradient.
 bool is_number(nb::handle object) {
   const Tensor* tensor = tensor_in(object);
-  return tensor != nullptr ? tensor->dim() == 0 && !tensor->requires_grad()
-                           : number_in(object).has_value();
+  return tensor != nullptr
+             ? tensor->dim() == 0 && !(tensor->requires_grad() && GradMode::is_enabled())
+             : number_in(object).has_value();
 }
 
 bool is_list_of(nb::handle object, bool (*is_item)(nb::handle)) {

@@ -125,7 +125,8 @@ nb::object to_python(const std::tuple<Tensor, Tensor>& values_and_indices) {
 nb::object to_python(const Scalar& number) {
   if (number.isBoolean()) return nb::bool_(number.toBool());
   if (number.isComplex())
-    return owned(PyComplex_FromDoubles(number.toDouble(), number.toComplexDouble().imag()));
+    return owned(
+        PyComplex_FromDoubles(number.toComplexDouble().real(), number.toComplexDouble().imag()));
   return owned(number.isFloatingPoint() ? PyFloat_FromDouble(number.toDouble())
                                         : PyLong_FromLongLong(number.toLong()));
 }

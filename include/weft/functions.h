@@ -20,6 +20,15 @@ inline Tensor var(const Tensor& self, std::same_as<bool> auto unbiased) {
 inline Tensor std(const Tensor& self, std::same_as<bool> auto unbiased) {
   return self.std(unbiased);
 }
+template <std::integral Dim = int64_t>
+  requires(!std::same_as<Dim, bool>)
+Tensor argsort(const Tensor& self, std::same_as<bool> auto stable, Dim dim = -1) {
+  return self.argsort(stable, dim);
+}
+Tensor norm(const Tensor& self, std::integral auto p, OptionalIntArrayRef dim = {},
+            bool keepdim = false, std::optional<ScalarType> dtype = {}) {
+  return self.norm(p, dim, keepdim, dtype);
+}
 
 inline Tensor operator-(const Tensor& self) { return neg(self); }
 inline Tensor operator~(const Tensor& self) { return bitwise_not(self); }

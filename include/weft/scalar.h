@@ -1,11 +1,14 @@
 #pragma once
 #include <concepts>
 #include <cstdint>
+#include <limits>
 
 #include "weft/scalar_type.h"
 
 #pragma GCC visibility push(default)
 namespace weft {
+
+class Tensor;
 
 /// A C++ number as an op's argument. In type promotion only its kind counts: bool, integer,
 /// float or complex.
@@ -15,9 +18,13 @@ class Scalar {
   constexpr Scalar(std::same_as<bool> auto value) : type_(kBool), integer_(value) {}
   template <std::integral T>
     requires(!std::same_as<T, bool>)
-  constexpr Scalar(T value) : integer_(static_cast<int64_t>(value)) {}
+  constexpr Scalar(T value)
+      : is_unsigned_(std::is_unsigned_v<T>), integer_(static_cast<int64_t>(value)) {}
   constexpr Scalar(std::floating_point auto value)
       : type_(kFloat64), real_(static_cast<double>(value)) {}
+  template <typename T>
+    requires std::same_as<T, Half> || std::same_as<T, BFloat16>
+  Scalar(T value) : Scalar(static_cast<float>(value)) {}
   template <typename T>
   constexpr Scalar(std::complex<T> value)
       : type_(kComplexDouble), real_(value.real()), imag_(value.imag()) {}
@@ -28,16 +35,22 @@ class Scalar {
   constexpr bool isBoolean() const { return type_ == kBool; }
   constexpr bool isComplex() const { return type_ == kComplexDouble; }
   constexpr bool isIntegral(bool include_bool) const { return isIntegralType(type_, include_bool); }
+  /// Whether it is an integer that is not negative.
+  constexpr bool isUnsigned() const { return type_ == kInt64 && (is_unsigned_ || integer_ >= 0); }
 
-  /// Unless `T` is complex or bool, an imaginary part is dropped.
+  /// Throws `Error` if the number is out of `T`'s range, or would lose an imaginary part. As in
+  /// libtorch, a fraction is dropped, and a negative integer wraps into an unsigned type.
   template <typename T>
   constexpr T to() const {
     if constexpr (requires(T z) { z.imag(); }) {
-      return T(to<typename T::value_type>(), static_cast<typename T::value_type>(imag_));
+      using Part = typename T::value_type;
+      return T(isComplex() ? Scalar(real_).to<Part>() : to<Part>(), Scalar(imag_).to<Part>());
     } else if constexpr (std::same_as<T, bool>) {
       return integer_ != 0 || real_ != 0 || imag_ != 0;
     } else {
-      return isIntegral(true) ? static_cast<T>(integer_) : static_cast<T>(real_);
+      if (imag_ != 0 || !is_in_range_of<T>())
+        refuse_conversion(std::is_integral_v<T>, std::is_unsigned_v<T>, sizeof(T));
+      return cast<T>();
     }
   }
   constexpr std::complex<double> toComplexDouble() const { return to<std::complex<double>>(); }
@@ -48,13 +61,44 @@ class Scalar {
   constexpr bool toBool() const { return to<bool>(); }
 
  private:
+  friend class Tensor;
+
+  // Both look at the real part only.
+  template <typename T>
+  constexpr T cast() const {
+    if (!isIntegral(true)) return static_cast<T>(real_);
+    return is_unsigned_ ? static_cast<T>(static_cast<uint64_t>(integer_))
+                        : static_cast<T>(integer_);
+  }
+  template <typename T>
+  constexpr bool is_in_range_of() const {
+    if constexpr (std::is_integral_v<T>) {
+      using Limits = std::numeric_limits<T>;
+      if (!isIntegral(true))
+        return real_ >= Limits::min() && real_ < static_cast<double>(Limits::max()) + 1;
+      const auto bits = static_cast<uint64_t>(integer_);
+      const auto largest = static_cast<uint64_t>(Limits::max());
+      if (is_unsigned_ || integer_ >= 0) return bits <= largest;
+      return -bits <= (Limits::is_signed ? largest + 1 : largest);
+    } else {
+      constexpr double kInfinity = std::numeric_limits<double>::infinity();
+      constexpr double kLargest = std::same_as<T, Half>       ? 0x1.ffcp15
+                                  : std::same_as<T, BFloat16> ? 0x1.fep127
+                                  : std::same_as<T, float>    ? 0x1.fffffep127
+                                                              : kInfinity;
+      const auto x = cast<double>();
+      return kLargest == kInfinity || x == kInfinity || x == -kInfinity ||
+             !(x > kLargest || x < -kLargest);
+    }
+  }
+  [[noreturn]] void refuse_conversion(bool is_integer, bool is_unsigned, size_t bytes) const;
+
   ScalarType type_ = kInt64;
+  bool is_unsigned_ = false;  // Whether `integer_` holds the bits of a `uint64_t`.
   int64_t integer_ = 0;
   double real_ = 0;
   double imag_ = 0;
 };
-
-class Tensor;
 
 /// An argument that is a tensor or a number. Like `ArrayRef`, it only borrows the tensor.
 class Operand {

@@ -87,16 +87,24 @@ class Tensor {
 
   // Reading. These evaluate the tensor.
   Scalar item() const;
+  /// Throws if the number does not fit in `T`.
   template <typename T>
   T item() const {
     return item().to<T>();
   }
-  /// A copy of the elements in row-major order, converted to `T`.
+  /// A copy of the elements in row-major order, converted to `T`. A floating-point `T` gets them as
+  /// `to` would give them, and any other as `item<T>` would.
   template <typename T>
   std::vector<T> to_vector() const {
     std::vector<T> values;
     values.reserve(static_cast<size_t>(numel()));
-    for_each_element([&](const Scalar& element) { values.push_back(element.to<T>()); });
+    for_each_element([&](const Scalar& element) {
+      if constexpr (std::floating_point<T>) {
+        values.push_back(element.cast<T>());
+      } else {
+        values.push_back(element.to<T>());
+      }
+    });
     return values;
   }
   /// The first element, to read only. Valid until the next write to the tensor or any alias. On a
@@ -163,6 +171,10 @@ class Tensor {
   Tensor& index_put_(ArrayRef<indexing::TensorIndex> indices, const Operand& value) const;
   Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices,
                      const Operand& value) const;
+  Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices,
+                     const Tensor& values) const {
+    return index_put_(indices, Operand(values));
+  }
   Tensor operator[](int64_t position) const { return select(0, position); }
   Tensor operator[](const Tensor& positions) const;
 
@@ -170,14 +182,27 @@ class Tensor {
 #include "weft/generated/methods.inc"
 
   Tensor to(const std::same_as<TensorOptions> auto& options, bool non_blocking = false,
-            bool copy = false) const {
+            bool copy = false, std::optional<MemoryFormat> memory_format = {}) const {
     if (options.requires_grad())
       throw Error("to: cannot set requires_grad. Call requires_grad_() after.");
-    return to(options.device_opt(), options.dtype_opt(), non_blocking, copy);
+    return to(options.device_opt(), options.dtype_opt(), non_blocking, copy, memory_format);
   }
-  // Only a true bool means `unbiased`; a number is a dim.
+  Tensor to(Device device, std::same_as<bool> auto non_blocking, bool copy = false) const {
+    return to(device, std::nullopt, non_blocking, copy);
+  }
+  // Only a true bool means `unbiased` or `stable`; a number is a dim.
   Tensor var(std::same_as<bool> auto unbiased) const { return var(std::nullopt, unbiased); }
   Tensor std(std::same_as<bool> auto unbiased) const { return std(std::nullopt, unbiased); }
+  template <std::integral Dim = int64_t>
+    requires(!std::same_as<Dim, bool>)
+  Tensor argsort(std::same_as<bool> auto stable, Dim dim = -1) const {
+    return argsort(stable, dim, false);
+  }
+  // A literal 0 is a number, although it converts to text too.
+  Tensor norm(std::integral auto p, OptionalIntArrayRef dim = {}, bool keepdim = false,
+              std::optional<ScalarType> dtype = {}) const {
+    return norm(Scalar(p), dim, keepdim, dtype);
+  }
 
   Tensor& operator+=(const Operand& other) const { return add_(other); }
   Tensor& operator-=(const Operand& other) const { return sub_(other); }

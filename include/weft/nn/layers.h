@@ -69,6 +69,7 @@ WEFT_MODULE(Embedding);
 class LayerNormImpl : public Module {
  public:
   explicit LayerNormImpl(const LayerNormOptions& options);
+  void reset_parameters() const;
   Tensor forward(const Tensor& input) const {
     return layer_norm(input, options.normalized_shape(), weight, bias, options.eps());
   }
@@ -83,6 +84,7 @@ class GroupNormImpl : public Module {
   explicit GroupNormImpl(const GroupNormOptions& options);
   GroupNormImpl(int64_t num_groups, int64_t num_channels)
       : GroupNormImpl(GroupNormOptions(num_groups, num_channels)) {}
+  void reset_parameters() const;
   Tensor forward(const Tensor& input) const {
     return group_norm(input, options.num_groups(), weight, bias, options.eps());
   }
@@ -95,6 +97,8 @@ WEFT_MODULE(GroupNorm);
 class BatchNormImpl : public Module {
  public:
   void reset_running_stats() const;
+  /// Resets the running statistics too.
+  void reset_parameters() const;
   Tensor forward(const Tensor& input) const;
 
   BatchNormOptions options;

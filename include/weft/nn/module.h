@@ -42,10 +42,14 @@ class Module : public std::enable_shared_from_this<Module> {
   std::shared_ptr<Impl> register_module(const std::string& name, const ModuleHolder<Impl>& module) {
     return register_module(name, module.ptr());
   }
+  template <std::derived_from<Module> Impl>
+  std::shared_ptr<Impl> replace_module(const std::string& name, std::shared_ptr<Impl> module) {
+    add_child(name, module, true);
+    return module;
+  }
   template <typename Impl>
   std::shared_ptr<Impl> replace_module(const std::string& name, const ModuleHolder<Impl>& module) {
-    add_child(name, module.ptr(), true);
-    return module.ptr();
+    return replace_module(name, module.ptr());
   }
 
   /// Those of other modules have names such as `block.0.weight`. A tensor that is registered twice
@@ -75,6 +79,7 @@ class Module : public std::enable_shared_from_this<Module> {
     }
   }
 
+  // Each of these calls the same on every child, so an override is reached from any parent.
   virtual void train(bool on = true);
   void eval() { train(false); }
   bool is_training() const { return is_training_; }
