@@ -59,9 +59,12 @@ set_tests_properties(Example.TrainsToAtLeast85Percent PROPERTIES
 add_library(weft_fuzz_targets OBJECT fuzz/load_fuzzer.cpp fuzz/text_fuzzer.cpp)
 target_link_libraries(weft_fuzz_targets PRIVATE weft_internal_headers)
 
-add_executable(weft_port package/port.cpp)
-target_link_libraries(weft_port PRIVATE weft::torch)
-target_compile_options(weft_port PRIVATE -O0)
+# python/test_port.py builds these against libtorch too.
+foreach(name port corners)
+  add_executable(weft_${name} package/${name}.cpp)
+  target_link_libraries(weft_${name} PRIVATE weft::torch)
+  target_compile_options(weft_${name} PRIVATE -O0)
+endforeach()
 
 add_test(NAME Package.InstallsAndIsFound
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check installed ${PROJECT_BINARY_DIR})
