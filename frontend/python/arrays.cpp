@@ -1,5 +1,6 @@
 #include "frontend/python/arrays.h"
 
+#include "frontend/ops/arguments.h"
 #include "frontend/tensor_impl.h"
 
 namespace weft::python {
@@ -25,7 +26,6 @@ nb::dlpack::dtype dlpack_type(ScalarType dtype) {
 
 template <typename Framework>
 nb::object export_as(const Tensor& tensor) {
-  WEFT_CHECK(!tensor.requires_grad(), "cannot export a tensor that requires grad. Use detach().");
   WEFT_CHECK_AS(TypeError, !tensor.is_quantized(),
                 "cannot export {}. Use dequantize() or int_repr().", tensor.scalar_type());
   struct Loan {
@@ -49,37 +49,119 @@ nb::object export_as(const Tensor& tensor) {
   return array;
 }
 
+// How DLPack 1.0 and later begin what a capsule points at. nanobind does not expose it.
+struct VersionedHeader {
+  static constexpr uint64_t kIsCopied = 2;
+
+  /// Null unless the object is such a capsule, and has not been used.
+  static VersionedHeader* of(nb::handle object) {
+    constexpr const char* kName = "dltensor_versioned";
+    if (PyCapsule_IsValid(object.ptr(), kName) == 0) return nullptr;
+    return static_cast<VersionedHeader*>(PyCapsule_GetPointer(object.ptr(), kName));
+  }
+
+  uint32_t major, minor;
+  void* context;
+  void (*deleter)(void*);
+  uint64_t flags;
+};
+
+// Memory that another library owns.
+class ForeignArray {
+ public:
+  explicit ForeignArray(nb::handle array) {
+    const VersionedHeader* header = VersionedHeader::of(array);
+    WEFT_CHECK_AS(TypeError, header == nullptr || header->major == nb::dlpack::major_version,
+                  "the array is of DLPack {}.{}, but only version {} can be read", header->major,
+                  header->minor, nb::dlpack::major_version);
+    nb::ndarray<> writable;
+    is_writable_ = nb::try_cast(array, writable, false);
+    if (is_writable_) view_ = nb::ndarray<nb::ro>(writable);
+    if ((!is_writable_ && !nb::try_cast(array, view_, false)) || !view_.is_valid())
+      refuse_array(array);
+    const int kind = view_.device_type();
+    const bool is_cuda = kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value;
+    const auto* type = std::ranges::find(
+        kDtypes, view_.dtype(), [](const DtypeDef& def) { return dlpack_type(def.dtype); });
+    if (type == kDtypes.end() ||
+        (!is_cuda && kind != nb::device::cpu::value && kind != nb::device::cuda_host::value))
+      refuse_array(array);
+    options_ = TensorOptions(type->dtype).device(is_cuda ? Device(kCUDA, view_.device_id()) : kCPU);
+
+    check_sizes(sizes());
+    strides_ = Layout::contiguous(sizes()).strides;
+    for (int64_t dim = 0; dim < std::ssize(strides_); ++dim) {
+      const bool runs_backwards = view_.stride(dim) < 0;
+      if (runs_backwards && (sizes()[dim] == 1 || view_.size() == 0)) continue;
+      if (runs_backwards) reversed_.push_back(dim);
+      strides_[dim] = std::abs(view_.stride(dim));
+    }
+  }
+
+  bool can_be_shared() const {
+    return reversed_.empty() &&
+           reinterpret_cast<uintptr_t>(view_.data()) % elementSize(real_type(options_.dtype())) ==
+               0;
+  }
+
+  Tensor share() const {
+    WEFT_CHECK_AS(
+        ValueError, reversed_.empty(),
+        "the array has a negative stride in dim {}, which a tensor cannot. Pass array.copy().",
+        reversed_[0]);
+    Tensor tensor = from_blob(
+        const_cast<void*>(view_.data()), sizes(), strides_, [view = view_](void*) {}, options_);
+    if (!is_writable_) impl_of(tensor).storage->make_read_only();
+    return tensor;
+  }
+
+  // The owner may reuse the memory on a stream of its own, so a GPU must have finished reading it.
+  Tensor copy() const {
+    Tensor result = can_be_shared() ? share().clone() : copy_as_bytes();
+    if (result.is_cuda()) cuda::synchronize(result.get_device());
+    return result;
+  }
+
+ private:
+  IntArrayRef sizes() const { return {view_.shape_ptr(), view_.ndim()}; }
+
+  // Bytes need no alignment. They are read from the lowest address up, and then turned round.
+  Tensor copy_as_bytes() const {
+    const Tensor aligned = empty(sizes(), options_);
+    const int64_t width = aligned.element_size();
+    Dims byte_sizes = to_dims(sizes());
+    byte_sizes.push_back(width);
+    Dims byte_strides;
+    for (const int64_t stride : strides_) byte_strides.push_back(stride * width);
+    byte_strides.push_back(1);
+    auto* lowest = static_cast<char*>(const_cast<void*>(view_.data()));
+    for (const int64_t dim : reversed_) lowest -= (sizes()[dim] - 1) * byte_strides[dim];
+    const TensorOptions bytes = options_.dtype(kUInt8);
+    from_blob(aligned.data_ptr(), byte_sizes, bytes)
+        .copy_(from_blob(lowest, byte_sizes, byte_strides, bytes));
+    return reversed_.empty() ? aligned.clone() : aligned.flip(reversed_);
+  }
+
+  nb::ndarray<nb::ro> view_;
+  bool is_writable_ = false;
+  TensorOptions options_;
+  Dims strides_;   // Without their signs.
+  Dims reversed_;  // The dims whose strides are negative.
+};
+
 }  // namespace
 
+// nanobind would take a producer's refusal as the cue to try its older interfaces.
 Tensor share_array(nb::handle array) {
-  nb::ndarray<nb::ro> view;
-  nb::ndarray<> writable;
-  const bool is_writable = nb::try_cast(array, writable, false);
-  if (is_writable) view = nb::ndarray<nb::ro>(writable);
-  if ((!is_writable && !nb::try_cast(array, view, false)) || !view.is_valid() ||
-      (view.device_type() != nb::device::cpu::value &&
-       view.device_type() != nb::device::cuda::value))
-    refuse_array(array);
-  const auto* type = std::ranges::find(kDtypes, view.dtype(),
-                                       [](const DtypeDef& def) { return dlpack_type(def.dtype); });
-  if (type == kDtypes.end()) refuse_array(array);
+  if (is_numpy(array, "ndarray") || !nb::hasattr(array, "__dlpack__"))
+    return ForeignArray(array).share();
+  return *tensor_in(
+      nb::module_::import_("weft._dlpack").attr("from_dlpack")(array, nb::arg("copy") = false));
+}
 
-  const IntArrayRef sizes(view.shape_ptr(), view.ndim());
-  Dims strides = Layout::contiguous(sizes).strides;
-  for (size_t dim = 0; dim < sizes.size(); ++dim) {
-    WEFT_CHECK_AS(
-        ValueError, view.stride(dim) >= 0 || sizes[dim] == 1 || view.size() == 0,
-        "the array has a negative stride in dim {}, which a tensor cannot. Pass array.copy().",
-        dim);
-    if (view.stride(dim) >= 0) strides[dim] = view.stride(dim);
-  }
-  const Device device =
-      view.device_type() == nb::device::cpu::value ? kCPU : Device(kCUDA, view.device_id());
-  Tensor tensor = from_blob(
-      const_cast<void*>(view.data()), sizes, strides, [view](void*) {},
-      TensorOptions(type->dtype).device(device));
-  if (!is_writable) impl_of(tensor).storage->make_read_only();
-  return tensor;
+Tensor import_array(nb::handle array, std::optional<bool> copy) {
+  const ForeignArray foreign(array);
+  return copy.value_or(!foreign.can_be_shared()) ? foreign.copy() : foreign.share();
 }
 
 nb::object to_numpy(const Tensor& tensor) {
@@ -87,6 +169,8 @@ nb::object to_numpy(const Tensor& tensor) {
                 "numpy: NumPy has no bfloat16. Use float() first.");
   WEFT_CHECK_AS(TypeError, tensor.is_cpu(), "numpy: the tensor is on {}. Use cpu() first.",
                 tensor.device().str());
+  WEFT_CHECK(!tensor.requires_grad() || !GradMode::is_enabled(),
+             "cannot export a tensor that requires grad. Use detach().");
   return export_as<nb::numpy>(tensor);
 }
 
@@ -95,15 +179,14 @@ std::pair<int, int> dlpack_device(const Tensor& tensor) {
   return {nb::device::cuda::value, tensor.get_device()};
 }
 
-// DLPack calls the default stream None or 1, and asks for no ordering with -1.
-nb::object to_dlpack(const Tensor& tensor, nb::handle stream, nb::handle max_version,
-                     nb::handle device) {
-  const nb::object array = export_as<nb::array_api>(tensor);
-  if (tensor.is_cuda() && !stream.is_none() && !stream.equal(nb::int_(1)) &&
-      !stream.equal(nb::int_(-1)))
-    cuda::synchronize(tensor.get_device());
-  return array.attr("__dlpack__")(nb::arg("max_version") = max_version,
-                                  nb::arg("dl_device") = device);
+nb::object to_capsule(const Tensor& tensor, bool versioned, bool is_copy) {
+  WEFT_CHECK(versioned || !impl_of(tensor).storage->is_read_only(),
+             "the tensor is read-only, which DLPack can say only from version 1.0. Ask for that "
+             "version, or for a copy.");
+  nb::object capsule = export_as<nb::array_api>(tensor).attr("__dlpack__")(
+      nb::arg("max_version") = nb::make_tuple(versioned ? nb::dlpack::major_version : 0, 0));
+  if (versioned && is_copy) VersionedHeader::of(capsule)->flags |= VersionedHeader::kIsCopied;
+  return capsule;
 }
 
 }  // namespace weft::python

@@ -7,6 +7,7 @@
 #include "frontend/python/autograd.h"
 #include "frontend/python/callable.h"
 #include "frontend/python/files.h"
+#include "frontend/python/members.h"
 #include "frontend/python/protocols.h"
 #include "frontend/python/sequences.h"
 #include "runtime/settings.h"

@@ -75,10 +75,17 @@ int64_t as_index(const Tensor& tensor) {
   return tensor.item<int64_t>();
 }
 
-Tensor deep_copy(const Tensor& tensor) {
-  WEFT_CHECK(tensor.is_leaf(), "deepcopy: only a leaf can be copied. Use detach() or clone().");
-  Tensor copy = tensor.detach().clone().requires_grad_(tensor.requires_grad());
-  if (tensor.grad().defined()) copy.mutable_grad() = tensor.grad().detach().clone();
+// The original is kept beside its copy, so that no other storage can take its address.
+Tensor in_copied_storage(const Tensor& tensor, nb::handle copies) {
+  const TensorImpl& impl = impl_of(tensor);
+  const nb::int_ key(reinterpret_cast<uintptr_t>(&*impl.storage));
+  if (!nb::cast<nb::dict>(copies).contains(key)) {
+    const Tensor whole = make_alias(
+        tensor, Layout::contiguous(impl.storage->value()->operation.sizes), impl.storage->dtype());
+    copies[key] = to_python(std::vector{whole.clone(), whole});
+  }
+  Tensor copy = make_alias(to_tensors(copies[key]).at(0), impl.layout, impl.dtype);
+  impl_of(copy).quantizer = impl.quantizer;
   return copy;
 }
 

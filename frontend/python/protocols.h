@@ -8,7 +8,9 @@ namespace weft::python {
 std::vector<indexing::TensorIndex> to_indices(nb::handle key);
 int64_t length_of(const Tensor& tensor);
 int64_t as_index(const Tensor& tensor);
-Tensor deep_copy(const Tensor& tensor);
+/// The same view of a copy of the tensor's storage, outside autograd. The dictionary `copies`
+/// remembers each storage, so tensors that share one get one copy.
+Tensor in_copied_storage(const Tensor& tensor, nb::handle copies);
 /// A vector of all the storage's elements.
 Tensor whole_storage(const Tensor& tensor);
 /// What `Tensor(...)` makes: from data or from sizes.

@@ -45,6 +45,50 @@ def test_dlpack_shares_device_memory():
     assert weft.from_dlpack(x.__dlpack__(stream=12345)).tolist() == x.tolist()
 
 
+def test_dlpack_has_the_producer_order_its_work_before_wefts():
+    class Busy:
+        """Its write is on a stream of its own, and lands only if the default one waits for that."""
+
+        memory = weft.zeros(2, device="cuda")
+        __dlpack_device__ = memory.__dlpack_device__
+
+        def __dlpack__(self, stream=-1):
+            if stream == 1:
+                self.memory.add_(1)
+            return self.memory.__dlpack__()
+
+    assert weft.from_dlpack(Busy()).tolist() == [1, 1]
+    assert weft.from_dlpack(Busy(), device="cpu", copy=True).tolist() == [2, 2]
+
+
+def test_dlpack_moves_and_copies_on_request():
+    x = weft.arange(3.0, device="cuda")
+    shared = weft.from_dlpack(x, device="cuda", copy=False)
+    copies = [
+        weft.from_dlpack(x, copy=True),
+        weft.from_dlpack(x, device="cpu"),
+        weft.from_dlpack(np.arange(3.0), device="cuda"),
+        weft.from_dlpack(x.cpu().__dlpack__(dl_device=(2, 0))),
+    ]
+    array = np.from_dlpack(x, device="cpu")
+    x.zero_()
+    assert [each.is_cuda for each in copies] == [True, False, True, True]
+    assert [each.tolist() for each in [shared, array, *copies]] == [[0, 0, 0]] + [[0, 1, 2]] * 5
+    with pytest.raises(BufferError, match="copy=False"):
+        weft.from_dlpack(x, device="cpu", copy=False)
+    with pytest.raises(BufferError, match="copy=False"):
+        x.__dlpack__(dl_device=(1, 0), copy=False)
+
+
+def test_a_module_moves_with_its_gradients_and_its_integers():
+    norm = weft.nn.BatchNorm1d(2)
+    norm(weft.eye(2)).sum().backward()
+    for move, device in [(norm.cuda, "cuda"), (norm.cpu, "cpu"), (lambda: norm.to(0), "cuda")]:
+        tensors = [*move().state_dict().values(), norm.bias.grad]
+        assert {tensor.device.type for tensor in tensors} == {device}
+        assert (norm.bias.grad.tolist(), norm.num_batches_tracked.tolist()) == ([2, 2], 1)
+
+
 def test_a_custom_function_and_a_step_of_training():
     class Twice(weft.autograd.Function):
         @staticmethod

@@ -1,6 +1,7 @@
 """`nn`, `optim` and the corners of their ops, against PyTorch."""
 
 import copy
+import dataclasses
 import math
 
 import numpy as np
@@ -157,6 +158,52 @@ def test_mistakes_with_modules_are_refused():
     assert layer.weight.tolist() == before
     with pytest.raises(IndexError, match="the target 2 is not one of the 2 classes"):
         weft.nn.functional.cross_entropy(layer.weight, weft.tensor([0, 2])).item()
+
+
+def test_a_load_that_fails_undoes_what_overrides_did_too():
+    class Growing(weft.nn.Module):
+        seen = 0
+
+        def set_extra_state(self, state):
+            self.seen = state
+            self.table.resize_(4)
+            self.register_buffer("more", weft.ones(1))
+
+    net = weft.nn.Sequential(Growing(), weft.nn.Linear(2, 2))
+    net[0].register_buffer("table", weft.zeros(2))
+    tensors = [*net.parameters(), *net.buffers()]
+    before = [each.tolist() for each in tensors]
+    state = {"0.table": weft.ones(2), "0._extra_state": 5, "1.weight": weft.ones(2, 2)}
+    for assign in (False, True):
+        with pytest.raises(RuntimeError, match="1.bias"):
+            net.load_state_dict(state, assign=assign)
+        assert list(map(id, [*net.parameters(), *net.buffers()])) == list(map(id, tensors))
+        assert ([each.tolist() for each in tensors], net[0].seen) == (before, 0)
+
+
+def test_loading_a_state_copies_nothing():
+    layers = [weft.nn.Linear(64, 64) for _ in range(2)]
+    weft.eval(*layers[0].parameters(), *layers[1].parameters())
+    weft.reset_stats()
+    before = weft.stats().bytes_in_use
+    layers[0].load_state_dict(layers[1].state_dict())
+    assert (weft.stats().kernels_launched, weft.stats().peak_bytes) == (0, before)
+
+
+def test_subclasses_that_only_weft_takes():
+    class Gain(weft.nn.Parameter):
+        def __init__(self, size):
+            super().__init__(weft.ones(size), requires_grad=False)
+
+    @dataclasses.dataclass
+    class Block(weft.nn.Sequential):
+        def __init__(self):
+            super().__init__(weft.nn.ReLU(), weft.nn.Tanh())
+            self.gain = Gain(2)
+
+    net = weft.nn.ModuleDict({"train": Block(), "eval": Block()})
+    assert [(p.tolist(), p.requires_grad) for p in net.parameters()] == [([1, 1], False)] * 2
+    assert type(net["train"][:1]) is weft.nn.Sequential
 
 
 def ties(T):

@@ -14,6 +14,7 @@ from weft import nn as nn
 from weft import optim as optim
 from weft._core import *  # noqa: F403
 from weft._core import __version__ as __version__
+from weft._dlpack import from_dlpack as from_dlpack
 from weft._files import *  # noqa: F403
 from weft._grad_mode import *  # noqa: F403
 from weft._limits import *  # noqa: F403

@@ -1,65 +1,110 @@
 """Switching gradient tracking, for a `with` block or a decorated function."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+import inspect
+from collections.abc import Callable, Generator
+from typing import Any, Self, TypeVar, cast, overload
 
 from weft import _core
 
 __all__ = ["enable_grad", "inference_mode", "no_grad", "set_grad_enabled"]
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _resumed_in(mode: "_GradMode", body: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """Passes everything to and from `body`, which runs in the mode while its caller does not."""
+    resume: Callable[[Any], Any] = body.send
+    message = None
+    while True:
+        try:
+            with mode.clone():
+                item = resume(message)
+        except StopIteration as end:
+            return end.value
+        try:
+            resume, message = body.send, (yield item)
+        except GeneratorExit:
+            with mode.clone():
+                body.close()
+            raise
+        except BaseException as error:
+            resume, message = body.throw, error
 
 
 class _GradMode:
-    def __init__(self, enabled: bool) -> None:
-        self._enabled = enabled
-        self._previous: list[bool] = []
+    _enabled: bool
+    # The modes to go back to, since one object may be entered within itself.
+    _previous: tuple[bool, ...] = ()
 
     def __enter__(self) -> None:
-        self._previous.append(_core.is_grad_enabled())
+        self._previous += (_core.is_grad_enabled(),)
         _core._set_grad_enabled(self._enabled)
 
     def __exit__(self, *exception: object) -> None:
-        _core._set_grad_enabled(self._previous.pop())
+        _core._set_grad_enabled(self._previous[-1])
+        self._previous = self._previous[:-1]
 
-    def __call__(self, function: Callable[_P, _R]) -> Callable[_P, _R]:
-        @functools.wraps(function)
-        def decorated(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-            with _GradMode(self._enabled):
+    def clone(self) -> Self:
+        """The scope for one call of a decorated function, which any thread may make."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _previous=())
+        return twin
+
+    def __call__(self, function: _Function) -> _Function:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with self.clone():
                 return function(*args, **kwargs)
 
-        return decorated
+        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            return (yield from _resumed_in(self, function(*args, **kwargs)))
+
+        wrapper = generate if inspect.isgeneratorfunction(function) else call
+        return cast(_Function, functools.wraps(function)(wrapper))
 
 
-def _scope_or_decorated(enabled: bool, function: Callable[..., Any] | None) -> Any:
-    return _GradMode(enabled) if function is None else _GradMode(enabled)(function)
+class _BareDecorator(_GradMode):
+    """`@mode` means `@mode()`."""
+
+    @overload
+    def __new__(cls) -> Self: ...
+    @overload
+    def __new__(cls, function: _Function) -> _Function: ...  # type: ignore[misc]
+    @overload
+    def __new__(cls, function: object = None, *args: Any, **kwargs: Any) -> Self: ...
+    def __new__(cls, function: Any = None, *args: Any, **kwargs: Any) -> Any:
+        return cls()(function) if callable(function) else object.__new__(cls)
 
 
-def no_grad(function: Callable[..., Any] | None = None) -> Any:
-    return _scope_or_decorated(False, function)
+class no_grad(_BareDecorator):
+    _enabled = False
 
 
-def enable_grad(function: Callable[..., Any] | None = None) -> Any:
-    return _scope_or_decorated(True, function)
+class enable_grad(_BareDecorator):
+    _enabled = True
 
 
-def inference_mode(mode: bool | Callable[..., Any] = True) -> Any:
+class inference_mode(_BareDecorator):
     """The same as `no_grad`: weft has no version counters to leave out."""
-    return no_grad(mode) if callable(mode) else _GradMode(not mode)
+
+    def __init__(self, mode: bool = True) -> None:
+        self._enabled = not mode
 
 
 class set_grad_enabled(_GradMode):
     """Takes effect at the call. A `with` block or a decorator undoes it again."""
 
     def __init__(self, mode: bool) -> None:
-        super().__init__(mode)
+        self._enabled = mode
         super().__enter__()
 
     def __enter__(self) -> None:
-        pass
+        if self._previous:
+            _core._set_grad_enabled(self._enabled)
+        else:
+            super().__enter__()
 
-    def __call__(self, function: Callable[_P, _R]) -> Callable[_P, _R]:
-        self.__exit__()
+    def __call__(self, function: _Function) -> _Function:
+        if self._previous:
+            self.__exit__()
         return super().__call__(function)

@@ -7,4 +7,5 @@ from weft.nn._containers import *  # noqa: F403
 from weft.nn._layers import *  # noqa: F403
 from weft.nn._losses import *  # noqa: F403
 from weft.nn._module import *  # noqa: F403
+from weft.nn._parameter import *  # noqa: F403
 from weft.nn._stateless import *  # noqa: F403

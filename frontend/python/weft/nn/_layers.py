@@ -7,7 +7,8 @@ from weft import _core
 from weft._core import Tensor
 from weft.nn import functional as F
 from weft.nn import init
-from weft.nn._module import Configured, Parameter
+from weft.nn._module import Configured
+from weft.nn._parameter import Parameter
 
 # fmt: off
 __all__ = [
@@ -94,6 +95,9 @@ class _Conv(_Weighted):
         self._add(shape, out_channels if bias else None, device, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
+        return self._conv_forward(input, self.weight, self.bias)
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding = self.padding
         if self.padding_mode != "zeros" and padding != "valid":
             spans = [d * (k - 1) for d, k in zip(self.dilation, self.kernel_size, strict=True)]
@@ -101,7 +105,7 @@ class _Conv(_Weighted):
             sides = [side for both in reversed(totals) for side in (both // 2, both - both // 2)]
             input, padding = F.pad(input, sides, self.padding_mode), 0
         return type(self)._convolve(
-            input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
+            input, weight, bias, self.stride, padding, self.dilation, self.groups
         )
 
 
@@ -170,6 +174,8 @@ class Embedding(_Weighted):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
+        if padding_idx is not None and -num_embeddings <= padding_idx < 0:
+            padding_idx += num_embeddings
         super().__init__(
             num_embeddings=num_embeddings,
             embedding_dim=embedding_dim,
@@ -185,6 +191,9 @@ class Embedding(_Weighted):
 
     def reset_parameters(self) -> None:
         init.normal_(self.weight)
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
         if self.padding_idx is not None:
             self.weight.detach()[self.padding_idx].zero_()
 
@@ -268,6 +277,7 @@ class GroupNorm(_Norm):
 
 class _BatchNorm(_Norm):
     _ranks: ClassVar[tuple[int, ...]]
+    _version = 2
 
     def __init__(
         self,
@@ -286,8 +296,6 @@ class _BatchNorm(_Norm):
             affine=affine,
             track_running_stats=track_running_stats,
         )
-        shape = num_features if affine else None
-        self._add(shape, shape, device, dtype)
         statistics = {
             "running_mean": _core.zeros(num_features, device=device, dtype=dtype),
             "running_var": _core.ones(num_features, device=device, dtype=dtype),
@@ -295,24 +303,46 @@ class _BatchNorm(_Norm):
         }
         for name, start in statistics.items():
             self.register_buffer(name, start if track_running_stats else None)
+        shape = num_features if affine else None
+        self._add(shape, shape, device, dtype)
 
     def reset_running_stats(self) -> None:
-        if self.running_mean is not None:
+        if self.track_running_stats and self.running_mean is not None:
             self.running_mean.zero_()
             self.running_var.fill_(1)
             self.num_batches_tracked.zero_()
 
-    def forward(self, input: Tensor) -> Tensor:
+    def reset_parameters(self) -> None:
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        # A state of version 1 does not count batches, and one that names no version may not.
+        if local_metadata.get("version", 1) < 2 and self.num_batches_tracked is not None:
+            state_dict.setdefault(prefix + "num_batches_tracked", self.num_batches_tracked)
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *args, **kwargs)
+
+    def _check_input_dim(self, input: Tensor) -> None:
         if input.dim() not in self._ranks:
             raise ValueError(f"{type(self).__name__}: {input.shape} must have dims {self._ranks}")
-        tracks = self.running_mean is not None and (self.track_running_stats or not self.training)
-        momentum = self.momentum or 0.0
-        if self.training and tracks:
-            self.num_batches_tracked.add_(1)
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        mean, var, momentum = self.running_mean, self.running_var, self.momentum or 0.0
+        if self.training and not self.track_running_stats:
+            mean = var = None
+        elif self.training and (count := self.num_batches_tracked) is not None:
+            count.add_(1)
             if self.momentum is None:
-                momentum = 1 / self.num_batches_tracked.item()
-        mean, var = (self.running_mean, self.running_var) if tracks else (None, None)
-        observes = self.training or not tracks
+                momentum = 1 / count.item()
+        observes = self.training or (mean is None and var is None)
         return F.batch_norm(input, mean, var, self.weight, self.bias, observes, momentum, self.eps)
 
 
