@@ -92,12 +92,14 @@ void adam_update(const Tensor& parameter, const Tensor& gradient, const AdamMome
 
 void clear_gradients(TensorList parameters, bool set_to_none) {
   for (const Tensor& parameter : parameters) {
-    if (!parameter.grad().defined()) continue;
+    Tensor& gradient = parameter.mutable_grad();
+    if (!gradient.defined()) continue;
     if (set_to_none) {
       drop_gradient(detail::TensorAccess::pointer(parameter));
-    } else {
-      parameter.mutable_grad() = parameter.grad().detach().zero_();
+      continue;
     }
+    if (gradient.requires_grad()) gradient = gradient.detach();
+    gradient.zero_();
   }
 }
 
