@@ -16,12 +16,14 @@ class CustomCall {
   static List apply(const std::string& name, const List& arguments, const Forward& forward,
                     Backward backward);
 
+  virtual ~CustomCall() = default;
+
   const std::string& name() const { return name_; }
   /// The gradient of each argument, which is null if it has none. All are of stored elements.
-  std::vector<Variable> backward(const HistoryRef& self,
-                                 const std::map<size_t, Variable>& of_outputs);
+  virtual std::vector<Variable> backward(const HistoryRef& self,
+                                         const std::map<size_t, Variable>& of_outputs);
   /// Frees the saved tensors.
-  void release();
+  virtual void release();
 
  private:
   struct Form {
