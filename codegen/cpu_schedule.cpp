@@ -104,10 +104,13 @@ class Scheduler {
   }
 
   void choose_vector_loop() {
+    // A product takes its factors in order, so of its serial loops only the last may be the one.
+    const bool multiplies = std::ranges::count(kernel_.body, Op::kProd, &Instruction::op) > 0;
     // An ordered kernel may do better with no vectors than with lanes from rows far apart.
     double best = kernel_.is_ordered() ? kScalarShare * cost_with(std::nullopt) : INFINITY;
     for (int loop = kernel_.shared_loop ? 1 : 0; loop < kernel_.loop_count(); ++loop) {
       if (kernel_.loops[loop].serial && kernel_.is_ordered()) continue;
+      if (kernel_.loops[loop].serial && multiplies && loop + 1 < kernel_.loop_count()) continue;
       const double cost = cost_with(loop);
       if (cost <= best) {
         best = cost;

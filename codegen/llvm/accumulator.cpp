@@ -45,7 +45,22 @@ Lanes Accumulator::widen(const Lanes& value) const {
   return value.cast(llvm::Instruction::FPExt, writer_.getDoubleTy());
 }
 
+// Every partial product is of a run of neighbours. A lane's own product would not be: of factors
+// that are large and small in turn, one lane would overflow while the next underflowed.
+Lanes Accumulator::multiply_neighbours(Lanes value) const {
+  std::vector<int> partners(value.count());
+  for (int distance = 1; distance < value.count(); distance *= 2) {
+    for (int lane = 0; lane < value.count(); ++lane) partners[lane] = lane ^ distance;
+    const auto swap = [&](llvm::Value* part) {
+      return writer_.CreateShuffleVector(part, partners);
+    };
+    value = combine(value, each_part(swap, value));
+  }
+  return value;
+}
+
 void Accumulator::add(Lanes value) {
+  if (folds_at_once()) value = multiply_neighbours(value);
   // Parts are first combined in pairs, so that the slower, careful step runs once for all of them.
   while (folds_lanes_ && value.parts.size() > 1) {
     const Lanes pair = combine({&writer_, {value[0]}}, {&writer_, {value[1]}});
@@ -76,7 +91,7 @@ Lanes Accumulator::fold_lanes(Lanes value) const {
 Lanes Accumulator::result() {
   Lanes total = get(total_);
   if (!lost_.empty()) total = select(magnitude(total) < INFINITY, total + get(lost_), total);
-  if (folds_lanes_) total = fold_lanes(total);
+  if (folds_lanes_ && !folds_at_once()) total = fold_lanes(total);
   if (total.type() == identity_.type()) return total;
   return total.cast(llvm::Instruction::FPTrunc, identity_.element_type());
 }

@@ -31,6 +31,8 @@ class Accumulator {
   Lanes combine(const Lanes& a, const Lanes& b) const;
   Lanes widen(const Lanes& value) const;
   Lanes fold_lanes(Lanes value) const;
+  bool folds_at_once() const { return folds_lanes_ && op_ == Op::kMul && identity_.is_float(); }
+  Lanes multiply_neighbours(Lanes value) const;
 
   FunctionWriter& writer_;
   Op op_;  // The combiner.
