@@ -34,7 +34,9 @@ struct Combination {
     const Variable counts = constant(kInt64, target.sizes(), includes_self ? 1 : 0)
                                 .scatter(op, dim, positions, positions.constant(1));
     const Tensor divisor = make_tensor(counts).clamp_min(1);
-    const Tensor total = make_tensor(target.scatter(op, dim, positions, elements));
+    const ScalarType wide = widened(target.dtype());
+    const Tensor total =
+        make_tensor(target.cast(wide).scatter(op, dim, positions, elements.cast(wide)));
     return read(is_inexact(target.dtype()) ? total / divisor : total.floor_divide(divisor))
         .cast(target.dtype());
   }
