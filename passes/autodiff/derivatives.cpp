@@ -20,7 +20,7 @@ Value cast_rule(const Backward& b) { return cast(b.grad, b.operand_type(0).dtype
 Value neg_rule(const Backward& b) { return -b.grad; }
 Value sqrt_rule(const Backward& b) { return b.grad / (2 * b.result()); }
 Value exp_rule(const Backward& b) { return b.grad * b.result(); }
-Value expm1_rule(const Backward& b) { return b.grad * (b.result() + 1); }
+Value expm1_rule(const Backward& b) { return b.grad * apply(Op::kExp, {b.operand(0)}); }
 Value log_rule(const Backward& b) { return b.grad / b.operand(0); }
 Value log1p_rule(const Backward& b) { return b.grad / (b.operand(0) + 1); }
 Value sin_rule(const Backward& b) { return b.grad * apply(Op::kCos, {b.operand(0)}); }
@@ -151,7 +151,7 @@ constexpr auto kDerivatives = std::to_array<Derivative>({
     {Op::kSin, sin_rule, {kSavesFirst}},
     {Op::kCos, cos_rule, {kSavesFirst}},
     {Op::kTan, tan_rule, {kSavesResult}},
-    {Op::kExpm1, expm1_rule, {kSavesResult}},
+    {Op::kExpm1, expm1_rule, {kSavesFirst}},
     {Op::kLog1p, log1p_rule, {kSavesFirst}},
     {Op::kExp2, exp2_rule, {kSavesResult}},
     {Op::kLog2, log2_rule, {kSavesFirst}},
@@ -211,6 +211,20 @@ constexpr auto kDerivatives = std::to_array<Derivative>({
 const Derivative* find_derivative(Op op) {
   const auto* found = std::ranges::find(kDerivatives, op, &Derivative::op);
   return found == kDerivatives.end() ? nullptr : found;
+}
+
+// The gradient of a product or a sum is one op, which rounds once by itself.
+Value Backward::widen(Value x) const {
+  const Op op = node().op;
+  const bool is_one_op = op == Op::kMatmul || op == Op::kSum || kind_of(op) == OpKind::kSliding;
+  return does_arithmetic(op) && !is_one_op ? cast(x, widened(x.dtype())) : x;
+}
+
+Value operand_gradient(Backward b) {
+  const ScalarType dtype = b.grad.dtype();
+  b.grad = b.widen(b.grad);
+  const Value gradient = find_derivative(b.node().op)->rule(b);
+  return b.grad.dtype() == dtype ? gradient : cast(gradient, dtype);
 }
 
 }  // namespace weft

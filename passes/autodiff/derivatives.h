@@ -27,8 +27,10 @@ struct Backward {
 
   const Node& node() const { return forward[id]; }
   const Type& operand_type(int k) const { return forward[node().operands[k]].type; }
-  Value operand(int k) const { return primals->operand(id, k); }
-  Value result() const { return primals->result(id); }
+  Value operand(int k) const { return widen(primals->operand(id, k)); }
+  Value result() const { return widen(primals->result(id)); }
+  /// A rule of several steps gets 16-bit floats as float32, so that its gradient is rounded once.
+  Value widen(Value x) const;
 };
 
 /// A set of forward values: operand `k` is bit `k`.
@@ -48,5 +50,8 @@ struct Derivative {
 
 /// Null for an op that passes no gradient on: sources, comparisons, integer ops.
 const Derivative* find_derivative(Op op);
+
+/// The gradient of the operand at `b.position`; perhaps no value.
+Value operand_gradient(Backward b);
 
 }  // namespace weft

@@ -25,7 +25,7 @@ Value add_gradient(const Backward& b, Value so_far) {
   if (so_far && b.node().op == Op::kView) {
     if (const Value sum = add_slice_gradient(b, so_far)) return sum;
   }
-  const Value part = find_derivative(b.node().op)->rule(b);
+  const Value part = operand_gradient(b);
   if (!part) return so_far;
   return so_far ? so_far + part : part;
 }

@@ -1,5 +1,7 @@
 #include "passes/autodiff/fold_rules.h"
 
+#include <cmath>
+
 namespace weft {
 namespace {
 
@@ -25,15 +27,22 @@ struct Factors {
         non_zeros(where(equals(x, 0), constant_like(x, 1), x)),
         zeros(where(equals(x, 0), x, constant_like(x, 0))) {}
 
-  // What some zeros multiply to, given their count and their sum.
-  static Value product_of_zeros(Value count, Value sum) {
-    return where(equals(count, 1), sum, cast(count < 1, sum.dtype()));
+  // `product` times `zero`, which is 0 even if the product has overflowed.
+  static Value times_zero(Value product, Value zero) {
+    return where(apply(Op::kAbs, {product}) < INFINITY, product, constant_like(product, 0)) * zero;
   }
 
-  // `across(op, v)` gives each factor the sum or product of v over its set of factors.
-  Value product_of_others(const auto& across) const {
-    return across(Op::kProd, non_zeros) / non_zeros *
-           product_of_zeros(across(Op::kSum, is_zero) - is_zero, across(Op::kSum, zeros) - zeros);
+  // `product` times some zeros, given their count and their sum.
+  static Value times_zeros(Value product, Value count, Value sum) {
+    const Value zero = where(equals(count, 1), sum, constant_like(sum, 0));
+    return where(count < 1, product, times_zero(product, zero));
+  }
+
+  // `weight` times each factor's companions. `across(op, v)` gives each factor the sum or product
+  // of v over its set of factors.
+  Value times_others(Value weight, const auto& across) const {
+    return times_zeros(weight * (across(Op::kProd, non_zeros) / non_zeros),
+                       across(Op::kSum, is_zero) - is_zero, across(Op::kSum, zeros) - zeros);
   }
 };
 
@@ -42,12 +51,12 @@ struct Factors {
 Value sum_rule(const Backward& b) { return expand(b.grad, b.operand_type(0).shape); }
 
 Value prod_rule(const Backward& b) {
-  return sum_rule(b) * Factors(b.operand(0)).product_of_others([&](Op op, Value x) {
+  return Factors(b.operand(0)).times_others(sum_rule(b), [&](Op op, Value x) {
     return reduce_across(op, x, b.node().axes);
   });
 }
 
-// A tie shares the gradient.
+// A tie shares the gradient. As in PyTorch's `amax`, one that is not finite gives the others NaN.
 Value reduced_extremum_rule(const Backward& b) {
   const Shape& shape = b.operand_type(0).shape;
   const Value wins = indicator(b, equals(b.operand(0), expand(b.result(), shape)));
@@ -62,10 +71,11 @@ Value cumprod_rule(const Backward& b) {
   const Value weight = b.grad * along(b, Op::kCumprod, {x.non_zeros});
   const Value count = along(b, Op::kCumsum, {x.is_zero});
   const Value sum = along(b, Op::kCumsum, {x.zeros});
-  const Value for_zeros = sum_onwards(b, weight * Factors::product_of_zeros(count - 1, sum)) -
-                          x.zeros * sum_onwards(b, weight * indicator(b, equals(count, 2)));
+  const Value with_two = sum_onwards(b, where(equals(count, 2), weight, constant_like(weight, 0)));
+  const Value for_zeros = sum_onwards(b, Factors::times_zeros(weight, count - 1, sum)) -
+                          Factors::times_zero(with_two, x.zeros);
   return where(equals(x.is_zero, 1), for_zeros,
-               sum_onwards(b, weight * Factors::product_of_zeros(count, sum)) / x.non_zeros);
+               sum_onwards(b, Factors::times_zeros(weight, count, sum)) / x.non_zeros);
 }
 
 Value scatter_add_rule(const Backward& b) {
@@ -79,10 +89,10 @@ Value scatter_mul_rule(const Backward& b) {
                           : along(b, Op::kScatterMul, {constant_like(b.grad, 1), index, x});
   };
   if (b.position == 0) return b.grad * collect(Op::kProd, b.operand(2));
-  return along(b, Op::kGather, {b.grad * b.operand(0), index}) *
-         Factors(b.operand(2)).product_of_others([&](Op op, Value x) {
-           return along(b, Op::kGather, {collect(op, x), index});
-         });
+  const Value weight = along(b, Op::kGather, {b.grad * b.operand(0), index});
+  return Factors(b.operand(2)).times_others(weight, [&](Op op, Value x) {
+    return along(b, Op::kGather, {collect(op, x), index});
+  });
 }
 
 Value scatter_extremum_rule(const Backward& b) {
