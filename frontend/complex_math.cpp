@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "frontend/complex_rules.h"
 #include "frontend/promotion.h"
 #include "ir/check.h"
 
@@ -32,14 +33,16 @@ struct Complex {
     return {re * w.re - im * w.im, re * w.im + im * w.re};
   }
 
-  // Scaling the divisor first keeps its squares in range.
+  // Smith's method: both are first divided by the divisor's larger part, so nothing is squared.
   Complex operator/(const Complex& w) const {
-    const Variable scale = w.re.map(Op::kAbs).map(Op::kMaximum, w.im.map(Op::kAbs)).detached();
-    const Variable is_zero = scale == 0;
-    const Variable c = choose(is_zero, scale.constant(1), w.re / scale);
-    const Variable d = choose(is_zero, scale, w.im / scale);
-    const Variable divisor = w.re * c + w.im * d;
-    return {(re * c + im * d) / divisor, (im * c - re * d) / divisor};
+    const Variable is_flat = w.im.map(Op::kAbs) <= w.re.map(Op::kAbs);
+    const Variable larger = choose(is_flat, w.re, w.im);
+    const Variable smaller = choose(is_flat, w.im, w.re);
+    const Variable is_zero = is_flat & (larger == 0);
+    const Variable ratio = choose(is_zero, larger.constant(0), smaller / larger);
+    const Variable divisor = choose(is_zero, ratio, larger + smaller * ratio);
+    const Variable top = choose(is_flat, re + im * ratio, re * ratio + im);
+    return {top / divisor, choose(is_flat, im - re * ratio, im * ratio - re) / divisor};
   }
 };
 
@@ -51,7 +54,8 @@ Complex exp(const Complex& z) {
   const Variable radius = z.re.map(Op::kExp);
   // With an angle that is not finite, only an infinite or vanishing radius is known.
   const Variable is_settled = (z.re.map(Op::kAbs) == INFINITY) & !(z.im.map(Op::kAbs) < INFINITY);
-  return {choose(is_settled, radius, radius * z.im.map(Op::kCos)), radius * z.im.map(Op::kSin)};
+  const Variable im = choose(is_settled & (radius == 0), radius, radius * z.im.map(Op::kSin));
+  return {choose(is_settled, radius, radius * z.im.map(Op::kCos)), choose(z.im == 0, z.im, im)};
 }
 
 Complex expm1(const Complex& z) {
@@ -164,6 +168,10 @@ Complex function_of(Op op, const Variable& operand) {
 
 }  // namespace
 
+Variable conjugate(const Variable& z) {
+  return z.is_complex ? make_complex(z.real(), -z.imag()) : z;
+}
+
 Variable phase(const Variable& z) { return Complex::of(z).angle(); }
 
 Variable from_polar(const Variable& radius, const Variable& angle) {
@@ -172,7 +180,8 @@ Variable from_polar(const Variable& radius, const Variable& angle) {
 
 Variable complex_map(Op op, const Variable& z) {
   if (op == Op::kAbs) return Complex::of(z).radius();
-  return (op == Op::kNeg ? -Complex::of(z) : function_of(op, z)).joined(z.dtype());
+  if (op == Op::kNeg) return (-Complex::of(z)).joined(z.dtype());
+  return with_complex_rule(op, function_of(op, z.detached()).joined(z.dtype()), {z});
 }
 
 Variable complex_map(Op op, const Variable& z, const Variable& w) {
@@ -184,14 +193,18 @@ Variable complex_map(Op op, const Variable& z, const Variable& w) {
     case Op::kEq: return (a == c) & (b == d);
     case Op::kNe: return (a != c) | (b != d);
     case Op::kMul: return (Complex{a, b} * Complex{c, d}).joined(z.dtype());
-    case Op::kDiv: return (Complex{a, b} / Complex{c, d}).joined(z.dtype());
-    case Op::kPow: return pow(Complex::widened(z), Complex::widened(w)).joined(z.dtype());
+    case Op::kDiv:
+      return with_complex_rule(op, (Complex{a, b} / Complex{c, d}).joined(z.dtype()), {z, w});
+    case Op::kPow:
+      return with_complex_rule(op, pow(Complex::widened(z), Complex::widened(w)).joined(z.dtype()),
+                               {z, w});
     case Op::kMatmul: return make_complex(a.matmul(c) - b.matmul(d), a.matmul(d) + b.matmul(c));
     default: refuse(z);
   }
 }
 
-// Each round multiplies one half of a dim by the other.
+// Each round multiplies neighbours, so that large and small factors meet before they leave the
+// range.
 Variable complex_reduce(Op op, const Variable& z, Axes axes) {
   if (op != Op::kProd) refuse(z);
   Variable result = z;
@@ -199,8 +212,12 @@ Variable complex_reduce(Op op, const Variable& z, Axes axes) {
     if (!has_axis(axes, dim)) continue;
     if (z.sizes()[dim] == 0) result = result.reduce(Op::kSum, axis_bit(dim)) + 1;
     for (int64_t size = z.sizes()[dim]; size > 1; size = result.sizes()[dim]) {
-      const Variable pairs =
-          result.narrow(dim, 0, size / 2) * result.narrow(dim, size / 2, size / 2);
+      const auto every_other = [&](int64_t first) {
+        Layout window = result.layout().narrowed(dim, first, size / 2);
+        window.strides[dim] *= 2;
+        return result.view(window);
+      };
+      const Variable pairs = every_other(0) * every_other(1);
       result = size % 2 == 0 ? pairs : concatenate({pairs, result.narrow(dim, size - 1, 1)}, dim);
     }
   }

@@ -14,6 +14,8 @@ Variable complex_cumprod(const Variable& z, int64_t dim);
 Variable complex_scatter(Op op, const Variable& z, int64_t dim, const Variable& index,
                          const Variable& elements);
 
+/// A real value is its own.
+Variable conjugate(const Variable& z);
 Variable phase(const Variable& z);
 Variable from_polar(const Variable& radius, const Variable& angle);
 

@@ -103,7 +103,8 @@ Tensor Ops::linalg_det(const Tensor& self) {
         Tensor slopes = for_each_element(saved[1].conj()) * inverse_adjoint(regular);
         if (is_singular.any().item<bool>()) {
           // Distinct singular values keep the unused gradients of the others finite.
-          const Tensor spare = weft::arange(a.size(-1), a.options()).add(1).diag_embed();
+          const Tensor spare =
+              weft::arange(1, a.size(-1) + 1, kInt64).to(a.scalar_type()).diag_embed();
           slopes = weft::where(is_singular, cofactors(weft::where(is_singular, a, spare)), slopes);
         }
         return Tensors{for_each_element(grads[0]) * slopes};

@@ -3,7 +3,9 @@
 #include <numbers>
 
 #include "frontend/ops/broadcast.h"
+#include "frontend/ops/logistic.h"
 #include "frontend/ops/ops.h"
+#include "frontend/own_rule.h"
 
 namespace weft {
 namespace {
@@ -12,6 +14,47 @@ Tensor activate(const Tensor& x, absl::FunctionRef<Variable(const Variable&)> fo
   require_floats(x);
   Broadcast call({x});
   return call.finish(formula(call(x)));
+}
+
+using Function = Variable (*)(const Variable&);
+
+Tensor activate(const Tensor& self, Function function, Function slope) {
+  return activate(self, [&](const Variable& x) {
+    return with_rule(function(x.detached()), {x}, Saves::kOperands,
+                     [slope](const RuleInputs& in) { return in.grad * slope(in.operands[0]); });
+  });
+}
+
+// GELU is x * (1 + gate(x)) / 2, where the gate is an erf or a tanh that is close to it.
+constexpr double kRootHalf = std::numbers::sqrt2 / 2;
+constexpr double kRootTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kCubic = 0.044715;
+
+Variable erf_gate(const Variable& x) { return (x * kRootHalf).map(Op::kErf); }
+Variable tanh_gate(const Variable& x) {
+  return (kRootTwoOverPi * (x + kCubic * (x * x * x))).map(Op::kTanh);
+}
+
+Variable exact_gelu(const Variable& x) { return 0.5 * x * (1 + erf_gate(x)); }
+Variable exact_gelu_slope(const Variable& x) {
+  return 0.5 * (1 + erf_gate(x)) + x * (x * x * -0.5).map(Op::kExp) * (kRootTwoOverPi / 2);
+}
+
+Variable tanh_gelu(const Variable& x) { return 0.5 * x * (1 + tanh_gate(x)); }
+Variable tanh_gelu_slope(const Variable& x) {
+  const Variable gate = tanh_gate(x);
+  const Variable inner_slope = kRootTwoOverPi + 3 * kCubic * kRootTwoOverPi * (x * x);
+  return 0.5 * (1 + gate + x * (1 - gate * gate) * inner_slope);
+}
+
+Variable silu_slope(const Variable& x) {
+  const Variable gate = x.map(Op::kSigmoid);
+  return gate * (1 + x * (1 - gate));
+}
+
+Variable log_sigmoid_slope(const Variable& x) {
+  const Logistic logistic(x);
+  return logistic.opposite_share() / logistic.total();
 }
 
 Tensor drop(const Tensor& x, IntArrayRef mask_sizes, double p, bool train) {
@@ -31,26 +74,18 @@ Tensor drop(const Tensor& x, IntArrayRef mask_sizes, double p, bool train) {
 Tensor Ops::gelu(const Tensor& self, std::string_view approximate) {
   WEFT_CHECK(approximate == "none" || approximate == "tanh",
              R"(approximate is "{}"; it must be "none" or "tanh")", approximate);
-  return activate(self, [&](const Variable& x) {
-    constexpr double kRootHalf = std::numbers::sqrt2 / 2;
-    constexpr double kRootTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return 0.5 * x *
-           (1 + (approximate == "none"
-                     ? (x * kRootHalf).map(Op::kErf)
-                     : (kRootTwoOverPi * (x + 0.044715 * (x * x * x))).map(Op::kTanh)));
-  });
+  return approximate == "none" ? activate(self, exact_gelu, exact_gelu_slope)
+                               : activate(self, tanh_gelu, tanh_gelu_slope);
 }
 
 Tensor Ops::silu(const Tensor& self) {
   if (self.is_complex()) return self * sigmoid(self);
-  return activate(self, [](const Variable& x) { return x * x.map(Op::kSigmoid); });
+  return activate(self, [](const Variable& x) { return x * x.map(Op::kSigmoid); }, silu_slope);
 }
 
 Tensor Ops::log_sigmoid(const Tensor& self) {
-  return activate(self, [](const Variable& x) {
-    const Variable is_low = x < 0;
-    return choose(is_low, x, x.constant(0)) - choose(is_low, x, -x).map(Op::kExp).map(Op::kLog1p);
-  });
+  return activate(
+      self, [](const Variable& x) { return Logistic(x).log_sigmoid(); }, log_sigmoid_slope);
 }
 
 Tensor Ops::leaky_relu(const Tensor& self, const Scalar& negative_slope) {

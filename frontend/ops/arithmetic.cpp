@@ -1,7 +1,9 @@
 // Element-wise arithmetic on several operands, any of which may be a number.
+#include "frontend/complex_math.h"
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/ops.h"
 #include "frontend/ops/plain_call.h"
+#include "frontend/own_rule.h"
 
 namespace weft {
 namespace {
@@ -97,8 +99,16 @@ Variable power(const Broadcast& call, const Variable& x, const Scalar& exponent)
   if (n == 0.5) return x.map(Op::kSqrt);
   if (n == -0.5) return 1 / x.map(Op::kSqrt);
   if (n == -1.0) return 1 / x;
-  if (n == -2.0) return 1 / (x * x);
+  // A complex square overflows to NaN. A real one's gradient would hold x to the power -4.
+  if (n == -2.0 && x.is_complex) return (1 / x) * (1 / x);
+  if (n == -2.0) return (1 / (x * x)).with_gradient_of(x.history ? (1 / x) * (1 / x) : x);
   return x.map(Op::kPow, call(exponent));
+}
+
+Variable lerp_rule(const RuleInputs& in) {
+  const Variable& weight = in.operands[2];
+  if (in.position == 2) return in.grad * conjugate(in.operands[1] - in.operands[0]);
+  return in.grad * conjugate(in.position == 0 ? 1 - weight : weight);
 }
 
 // self + (value * a) op b
@@ -106,8 +116,21 @@ Tensor add_combined(Op op, const Tensor& self, const Tensor& a, const Tensor& b,
                     const Scalar& value) {
   Broadcast call({self, a, b});
   WEFT_CHECK(call.dtype() != kBool, "not defined for bool");
-  const Variable scaled = call.unrounded(check_fits(value, widened(call.dtype()))) * call(a);
-  return call.finish(call(self) + scaled.map(op, call(b)));
+  const Variable rate = call.unrounded(check_fits(value, widened(call.dtype())));
+  const Variable first = call(a);
+  const Variable second = call(b);
+  Variable term = (rate * first).map(op, second);
+  if (term.history) {
+    // The rate goes into the slope before the gradient does, which it may be there to keep in
+    // range.
+    term = with_rule(term, {first, second, rate}, Saves::kOperands, [op](const RuleInputs& in) {
+      const Variable& y = in.operands[1];
+      if (in.position == 0) return in.grad * conjugate(in.operands[2].map(op, y));
+      const Variable scaled = in.operands[2] * in.operands[0];
+      return in.grad * conjugate(op == Op::kMul ? scaled : -(scaled / y / y));
+    });
+  }
+  return call.finish(call(self) + term);
 }
 
 }  // namespace
@@ -190,7 +213,8 @@ Tensor Ops::lerp(const Tensor& self, const Tensor& end, const Operand& weight) {
   const Variable to = call(end);
   const Variable w = call.unrounded(weight);
   const Variable is_near = w.map(Op::kAbs) < 0.5;
-  return call.finish(choose(is_near, from, to) + choose(is_near, w, w - 1) * (to - from));
+  const Variable result = choose(is_near, from, to) + choose(is_near, w, w - 1) * (to - from);
+  return call.finish(with_rule(result, {from, to, w}, Saves::kOperands, lerp_rule));
 }
 
 Tensor Ops::addcmul(const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,

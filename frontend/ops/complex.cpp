@@ -62,15 +62,14 @@ Tensor Ops::imag(const Tensor& self) { return select(view_as_real(self), -1, 1);
 
 Tensor Ops::conj(const Tensor& self) {
   if (!self.is_complex()) return self;
-  const Variable z = read(self);
-  return make_tensor(make_complex(z.real(), -z.imag()), copy_layout(layout_of(self)));
+  return make_tensor(conjugate(read(self)), copy_layout(layout_of(self)));
 }
 
 Tensor Ops::angle(const Tensor& self) {
   Broadcast call({self}, float_type(self.scalar_type()));
   const Variable x = call(self);
   if (x.is_complex) return call.finish(phase(x));
-  return call.finish(choose(is_nan(x), x, (x < 0).cast(x.dtype()) * std::numbers::pi));
+  return call.finish(choose(is_nan(x), x, (x < 0).cast(x.dtype()) * std::numbers::pi).flat_in(x));
 }
 
 }  // namespace weft

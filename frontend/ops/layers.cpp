@@ -54,13 +54,15 @@ Tensor Ops::embedding(const Tensor& weight, const Tensor& indices, int64_t paddi
   sizes.push_back(weight.size(1));
   check_sizes(sizes);
   const Tensor rows = index_select(weight, 0, flat);
-  Tensor tracked = rows;
+  // A frequent row's count may be too large for a half, and each share of its gradient too small.
+  Tensor tracked =
+      rows.requires_grad() && scale_grad_by_freq ? index_select(widen(weight), 0, flat) : rows;
   if (rows.requires_grad() && padding_idx >= 0)
-    tracked = where(flat.unsqueeze(1) == padding_idx, rows.detach(), tracked);
+    tracked = where(flat.unsqueeze(1) == padding_idx, tracked.detach(), tracked);
   if (rows.requires_grad() && scale_grad_by_freq) {
     const Tensor counts = zeros(weight.size(0), weight.options().dtype(kInt64))
                               .index_add(0, flat, ones_like(flat, kInt64));
-    tracked = tracked / index_select(counts, 0, flat).unsqueeze(1);
+    tracked = (tracked / index_select(counts, 0, flat).unsqueeze(1)).to(weight.scalar_type());
   }
   return make_tensor(read(rows).with_gradient_of(read(tracked)), Layout::contiguous(sizes));
 }

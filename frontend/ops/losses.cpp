@@ -1,4 +1,7 @@
+#include "frontend/ops/broadcast.h"
+#include "frontend/ops/logistic.h"
 #include "frontend/ops/ops.h"
+#include "frontend/own_rule.h"
 
 namespace weft {
 namespace {
@@ -33,13 +36,31 @@ void check_same_shape(const Tensor& x, const Tensor& target) {
                 "the input has shape {}, but the target {}", x.sizes(), target.sizes());
 }
 
-// As in PyTorch, the logarithm stops at -100, and its slope at 1e12.
-Variable bounded_log(const Variable& p) {
-  const Variable value = p.detached();
-  const Variable floor = p.constant(1e-12F);
-  return value.map(Op::kLog)
-      .map(Op::kMaximum, p.constant(-100))
-      .with_gradient_of(choose(value < floor, floor, value).with_gradient_of(p).map(Op::kLog));
+// As in PyTorch, the logarithms stop at -100, and the slope at 1e12.
+Variable binary_entropy(const Variable& p, const Variable& target) {
+  const Variable floor = p.constant(-100);
+  return (target - 1) * (-p).map(Op::kLog1p).map(Op::kMaximum, floor) -
+         target * p.map(Op::kLog).map(Op::kMaximum, floor);
+}
+
+Variable binary_entropy_rule(const RuleInputs& in) {
+  const Variable& p = in.operands[0];
+  if (in.position == 1) return in.grad * ((1 - p) / p).map(Op::kLog);
+  return in.grad * (p - in.operands[1]) / ((1 - p) * p).map(Op::kMaximum, p.constant(1e-12F));
+}
+
+// The operands are the logits, the targets and, if there is one, the weight of a positive target.
+Variable logit_entropy_rule(const RuleInputs& in) {
+  const Variable& x = in.operands[0];
+  const Variable& target = in.operands[1];
+  const bool has_weight = in.operands.size() > 2;
+  const Logistic logistic(x);
+  if (in.position == 2) return -in.grad * target * logistic.log_sigmoid();
+  if (in.position == 1)
+    return -in.grad * (has_weight ? x + (in.operands[2] - 1) * logistic.log_sigmoid() : x);
+  const Variable positive = has_weight ? target * in.operands[2] : target;
+  return in.grad * (((1 - target) * logistic.share() - positive * logistic.opposite_share()) /
+                    logistic.total());
 }
 
 // Scores with a dim of classes: the only one, or the second.
@@ -118,8 +139,10 @@ Tensor Ops::mse_loss(const Tensor& self, const Tensor& target, int64_t reduction
 }
 
 Tensor Ops::l1_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
-  const Tensor losses = abs(self - target);
-  return reduce_losses(losses, reduction, losses.scalar_type());
+  const ScalarType dtype = result_type({self, target});
+  const bool is_half = isReducedFloatingType(dtype);
+  return reduce_losses(abs(is_half ? widen(self) - widen(target) : self - target), reduction,
+                       real_type(dtype));
 }
 
 Tensor Ops::smooth_l1_loss(const Tensor& self, const Tensor& target, int64_t reduction,
@@ -128,9 +151,9 @@ Tensor Ops::smooth_l1_loss(const Tensor& self, const Tensor& target, int64_t red
   if (beta == 0) return l1_loss(self, target, reduction);
   const ScalarType dtype = float_result(self, target);
   const Tensor error = widen(self) - widen(target);
-  const Tensor is_small = abs(error) < beta;
+  const Tensor is_large = abs(error) >= beta;
   return reduce_losses(
-      where(is_small, 0.5 * square(where(is_small, error, 0)) / beta, abs(error) - 0.5 * beta),
+      where(is_large, abs(error) - 0.5 * beta, 0.5 * square(where(is_large, 0, error)) / beta),
       reduction, dtype);
 }
 
@@ -143,11 +166,9 @@ Tensor Ops::binary_cross_entropy(const Tensor& self, const Tensor& target,
   const Variable t = read(widen(target));
   const Variable p =
       given.checked(!((0 <= given) & (given <= 1) & (0 <= t) & (t <= 1)), kNoProbability);
-  const Variable losses = (t - 1) * bounded_log(1 - p) - t * bounded_log(p);
-  // A certain and right answer has no gradient.
-  const Variable is_settled = (p == t) & (p * (1 - p) == 0);
-  return reduce_losses(weighted(make_tensor(choose(is_settled, losses.detached(), losses)), weight),
-                       reduction, self.scalar_type());
+  const Variable losses = with_rule(binary_entropy(p.detached(), t.detached()), {p, t},
+                                    Saves::kOperands, binary_entropy_rule);
+  return reduce_losses(weighted(make_tensor(losses), weight), reduction, self.scalar_type());
 }
 
 Tensor Ops::binary_cross_entropy_with_logits(const Tensor& self, const Tensor& target,
@@ -156,11 +177,19 @@ Tensor Ops::binary_cross_entropy_with_logits(const Tensor& self, const Tensor& t
                                              int64_t reduction) {
   require_floats(target);
   check_same_shape(self, target);
-  const Tensor x = widen(self);
-  const Tensor t = widen(target);
-  Tensor logs = log_sigmoid(x);
-  if (is_given(pos_weight)) logs = logs * ((widen(pos_weight->expand(t.sizes())) - 1) * t + 1);
-  return reduce_losses(weighted((1 - t) * x - logs, weight), reduction, target.scalar_type());
+  require_floats(self);
+  const Tensor logits = widen(self);
+  const Tensor targets = widen(target);
+  const Tensor boosts = is_given(pos_weight) ? widen(*pos_weight).expand(target.sizes()) : targets;
+  Broadcast call({targets, logits, boosts});
+  Variables operands{call(logits), call(targets)};
+  const Variable x = operands[0].detached();
+  const Variable t = operands[1].detached();
+  Variable logs = Logistic(x).log_sigmoid();
+  if (is_given(pos_weight)) logs = logs * ((operands.emplace_back(call(boosts)) - 1) * t + 1);
+  const Tensor losses = call.finish(
+      with_rule((1 - t) * x - logs, std::move(operands), Saves::kOperands, logit_entropy_rule));
+  return reduce_losses(weighted(losses, weight), reduction, target.scalar_type());
 }
 
 Tensor Ops::nll_loss(const Tensor& self, const Tensor& target, const std::optional<Tensor>& weight,

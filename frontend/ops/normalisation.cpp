@@ -2,6 +2,7 @@
 #include <limits>
 #include <numeric>
 
+#include "frontend/ops/moments.h"
 #include "frontend/ops/ops.h"
 #include "runtime/pending.h"
 #include "weft/autograd.h"
@@ -32,11 +33,18 @@ Dims trailing_dims(const Tensor& x, IntArrayRef sizes) {
   return dims_from(first, x.dim());
 }
 
-struct Moments {
-  Moments(const Tensor& x, IntArrayRef dims)
-      : mean(x.mean(dims, true)),
-        centred(x - mean),
-        variance((centred * centred).mean(dims, true)) {}
+// The values are those of `moments_of`, and the gradients those of the plain formulas.
+struct Statistics {
+  Statistics(const Tensor& x, IntArrayRef dims) {
+    const ReducedDims call(x, dims, true);
+    const Variable values = read(x);
+    const auto [middle, squares] = moments_of(call, values);
+    mean = make_tensor(values.history ? middle.with_gradient_of(call.mean(values)) : middle);
+    centred = x - mean;
+    Variable spread = squares / squares.scalar(call.length());
+    if (values.history) spread = spread.with_gradient_of(call.mean(read(centred * centred)));
+    variance = make_tensor(spread);
+  }
   Tensor standardised(double eps) const { return centred * (variance + eps).rsqrt(); }
 
   Tensor mean, centred, variance;
@@ -75,7 +83,7 @@ Tensor Ops::layer_norm(const Tensor& self, IntArrayRef normalized_shape,
   const Dims dims = trailing_dims(self, normalized_shape);
   check_parameter("weight", weight, self, normalized_shape);
   check_parameter("bias", bias, self, normalized_shape);
-  return scale_and_shift(Moments(widen(self), dims).standardised(eps), weight, bias,
+  return scale_and_shift(Statistics(widen(self), dims).standardised(eps), weight, bias,
                          normalized_shape, self);
 }
 
@@ -102,8 +110,8 @@ Tensor Ops::group_norm(const Tensor& self, int64_t num_groups, const std::option
   check_parameter("bias", bias, self, sizes[0]);
   const Tensor groups =
       reshape(widen(self), {self.size(0), num_groups, product(self.sizes().slice(1)) / num_groups});
-  return scale_and_shift(reshape(Moments(groups, 2).standardised(eps), self.sizes()), weight, bias,
-                         sizes, self, self.suggest_memory_format());
+  return scale_and_shift(reshape(Statistics(groups, 2).standardised(eps), self.sizes()), weight,
+                         bias, sizes, self, self.suggest_memory_format());
 }
 
 Tensor Ops::batch_norm(const Tensor& self, const std::optional<Tensor>& weight,
@@ -129,20 +137,22 @@ Tensor Ops::batch_norm(const Tensor& self, const std::optional<Tensor>& weight,
   }
   Dims dims = dims_from(1, self.dim());
   dims[0] = 0;
-  const Moments moments(x, dims);
+  const Statistics statistics(x, dims);
   {
     const NoGradGuard no_grad;
     const int64_t count = self.numel() / sizes[0];
-    move_towards(running_mean, moments.mean, momentum);
-    move_towards(running_var,
-                 moments.variance * (static_cast<double>(count) / static_cast<double>(count - 1)),
-                 momentum);
+    move_towards(running_mean, statistics.mean, momentum);
+    move_towards(
+        running_var,
+        statistics.variance * (static_cast<double>(count) / static_cast<double>(count - 1)),
+        momentum);
   }
-  return scale_and_shift(moments.standardised(eps), weight, bias, sizes, self, format);
+  return scale_and_shift(statistics.standardised(eps), weight, bias, sizes, self, format);
 }
 
 Tensor Ops::normalize(const Tensor& self, double p, IntArrayRef dim, double eps) {
-  return self / clamp_min(norm(self, Scalar(p), dim, true), eps);
+  const Tensor x = widen(self);
+  return (x / clamp_min(norm(x, Scalar(p), dim, true), eps)).to(self.scalar_type());
 }
 
 }  // namespace weft

@@ -125,10 +125,16 @@ Tensor Ops::pad(const Tensor& self, IntArrayRef pad, std::string_view mode,
              "only the batch of shape {} may be empty", self.sizes());
   Border border = mode == "reflect" ? reflected : replicated;
   if (mode == "circular") border = wrapped;
-  Tensor x = self;
-  for (int64_t k = 0; k < rank; ++k)
-    x = pad_dim(x, self.dim() - rank + k, sides.before[k], sides.after[k], border);
-  return clone(x, self.suggest_memory_format());
+  const auto padded = [&](Tensor x) {
+    for (int64_t k = 0; k < rank; ++k)
+      x = pad_dim(x, self.dim() - rank + k, sides.before[k], sides.after[k], border);
+    return read(x);
+  };
+  Variable result = padded(self);
+  // An element's gradient is a sum over its copies, which for a half is rounded once.
+  if (result.history && isReducedFloatingType(result.dtype()))
+    result = result.with_gradient_of(padded(widen(self)).cast(result.dtype()));
+  return make_tensor(result.copy(), copy_layout(result.layout(), self.suggest_memory_format()));
 }
 
 }  // namespace weft

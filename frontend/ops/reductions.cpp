@@ -1,6 +1,7 @@
 // Sums, products, extremes and tests of truth, along dims or running along one.
 #include "frontend/ops/ops.h"
 #include "frontend/ops/reduction.h"
+#include "frontend/own_rule.h"
 
 namespace weft {
 namespace {
@@ -14,22 +15,47 @@ Variable to_accumulate(const Tensor& x, std::optional<ScalarType> dtype) {
   return read(x).cast(dtype.value_or(is_inexact(x.scalar_type()) ? x.scalar_type() : kInt64));
 }
 
+// A product of floats may leave their range and come back, so it runs in the widest type.
+Variable with_room(Op op, const Variable& x) {
+  if (combiner_of(op) != Op::kMul || !is_inexact(x.dtype())) return x;
+  return x.cast(x.is_complex ? kComplexDouble : kFloat64);
+}
+
 Tensor accumulate(Op op, const Tensor& x, OptionalIntArrayRef dims, bool keepdim,
                   std::optional<ScalarType> dtype) {
   const ReducedDims call(x, dims, keepdim);
   const Variable values = to_accumulate(x, dtype);
-  return call.finish(call.over(op, values), values.dtype());
+  return call.finish(call.over(op, with_room(op, values)), values.dtype());
 }
 
 Tensor running(Op op, const Tensor& x, int64_t dim, std::optional<ScalarType> dtype) {
   dim = wrap_dim(dim, x.dim());
-  return make_tensor(to_accumulate(at_least_1d(x), dtype).scan(op, dim),
+  const Variable values = to_accumulate(at_least_1d(x), dtype);
+  return make_tensor(with_room(op, values).scan(op, dim).cast(values.dtype()),
                      Layout::contiguous(x.sizes()));
 }
 
 Tensor extreme(Op op, const Tensor& x, OptionalIntArrayRef dims, bool keepdim) {
   const ReducedDims call(x, dims, keepdim);
   return call.finish(call.needs_elements().over(op, read(x)), x.scalar_type());
+}
+
+// The elements that tie share the gradient, and so do NaNs. The others get 0, whatever it is.
+Variable overall_extreme_rule(const RuleInputs& in) {
+  const Variable& x = in.operands[0];
+  const ScalarType dtype = widened(x.dtype());
+  const Variable wins = (x == in.result.expand(x.sizes())) | is_nan(x);
+  const Variable share =
+      in.grad.cast(dtype) / wins.cast(dtype).reduce(Op::kSum, all_dims(x.rank()));
+  return choose(wins, share.cast(x.dtype()).expand(x.sizes()), x.constant(0));
+}
+
+Tensor overall_extreme(Op op, const Tensor& self) {
+  const ReducedDims call(self, std::nullopt, false);
+  const Variable x = read(self);
+  return call.finish(with_rule(call.needs_elements().over(op, x.detached()), {x},
+                               Saves::kOperandsAndResult, overall_extreme_rule),
+                     x.dtype());
 }
 
 // The first position that holds the extreme; a NaN counts as one.
@@ -136,8 +162,8 @@ Tensor Ops::amax(const Tensor& self, OptionalIntArrayRef dim, bool keepdim) {
 Tensor Ops::amin(const Tensor& self, OptionalIntArrayRef dim, bool keepdim) {
   return extreme(Op::kAmin, self, dim, keepdim);
 }
-Tensor Ops::max(const Tensor& self) { return amax(self); }
-Tensor Ops::min(const Tensor& self) { return amin(self); }
+Tensor Ops::max(const Tensor& self) { return overall_extreme(Op::kAmax, self); }
+Tensor Ops::min(const Tensor& self) { return overall_extreme(Op::kAmin, self); }
 std::tuple<Tensor, Tensor> Ops::max(const Tensor& self, int64_t dim, bool keepdim) {
   return extreme_with_position(Op::kAmax, self, dim, keepdim);
 }

@@ -1,8 +1,10 @@
 // Reductions that only floats have: means, spreads, norms and softmax.
+#include <cfloat>
 #include <cmath>
 
+#include "frontend/ops/moments.h"
 #include "frontend/ops/ops.h"
-#include "frontend/ops/reduction.h"
+#include "frontend/own_rule.h"
 
 namespace weft {
 namespace {
@@ -16,38 +18,92 @@ Variable squared_magnitude(const Variable& x) {
   return x.is_complex ? squared_magnitude(x.real()) + squared_magnitude(x.imag()) : x * x;
 }
 
-// x to a power below 1. At 0 the gradient is 0, not the 0 / 0 that the power would give.
-Variable guarded_root(const Variable& x, absl::FunctionRef<Variable(const Variable&)> root) {
-  if (!x.history) return root(x);
-  return choose(x == 0, root(x.detached()), root(choose(x == 0, x.constant(1), x)));
+// The gradient of a length, or of a multiple of one: `grad * (x / length)`. At the origin it is 0.
+Variable along_direction(const Variable& x, const Variable& length, const Variable& grad) {
+  const Variable is_zero = length == 0;
+  const Variable divisor = choose(is_zero, length.constant(1), length).expand(x.sizes());
+  return x / divisor * choose(is_zero, grad.constant(0), grad).expand(x.sizes());
 }
 
-Variable guarded_sqrt(const Variable& x) {
-  return guarded_root(x, [](const Variable& value) { return value.map(Op::kSqrt); });
+enum class Spread : uint8_t { kVariance, kDeviation };
+
+// Of reals.
+Variable spread_of(Spread kind, const ReducedDims& call, const Variable& x, double freedom) {
+  const auto [unit, scaled] = scaled_moments_of(call, x);
+  const Variable variance = scaled.squares / unit.scalar(freedom);
+  const Variable value =
+      kind == Spread::kDeviation ? variance.map(Op::kSqrt) * unit : variance * unit * unit;
+  if (!x.history) return value;
+  // The deviations sum to 0, so nothing passes through the mean until the second derivative.
+  const Variable mean = (scaled.mean * unit).with_gradient_of(call.mean(x));
+  return with_rule(value, {x, mean}, Saves::kOperandsAndResult, [=](const RuleInputs& in) {
+    if (in.position == 1) return Variable{};
+    const IntArrayRef sizes = in.operands[0].sizes();
+    const Variable deviations = in.operands[0] - in.operands[1].expand(sizes);
+    const Variable weight = in.grad / in.grad.scalar(freedom);
+    return kind == Spread::kDeviation ? along_direction(deviations, in.result, weight)
+                                      : weight.expand(sizes) * deviations * 2;
+  });
 }
 
-Variable guarded_power(const Variable& x, double exponent) {
-  return guarded_root(
-      x, [&](const Variable& value) { return value.map(Op::kPow, value.scalar(exponent)); });
+Tensor spread(Spread kind, const Tensor& self, OptionalIntArrayRef dim,
+              const std::optional<Scalar>& correction, bool keepdim) {
+  const ReducedDims call(self, dim, keepdim);
+  const Variable x = read_widened(self, self.scalar_type());
+  const double freedom =
+      std::max(static_cast<double>(call.length()) - correction.value_or(1).toDouble(), 0.0);
+  Variable result = spread_of(kind, call, x.real(), freedom);
+  if (x.is_complex) {
+    result = result.map(kind == Spread::kDeviation ? Op::kHypot : Op::kAdd,
+                        spread_of(kind, call, x.imag(), freedom));
+  }
+  return call.finish(result, real_type(self.scalar_type()));
 }
 
-Variable variance(const ReducedDims& call, const Tensor& x,
-                  const std::optional<Scalar>& correction) {
-  const Variable values = read_widened(x, x.scalar_type());
-  const Variable total =
-      call.over(Op::kSum, squared_magnitude(values - call.mean(values).expand(x.sizes())));
-  return total / total.scalar(std::max(
-                     static_cast<double>(call.length()) - correction.value_or(1).toDouble(), 0.0));
+Variable length_rule(const RuleInputs& in) {
+  const Variable& x = in.operands[0];
+  const Variable of_real = along_direction(x.real(), in.result, in.grad);
+  return x.is_complex ? make_complex(of_real, along_direction(x.imag(), in.result, in.grad))
+                      : of_real;
+}
+
+// Of magnitudes. The slope is a power of a ratio, and 0 where either side of that is 0.
+Variable power_norm(const ReducedDims& call, const Variable& sizes, double p) {
+  const auto power = [](const Variable& x, double exponent) {
+    return x.map(Op::kPow, x.scalar(exponent));
+  };
+  const Variable value = power(call.over(Op::kSum, power(sizes.detached(), p)), 1 / p);
+  return with_rule(value, {sizes}, Saves::kOperandsAndResult, [=](const RuleInputs& in) {
+    const Variable& size = in.operands[0];
+    const Variable norm = in.result.expand(size.sizes());
+    const Variable is_flat = (size == 0) | (norm == 0);
+    const Variable one = size.constant(1);
+    const Variable slope = power(choose(is_flat, one, size) / choose(is_flat, one, norm), p - 1);
+    return choose(is_flat, size.constant(0), in.grad.expand(size.sizes()) * slope);
+  });
+}
+
+// Of magnitudes. A NaN is the result, so it takes the gradient from the others.
+Variable extreme_norm(const ReducedDims& call, const Variable& sizes, double p) {
+  const Op op = p > 0 ? Op::kAmax : Op::kAmin;
+  const Variable value = call.over(op, sizes.detached());
+  if (!sizes.history) return value;
+  return value.with_gradient_of(call.over(op, choose(is_nan(sizes), sizes.constant(p), sizes)));
 }
 
 Variable vector_norm(const ReducedDims& call, const Variable& x, double p) {
-  if (p == 2) return guarded_sqrt(call.over(Op::kSum, squared_magnitude(x)));
+  // One element needs no powers, which could leave the range.
+  if (call.length() == 1 && p != 0) return x.map(Op::kAbs);
+  if (p == 2) {
+    return with_rule(call.over(Op::kSum, squared_magnitude(x.detached())).map(Op::kSqrt), {x},
+                     Saves::kOperandsAndResult, length_rule);
+  }
   const Variable size = x.map(Op::kAbs);
   if (p < 0 || std::isinf(p)) call.needs_elements();
-  if (std::isinf(p)) return call.over(p > 0 ? Op::kAmax : Op::kAmin, size);
+  if (std::isinf(p)) return extreme_norm(call, size, p);
   if (p == 0) return call.over(Op::kSum, (size != 0).cast(size.dtype()).flat_in(size));
   if (p == 1) return call.over(Op::kSum, size);
-  return guarded_power(call.over(Op::kSum, guarded_power(size, p)), 1 / p);
+  return power_norm(call, size, p);
 }
 
 Tensor normalise(Op op, const Tensor& x, int64_t dim, std::optional<ScalarType> dtype) {
@@ -84,14 +140,12 @@ Tensor Ops::std(const Tensor& self, OptionalIntArrayRef dim, bool unbiased, bool
 
 Tensor Ops::var(const Tensor& self, OptionalIntArrayRef dim,
                 const std::optional<Scalar>& correction, bool keepdim) {
-  const ReducedDims call(self, dim, keepdim);
-  return call.finish(variance(call, self, correction), real_type(self.scalar_type()));
+  return spread(Spread::kVariance, self, dim, correction, keepdim);
 }
 
 Tensor Ops::std(const Tensor& self, OptionalIntArrayRef dim,
                 const std::optional<Scalar>& correction, bool keepdim) {
-  const ReducedDims call(self, dim, keepdim);
-  return call.finish(guarded_sqrt(variance(call, self, correction)), real_type(self.scalar_type()));
+  return spread(Spread::kDeviation, self, dim, correction, keepdim);
 }
 
 Tensor Ops::norm(const Tensor& self, const std::optional<Scalar>& p, OptionalIntArrayRef dim,
@@ -115,8 +169,10 @@ Tensor Ops::logsumexp(const Tensor& self, IntArrayRef dim, bool keepdim) {
   const ReducedDims call(self, dim, keepdim);
   const Variable x = read_widened(self, type);
   const Variable largest = call.over(Op::kAmax, x.detached().real());
-  const Variable shift =
-      choose(largest.map(Op::kAbs) == INFINITY, largest.constant(0), largest).cast(x.dtype());
+  const double bound = largest.dtype() == kFloat64 ? DBL_MAX : FLT_MAX;
+  const Variable shift = largest.map(Op::kMaximum, largest.constant(-bound))
+                             .map(Op::kMinimum, largest.constant(bound))
+                             .cast(x.dtype());
   return call.finish(
       call.over(Op::kSum, (x - shift.expand(x.sizes())).map(Op::kExp)).map(Op::kLog) + shift, type);
 }
