@@ -132,10 +132,16 @@ Tensor contract(Tensor a, Tensor b, const Dims& dims) {
 
 Tensor Ops::einsum(std::string_view equation, TensorList operands) {
   const Equation parsed(std::string(equation), operands);
+  // Halves are rounded once, after the last product. A lone operand may give a view.
+  const ScalarType dtype = operands[0].scalar_type();
+  const bool widens = operands.size() > 1 && std::ranges::all_of(operands, [&](const Tensor& x) {
+                        return x.scalar_type() == dtype;
+                      });
   std::vector<Tensor> factors;
   Dims sizes;
   for (size_t k = 0; k < operands.size(); ++k) {
-    factors.push_back(line_up(operands[k], parsed.inputs[k], parsed.all));
+    factors.push_back(
+        line_up(widens ? widen(operands[k]) : operands[k], parsed.inputs[k], parsed.all));
     sizes = broadcast_sizes(sizes, factors.back().sizes());
   }
   Tensor result;
@@ -150,6 +156,7 @@ Tensor Ops::einsum(std::string_view equation, TensorList operands) {
     }
     result = k == 0 ? sum_over(factors[0], finished) : contract(result, factors[k], finished);
   }
+  if (widens && isReducedFloatingType(dtype)) result = result.to(dtype);
   return view(result, IntArrayRef(sizes).slice(0, parsed.output_rank));
 }
 

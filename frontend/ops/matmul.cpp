@@ -31,7 +31,7 @@ Tensor add_product(const Tensor& self, const Tensor& a, const Tensor& b, const S
                : x * x.scalar(check_fits(factor, dtype));
   };
   const Variable product = scaled(read(multiply(a.to(dtype), b.to(dtype))), alpha);
-  Variable addend = read(self.expand(product.sizes())).cast(dtype);
+  Variable addend = read(widen(self).expand(product.sizes()));
   if (!beta.toBool())
     addend = choose(constant(kBool, addend.sizes(), 0), addend, addend.constant(0));
   return make_tensor((product + scaled(addend, beta)).cast(self.scalar_type()));
@@ -58,6 +58,10 @@ Tensor Ops::matmul(const Tensor& self, const Tensor& other) {
   // Bools have no product, but PyTorch minds that only if there is something to multiply.
   if (self.scalar_type() == kBool && (depth == 0 || product(sizes) == 0))
     return zeros(sizes, kBool);
+
+  // The gradient of a half that is repeated over the batch is a sum, which is rounded once.
+  if (isReducedFloatingType(self.scalar_type()) && b.dim() > 2 && batch_of(a) != batch_of(b))
+    return matmul(widen(self), widen(other)).to(self.scalar_type());
 
   // A batch that shares one right operand is one tall matrix, and so is that operand's gradient.
   int64_t rows = a.size(-2);

@@ -84,15 +84,16 @@ Value scatter_add_rule(const Backward& b) {
 
 Value scatter_mul_rule(const Backward& b) {
   const Value index = b.operand(1);
-  const auto collect = [&](Op op, Value x) {
-    return op == Op::kSum ? along(b, Op::kScatterAdd, {constant_like(b.grad, 0), index, x})
-                          : along(b, Op::kScatterMul, {constant_like(b.grad, 1), index, x});
+  if (b.position == 0)
+    return b.grad * along(b, Op::kScatterMul, {constant_like(b.grad, 1), index, b.operand(2)});
+  // The product starts from the target, as the result's does, so it is in range if that is.
+  const auto across = [&](Op op, Value x) {
+    const Value collected = op == Op::kSum
+                                ? along(b, Op::kScatterAdd, {constant_like(b.grad, 0), index, x})
+                                : along(b, Op::kScatterMul, {b.operand(0), index, x});
+    return along(b, Op::kGather, {collected, index});
   };
-  if (b.position == 0) return b.grad * collect(Op::kProd, b.operand(2));
-  const Value weight = along(b, Op::kGather, {b.grad * b.operand(0), index});
-  return Factors(b.operand(2)).times_others(weight, [&](Op op, Value x) {
-    return along(b, Op::kGather, {collect(op, x), index});
-  });
+  return Factors(b.operand(2)).times_others(along(b, Op::kGather, {b.grad, index}), across);
 }
 
 Value scatter_extremum_rule(const Backward& b) {

@@ -27,7 +27,7 @@ def _second_gradients(T, function, *inputs):
 
 
 def _as_in_float32(T, function, x, upstream=1.0):
-    """PyTorch's own 16-bit gradient may round at each step, so it gives the float32 one, rounded."""
+    """PyTorch's own 16-bit gradient may round at each step, so its float32 one stands in."""
     working = x.float() if T.__name__ == "torch" else x
     return _gradients(T, function, working, upstream=upstream)[0].to(x.dtype)
 
@@ -94,6 +94,17 @@ def half_composite_ops_round_once(T):
     return [
         F.normalize(working, dim=0).half(),
         F.l1_loss(working, working * T.tensor([-1, 1, 1])).half(),
+    ]
+
+
+def half_products_round_once(T):
+    """Each matrix's share of the gradient overflows float16, as does the first product."""
+    batch = T.tensor([300.0, -300.0, 1.0]).reshape(3, 1, 1)
+    x = T.full((2, 2), 300.0).half()
+    working = x.float() if T.__name__ == "torch" else x
+    return [
+        _as_in_float32(T, lambda y: y @ batch.to(y.dtype), T.ones(1, 1).half(), 400.0),
+        T.einsum("ij,jk,kl->il", working, working, working / 4800).half(),
     ]
 
 
@@ -266,6 +277,13 @@ def products_of_large_and_small_factors_in_turn(T):
     return results
 
 
+def scattered_factors_that_overflow_without_their_target(T):
+    def multiply(factors):
+        return T.tensor([1e-30]).scatter_reduce(0, T.zeros(2, dtype=T.int64), factors, "prod")
+
+    return _gradients(T, multiply, T.tensor([1e30, 2e30]))
+
+
 def running_products_that_leave_the_range(T):
     x = T.tensor([1e-30, 1e-30, 1e30, 1e30, 1e30, 1e30, 1e-30, 1e-30])
     return [x.cumprod(0)[3::4], x.unsqueeze(1).repeat(1, 20).cumprod(0)[3::4]]
@@ -309,14 +327,15 @@ def own_derivatives_differentiate_again(T):
     F = T.nn.functional
     x, y = _noise(T, 2, 5, dtype="float64")
     z = T.complex(x, y)
-    names = "sqrt exp exp2 expm1 log log2 log10 log1p sigmoid sinh cosh tanh sin cos tan".split()
-    names += "asin acos atan asinh acosh atanh std var norm".split()
+    functions = [T.sqrt, T.exp, T.exp2, T.expm1, T.log, T.log2, T.log10, T.log1p, T.sigmoid]
+    functions += [T.sin, T.cos, T.tan, T.sinh, T.cosh, T.tanh, T.std, T.var, T.norm]
+    functions += [T.asin, T.acos, T.atan, T.asinh, T.acosh, T.atanh]
 
     def logit_loss(logits, target):
         boost = T.full_like(x, 3)
         return F.binary_cross_entropy_with_logits(logits, target, pos_weight=boost)
 
-    results = [_second_gradients(T, getattr(T, name), z) for name in names]
+    results = [_second_gradients(T, function, z) for function in functions]
     results += [_second_gradients(T, f, z, z.flip(0)) for f in (T.div, T.pow)]
     results += [_second_gradients(T, T.lerp, z, z.flip(0), z * 0.5)]
     results += [_second_gradients(T, logit_loss, x, y.sigmoid())]
