@@ -4,6 +4,7 @@
 
 #include "frontend/ops/moments.h"
 #include "frontend/ops/ops.h"
+#include "frontend/own_rule.h"
 #include "runtime/pending.h"
 #include "weft/autograd.h"
 
@@ -33,21 +34,46 @@ Dims trailing_dims(const Tensor& x, IntArrayRef sizes) {
   return dims_from(first, x.dim());
 }
 
-// The values are those of `moments_of`, and the gradients those of the plain formulas.
-struct Statistics {
-  Statistics(const Tensor& x, IntArrayRef dims) {
-    const ReducedDims call(x, dims, true);
-    const Variable values = read(x);
-    const auto [middle, squares] = moments_of(call, values);
-    mean = make_tensor(values.history ? middle.with_gradient_of(call.mean(values)) : middle);
-    centred = x - mean;
-    Variable spread = squares / squares.scalar(call.length());
-    if (values.history) spread = spread.with_gradient_of(call.mean(read(centred * centred)));
-    variance = make_tensor(spread);
+// The values are those of `moments_of`. Only a second derivative passes through the statistics, and
+// it takes the plain formulas.
+class Statistics {
+ public:
+  Statistics(const Tensor& x, IntArrayRef dims) : call_(x, dims, true), x_(read(x)) {
+    const auto [mean, squares] = moments_of(call_, x_);
+    mean_ = mean;
+    variance_ = squares / squares.scalar(call_.length());
+    if (!x_.history || !GradMode::is_enabled()) return;
+    mean_ = mean_.with_gradient_of(call_.mean(x_));
+    const Variable centred = x_ - mean_.expand(x_.sizes());
+    variance_ = variance_.with_gradient_of(call_.mean(centred * centred));
   }
-  Tensor standardised(double eps) const { return centred * (variance + eps).rsqrt(); }
 
-  Tensor mean, centred, variance;
+  Tensor mean() const { return make_tensor(mean_); }
+  Tensor variance() const { return make_tensor(variance_); }
+
+  // The gradient's two means are taken in one pass.
+  Tensor standardised(double eps) const {
+    const Variables operands{x_, mean_, 1 / (variance_ + variance_.scalar(eps)).map(Op::kSqrt)};
+    const auto rule = [call = call_](const RuleInputs& in) {
+      if (in.position != 0) return Variable{};
+      const IntArrayRef sizes = in.grad.sizes();
+      const Variable result = standardise(in.operands);
+      return (in.grad - call.mean(in.grad).expand(sizes) -
+              result * call.mean(in.grad * result).expand(sizes)) *
+             in.operands[2].expand(sizes);
+    };
+    return make_tensor(with_rule(standardise(operands), operands, Saves::kOperands, rule));
+  }
+
+ private:
+  // Of the values, their mean, and the reciprocal of their deviation.
+  static Variable standardise(const Variables& operands) {
+    const IntArrayRef sizes = operands[0].sizes();
+    return (operands[0] - operands[1].expand(sizes)) * operands[2].expand(sizes);
+  }
+
+  ReducedDims call_;
+  Variable x_, mean_, variance_;
 };
 
 // The parameters take the shape `sizes`, and the result the dtype and format of `model`.
@@ -141,10 +167,10 @@ Tensor Ops::batch_norm(const Tensor& self, const std::optional<Tensor>& weight,
   {
     const NoGradGuard no_grad;
     const int64_t count = self.numel() / sizes[0];
-    move_towards(running_mean, statistics.mean, momentum);
+    move_towards(running_mean, statistics.mean(), momentum);
     move_towards(
         running_var,
-        statistics.variance * (static_cast<double>(count) / static_cast<double>(count - 1)),
+        statistics.variance() * (static_cast<double>(count) / static_cast<double>(count - 1)),
         momentum);
   }
   return scale_and_shift(statistics.standardised(eps), weight, bias, sizes, self, format);
