@@ -2,7 +2,9 @@
 #include <limits>
 #include <numeric>
 
+#include "frontend/ops/moments.h"
 #include "frontend/ops/ops.h"
+#include "frontend/own_rule.h"
 #include "runtime/journal.h"
 #include "weft/autograd.h"
 
@@ -32,14 +34,46 @@ Dims trailing_dims(const Tensor& x, IntArrayRef sizes) {
   return dims_from(first, x.dim());
 }
 
-struct Moments {
-  Moments(const Tensor& x, IntArrayRef dims)
-      : mean(x.mean(dims, true)),
-        centred(x - mean),
-        variance((centred * centred).mean(dims, true)) {}
-  Tensor standardised(double eps) const { return centred * (variance + eps).rsqrt(); }
+// The values are those of `moments_of`. Only a second derivative passes through the statistics, and
+// it takes the plain formulas.
+class Statistics {
+ public:
+  Statistics(const Tensor& x, IntArrayRef dims) : call_(x, dims, true), x_(read(x)) {
+    const auto [mean, squares] = moments_of(call_, x_);
+    mean_ = mean;
+    variance_ = squares / squares.scalar(call_.length());
+    if (!x_.history || !GradMode::is_enabled()) return;
+    mean_ = mean_.with_gradient_of(call_.mean(x_));
+    const Variable centred = x_ - mean_.expand(x_.sizes());
+    variance_ = variance_.with_gradient_of(call_.mean(centred * centred));
+  }
 
-  Tensor mean, centred, variance;
+  Tensor mean() const { return make_tensor(mean_); }
+  Tensor variance() const { return make_tensor(variance_); }
+
+  // The gradient's two means are taken in one pass.
+  Tensor standardised(double eps) const {
+    const Variables operands{x_, mean_, 1 / (variance_ + variance_.scalar(eps)).map(Op::kSqrt)};
+    const auto rule = [call = call_](const RuleInputs& in) {
+      if (in.position != 0) return Variable{};
+      const IntArrayRef sizes = in.grad.sizes();
+      const Variable result = standardise(in.operands);
+      return (in.grad - call.mean(in.grad).expand(sizes) -
+              result * call.mean(in.grad * result).expand(sizes)) *
+             in.operands[2].expand(sizes);
+    };
+    return make_tensor(with_rule(standardise(operands), operands, Saves::kOperands, rule));
+  }
+
+ private:
+  // Of the values, their mean, and the reciprocal of their deviation.
+  static Variable standardise(const Variables& operands) {
+    const IntArrayRef sizes = operands[0].sizes();
+    return (operands[0] - operands[1].expand(sizes)) * operands[2].expand(sizes);
+  }
+
+  ReducedDims call_;
+  Variable x_, mean_, variance_;
 };
 
 // The parameters take the shape `sizes`, and the result the dtype and format of `model`.
@@ -75,7 +109,7 @@ Tensor Ops::layer_norm(const Tensor& self, IntArrayRef normalized_shape,
   const Dims dims = trailing_dims(self, normalized_shape);
   check_parameter("weight", weight, self, normalized_shape);
   check_parameter("bias", bias, self, normalized_shape);
-  return scale_and_shift(Moments(widen(self), dims).standardised(eps), weight, bias,
+  return scale_and_shift(Statistics(widen(self), dims).standardised(eps), weight, bias,
                          normalized_shape, self);
 }
 
@@ -102,8 +136,8 @@ Tensor Ops::group_norm(const Tensor& self, int64_t num_groups, const std::option
   check_parameter("bias", bias, self, sizes[0]);
   const Tensor groups =
       reshape(widen(self), {self.size(0), num_groups, product(self.sizes().slice(1)) / num_groups});
-  return scale_and_shift(reshape(Moments(groups, 2).standardised(eps), self.sizes()), weight, bias,
-                         sizes, self, self.suggest_memory_format());
+  return scale_and_shift(reshape(Statistics(groups, 2).standardised(eps), self.sizes()), weight,
+                         bias, sizes, self, self.suggest_memory_format());
 }
 
 Tensor Ops::batch_norm(const Tensor& self, const std::optional<Tensor>& weight,
@@ -129,20 +163,22 @@ Tensor Ops::batch_norm(const Tensor& self, const std::optional<Tensor>& weight,
   }
   Dims dims = dims_from(1, self.dim());
   dims[0] = 0;
-  const Moments moments(x, dims);
+  const Statistics statistics(x, dims);
   {
     const NoGradGuard no_grad;
     const int64_t count = self.numel() / sizes[0];
-    move_towards(running_mean, moments.mean, momentum);
-    move_towards(running_var,
-                 moments.variance * (static_cast<double>(count) / static_cast<double>(count - 1)),
-                 momentum);
+    move_towards(running_mean, statistics.mean(), momentum);
+    move_towards(
+        running_var,
+        statistics.variance() * (static_cast<double>(count) / static_cast<double>(count - 1)),
+        momentum);
   }
-  return scale_and_shift(moments.standardised(eps), weight, bias, sizes, self, format);
+  return scale_and_shift(statistics.standardised(eps), weight, bias, sizes, self, format);
 }
 
 Tensor Ops::normalize(const Tensor& self, double p, IntArrayRef dim, double eps) {
-  return self / clamp_min(norm(self, Scalar(p), dim, true), eps);
+  const Tensor x = widen(self);
+  return (x / clamp_min(norm(x, Scalar(p), dim, true), eps)).to(self.scalar_type());
 }
 
 }  // namespace weft
