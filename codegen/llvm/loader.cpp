@@ -19,7 +19,7 @@ namespace {
 // A kernel has no variables, so code and constants are executable together. It never throws either.
 class CodeMemory final : public llvm::RuntimeDyld::MemoryManager {
  public:
-  CodeMemory() = default;
+  explicit CodeMemory(size_t spare_bytes) : spare_bytes_(spare_bytes) {}
   CodeMemory(const CodeMemory&) = delete;
   CodeMemory& operator=(const CodeMemory&) = delete;
   ~CodeMemory() override {
@@ -30,7 +30,7 @@ class CodeMemory final : public llvm::RuntimeDyld::MemoryManager {
   void reserveAllocationSpace(uintptr_t code, llvm::Align code_alignment, uintptr_t constants,
                               llvm::Align constant_alignment, uintptr_t tables,
                               llvm::Align table_alignment) override {
-    bytes_ = code + constants + tables +
+    bytes_ = code + constants + tables + spare_bytes_ +
              2 * (code_alignment.value() + constant_alignment.value() + table_alignment.value());
     void* start = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     WEFT_CHECK(start != MAP_FAILED, "out of memory: cannot map {} bytes of code", bytes_);
@@ -64,9 +64,19 @@ class CodeMemory final : public llvm::RuntimeDyld::MemoryManager {
     return start_ + first;
   }
 
+  size_t spare_bytes_;
   uint8_t* start_ = nullptr;
   size_t bytes_ = 0, used_ = 0;
 };
+
+// A call to another binary goes through a stub and a slot of the global offset table. RuntimeDyld
+// leaves those slots out of the space that it reserves. No relocation takes more than one.
+size_t most_table_bytes(const llvm::object::ObjectFile& file) {
+  size_t relocations = 0;
+  for (const llvm::object::SectionRef& section : file.sections())
+    relocations += std::distance(section.relocation_begin(), section.relocation_end());
+  return relocations * sizeof(void*);
+}
 
 // LLVM itself adds calls to the C library, such as `fmaf` on a processor without it.
 class HostSymbols final : public llvm::LegacyJITSymbolResolver {
@@ -90,7 +100,7 @@ CompiledRoutine load_module(const ObjectCode& object) {
   const DelayFork loading;
   catch_fatal_errors();
   const auto file = unwrap(llvm::object::ObjectFile::createObjectFile({object, "kernel"}));
-  auto memory = std::make_shared<CodeMemory>();
+  auto memory = std::make_shared<CodeMemory>(most_table_bytes(*file));
   HostSymbols symbols;
   llvm::RuntimeDyld linker(*memory, symbols);
   linker.loadObject(*file);
