@@ -54,8 +54,9 @@ LoopSet ThreadLoops::lane_loops() const {
   return all;
 }
 
+// The IR's own names for counters would hide the types `i8`, `i16` and `i32`.
 void ThreadLoops::define_counter(int loop, const std::string& value, bool in_lanes) {
-  counters_[loop] = lines_.define(in_lanes, "Index", fmt::format("i{}", loop), value);
+  counters_[loop] = lines_.define(in_lanes, "Index", fmt::format("i_{}", loop), value);
 }
 
 // Unsigned division by a constant takes fewer instructions.
