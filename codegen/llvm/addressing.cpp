@@ -202,16 +202,15 @@ llvm::Value* Addressing::load_part(const Place& place) {
     return resize(writer_, pick_lanes(place, *count), *count, lanes);
   }
   if (!place.stride || !count) {
-    llvm::Value* gathered =
-        writer_.CreateMaskedGather(vector, lane_addresses(place), align, mask(place.part), zeros);
-    return resize(writer_, gathered, count.value_or(lanes), lanes);
+    return writer_.CreateMaskedGather(vector, lane_addresses(place), align, mask(place.part),
+                                      zeros);
   }
   llvm::Value* result = zeros;
   for (int lane = 0; lane < *count; ++lane) {
     llvm::Value* element = writer_.CreateLoad(place.element, lane_address(place, lane));
     result = writer_.CreateInsertElement(result, element, lane);
   }
-  return resize(writer_, result, *count, lanes);
+  return result;
 }
 
 void Addressing::store_part(const Place& place, llvm::Value* value) {

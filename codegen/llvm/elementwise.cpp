@@ -35,20 +35,34 @@ Lanes prefer(const Lanes& a_wins, const Lanes& a, const Lanes& b) {
   return a.is_float() ? select(is_nan(a), a, winner) : winner;
 }
 
+// Casts to LLVM's `half`, and on to `element`. For AArch64, LLVM 19 crashes on reinterpreting a
+// vector of one half, so a single lane goes as a scalar.
+Lanes through_half(const Lanes& x, Opcode::CastOps in, Opcode::CastOps out, llvm::Type* element) {
+  FunctionWriter& writer = *x.writer;
+  const auto convert = [&](llvm::Value* value) {
+    llvm::Type* type = value->getType();
+    return writer.CreateCast(out,
+                             writer.CreateCast(in, value, type->getWithNewType(writer.getHalfTy())),
+                             type->getWithNewType(element));
+  };
+  if (x.count() > 1) return each_part(convert, x);
+  return each_part(
+      [&](llvm::Value* part) {
+        return writer.CreateVectorSplat(1, convert(writer.CreateExtractElement(part, uint64_t{0})));
+      },
+      x);
+}
+
 Lanes widen_half(const Lanes& x, ScalarType from) {
   FunctionWriter& writer = *x.writer;
-  if (from == kFloat16) {
-    return x.cast(Opcode::BitCast, writer.getHalfTy()).cast(Opcode::FPExt, writer.getFloatTy());
-  }
+  if (from == kFloat16) return through_half(x, Opcode::BitCast, Opcode::FPExt, writer.getFloatTy());
   return (x.cast(Opcode::ZExt, writer.getInt32Ty()) << 16)
       .cast(Opcode::BitCast, writer.getFloatTy());
 }
 
 Lanes round_to_half(const Lanes& x, ScalarType to) {
   FunctionWriter& writer = *x.writer;
-  if (to == kFloat16) {
-    return x.cast(Opcode::FPTrunc, writer.getHalfTy()).cast(Opcode::BitCast, writer.getInt16Ty());
-  }
+  if (to == kFloat16) return through_half(x, Opcode::FPTrunc, Opcode::BitCast, writer.getInt16Ty());
   const Lanes bits = x.cast(Opcode::BitCast, writer.getInt32Ty());
   const Lanes rounded = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
   return select(is_nan(x), bits.filled(int64_t{BFloat16(NAN).x}), rounded)

@@ -383,8 +383,24 @@ class KernelEmitter {
     std::vector<Lanes> operands;
     operands.reserve(instruction.operands.size());
     for (const int operand : instruction.operands) operands.push_back(cursor_.values[operand]);
-    return emit_elementwise(instruction.op, instruction.dtype,
-                            kernel_.body[instruction.operands.back()].dtype, operands);
+    const Lanes value = emit_elementwise(instruction.op, instruction.dtype,
+                                         kernel_.body[instruction.operands.back()].dtype, operands);
+    return needs_fence(id) ? intrinsic(llvm::Intrinsic::arithmetic_fence, value) : value;
+  }
+
+  // Where LLVM 19 knows that a lane of both operands is 0, it takes their quotient for 0 too, and
+  // drops a mask that would hide the NaN. It knows that of padding, which is masked before lanes
+  // are folded, and of what a position selects. A fence takes no instruction, but it also hides
+  // which lanes are unused, so other quotients go without.
+  bool needs_fence(int id) const {
+    if (kernel_.body[id].op != Op::kDiv || !isFloatingType(kernel_.body[id].dtype)) return false;
+    const std::vector<bool> sources = needed_for(kernel_, {id}, [](int) { return false; });
+    std::vector<int> folds;
+    for (int other = 0; other < kernel_.size(); ++other) {
+      if (sources[other] && kernel_.body[other].op == Op::kIota) return true;
+      if (reduces(other) && vectors_are_serial()) folds.push_back(other);
+    }
+    return needed_for(kernel_, folds, [](int) { return false; })[id];
   }
 
   void write(int id) {

@@ -52,15 +52,16 @@ llvm::Value* resize(FunctionWriter& writer, llvm::Value* vector, int count, int 
   const auto present =
       static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
   if (present == lanes && count == lanes) return vector;
-  std::vector<int> sources(lanes, count - 1);
+  std::vector<int> sources(lanes, present);
   std::iota(sources.begin(), sources.begin() + count, 0);
-  return writer.CreateShuffleVector(vector, sources);
+  return writer.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()),
+                                    sources);
 }
 
 // Each round swaps one bit of the part's number with the same bit of the lane's number.
 Lanes transpose(Lanes square, int count) {
   const int size = square.count();
-  square.parts.resize(size, square.parts.back());
+  square.parts.resize(size, llvm::Constant::getNullValue(square.type()));
   for (int bit = 1; bit < size; bit *= 2) {
     llvm::SmallVector<int> low;
     llvm::SmallVector<int> high;

@@ -83,12 +83,14 @@ inline Lanes magnitude(const Lanes& x) { return intrinsic(llvm::Intrinsic::fabs,
 /// `literal` in each of `lanes` lanes.
 Lanes constant_lanes(FunctionWriter& writer, int lanes, ScalarType dtype, Literal literal);
 
-/// The first `count` lanes of a vector, with the last of them repeated up to `lanes`. The padding
-/// must not be zeros that LLVM can see: it takes their 0 / 0 for 0, and drops the mask that would
-/// hide it.
+/// The first `count` lanes of a vector, with zeros after them up to `lanes`.
+///
+/// Padding must not repeat a lane. LLVM 19 turns each use of a loaded vector's lane as a scalar
+/// into a load of its own. If it does so twice for one lane, it can make a cycle in its graph, and
+/// then recurses until the stack ends.
 llvm::Value* resize(FunctionWriter& writer, llvm::Value* vector, int count, int lanes);
 
-/// The first `count` parts of a square's transpose. Parts that the square lacks repeat its last.
+/// The first `count` parts of a square's transpose. Parts that the square lacks are zeros.
 Lanes transpose(Lanes square, int count);
 
 }  // namespace weft

@@ -124,6 +124,34 @@ TEST(Kernels, AQuotientOfUnusedLanesStaysOutOfASum) {
   }
 }
 
+// Without AVX-512, int64 is converted one lane at a time.
+TEST(Kernels, TheTailOfATransposedTileMayBeTakenApart) {
+  for (const int64_t side : {5, 7, 9, 11}) {
+    const Tensor x = arange(side * side * side * side).view({side, side, side, side}).clone();
+    eval(x);
+    for (const ScalarType dtype : {kFloat32, kFloat64}) {
+      EXPECT_TRUE(
+          matches_reference([&] { return x.permute({3, 0, 2, 1}).contiguous().to(dtype); }, 0));
+      EXPECT_TRUE(
+          matches_reference([&] { return x.permute({0, 2, 3, 1}).contiguous().to(dtype) + x; }, 0));
+    }
+  }
+}
+
+// Each function takes a slot in the kernel's table of addresses.
+TEST(Kernels, OneMayCallEveryLibraryFunction) {
+  const Tensor x = rand({64}, kFloat64) * 0.8 + 0.1;
+  eval(x);
+  const auto all_of = [](const Tensor& y) {
+    return y.tan() + y.expm1() + y.exp2() + y.log2() + y.log10() + y.asin() + y.acos() + y.atan() +
+           y.sinh() + y.cosh() + y.asinh() + (y + 1).acosh() + y.atanh() + y.sin() + y.cos() +
+           y.atan2(y + 1) + y.hypot(y) + y.fmod(0.3) + y.pow(y);
+  };
+  const auto compute = [&] { return all_of(x) + all_of(x.to(kFloat32)); };
+  EXPECT_EQ(measure([&] { eval(compute()); }).kernels_launched, 1);
+  EXPECT_TRUE(matches_reference(compute, 1e-5));
+}
+
 TEST(Kernels, ConvertHalvesAsTheInterpreterDoes) {
   std::vector<uint16_t> every(1 << 16);
   std::iota(every.begin(), every.end(), 0);
