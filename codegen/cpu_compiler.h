@@ -3,7 +3,9 @@
 #pragma once
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
+#include <variant>
 
 #include "codegen/cpu_schedule.h"
 #include "codegen/matmul_tile.h"
@@ -74,7 +76,16 @@ ObjectCode compile_routine(const MatmulRoutine& routine);
 CompiledRoutine load_routine(const ObjectCode& object);
 
 enum class Listing : uint8_t { kLlvm, kAssembly };
-std::string kernel_listing(const Kernel& kernel, const CpuSchedule& schedule, Listing listing);
-std::string routine_listing(const MatmulRoutine& routine, Listing listing);
+struct ScheduledKernel {
+  const Kernel& kernel;
+  CpuSchedule schedule;
+};
+using CpuFunction = std::variant<ScheduledKernel, MatmulRoutine>;
+struct ListedModule {
+  std::string text;
+  std::vector<std::string> names;  ///< Of each function. No two are the same.
+};
+/// The functions as one module.
+ListedModule list_functions(std::span<const CpuFunction> functions, Listing listing);
 
 }  // namespace weft

@@ -70,10 +70,7 @@ NameScope::NameScope(const std::string& name) : outer_(enter_scope(name)) {}
 NameScope::~NameScope() { leave_scope(outer_); }
 
 std::string dump(TensorList tensors, Stage stage) {
-  std::string text;
-  for (auto& [graph, device] : graphs_of(values_of(tensors)))
-    text += stage_text(std::move(graph), stage, device);
-  return text;
+  return stage_text(graphs_of(values_of(tensors)), stage);
 }
 
 std::string explain(TensorList tensors) {

@@ -3,12 +3,15 @@
 
 #include "codegen/cpu_compiler.h"
 #include "ir/graph.h"
+#include "runtime/evaluate.h"
 #include "weft/device.h"
 #include "weft/runtime.h"
 
 namespace weft {
 
-/// Takes a graph as far as `stage`, running nothing, and prints it.
+/// Takes graphs as far as `stage`, running nothing, and prints them. The code of all their steps is
+/// one unit, which that stage's compiler or assembler accepts.
+std::string stage_text(std::vector<PendingGraph> graphs, Stage stage);
 std::string stage_text(Graph graph, Stage stage, Device device);
 
 /// The code of one step, of a program that was built for that kind of device.

@@ -22,7 +22,7 @@ class KernelWriter {
         loops_(lines_, kernel, schedule),
         values_(kernel.body.size()) {}
 
-  KernelSource write() && {
+  KernelSource write(std::string_view name) && {
     lines_.add("using Index = {};", schedule_.needs_wide_indices ? "i64" : "i32");
     lines_.add("using Unsigned = {};", schedule_.needs_wide_indices ? "u64" : "u32");
     lines_.add("constexpr int kLanes = {};", schedule_.lanes);
@@ -37,8 +37,8 @@ class KernelWriter {
     store_for_row();
     return {
         fmt::format("// {}\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n{}}}\n",
-                    to_string(schedule_), schedule_.threads, kKernelName,
-                    fmt::join(parameters(), ", "), lines_.text()),
+                    to_string(schedule_), schedule_.threads, name, fmt::join(parameters(), ", "),
+                    lines_.text()),
         loops_.symbols_used()};
   }
 
@@ -233,8 +233,8 @@ class KernelWriter {
 
 }  // namespace
 
-KernelSource write_kernel(const Kernel& kernel, const Schedule& schedule) {
-  return KernelWriter(kernel, schedule).write();
+KernelSource write_kernel(const Kernel& kernel, const Schedule& schedule, std::string_view name) {
+  return KernelWriter(kernel, schedule).write(name);
 }
 
 }  // namespace weft::cuda

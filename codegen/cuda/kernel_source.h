@@ -3,6 +3,7 @@
 
 namespace weft::cuda {
 
+/// The name of a kernel that is compiled by itself, to be launched.
 inline constexpr const char* kKernelName = "weft_kernel";
 
 struct KernelSource {
@@ -13,6 +14,7 @@ struct KernelSource {
   std::vector<int> symbols;
 };
 
-KernelSource write_kernel(const Kernel& kernel, const Schedule& schedule);
+KernelSource write_kernel(const Kernel& kernel, const Schedule& schedule,
+                          std::string_view name = kKernelName);
 
 }  // namespace weft::cuda

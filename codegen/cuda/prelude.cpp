@@ -34,7 +34,7 @@ template <class T> DEVICE T at_most(T x, T limit) { return x < limit ? x : limit
 
 // These give what ir/scalar_semantics.cpp and ir/library_functions.cpp define.
 constexpr const char* kScalars = R"(
-#ifdef __CUDA_ARCH__
+#ifdef __CUDACC__
 DEVICE f32 from_f16(f16 x) { f32 y; asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x)); return y; }
 DEVICE f16 to_f16(f32 x) { f16 y; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y; }
 #endif

@@ -1,7 +1,6 @@
 #include "codegen/cuda/sort_source.h"
 
 #include "codegen/cuda/expressions.h"
-#include "codegen/cuda/kernel_source.h"
 #include "ir/check.h"
 
 namespace weft::cuda {
@@ -59,12 +58,12 @@ constexpr const char* kPass =
 
 }  // namespace
 
-std::string sort_source(ScalarType dtype) {
+std::string sort_source(ScalarType dtype, std::string_view name) {
   return fmt::format(
       "// sort\nusing Element = {};\nusing Stored = {};\nconstexpr i64 kFirstRun = {};\n"
       "constexpr int kThreads = {};\n{}\nextern \"C\" __global__ void __launch_bounds__(kThreads) "
       "{}{}",
-      ir_name(dtype), memory_type(dtype), kFirstRun, kSortThreads, kEntries, kKernelName, kPass);
+      ir_name(dtype), memory_type(dtype), kFirstRun, kSortThreads, kEntries, name, kPass);
 }
 
 }  // namespace weft::cuda

@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <string>
 
+#include "codegen/cuda/kernel_source.h"
 #include "weft/scalar_type.h"
 
 namespace weft::cuda {
@@ -17,6 +18,6 @@ inline constexpr int64_t kSortEntryBytes = 16;
 /// five as int64. With a `run` of 0, the source is the elements, and otherwise sorted runs of
 /// entries. The pass that leaves whole rows sorted writes the first `count` positions of each
 /// instead.
-std::string sort_source(ScalarType dtype);
+std::string sort_source(ScalarType dtype, std::string_view name = kKernelName);
 
 }  // namespace weft::cuda

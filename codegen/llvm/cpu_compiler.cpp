@@ -1,6 +1,7 @@
 #include "codegen/cpu_compiler.h"
 
 #include <llvm/ADT/StringMap.h>
+#include <llvm/IR/Module.h>
 #include <llvm/TargetParser/Host.h>
 #include <unistd.h>
 
@@ -38,12 +39,10 @@ CpuTarget& chosen_target() {
   return target;
 }
 
-ModuleWriter kernel_writer(const Kernel& kernel, const CpuSchedule& schedule) {
-  return [&](llvm::Module& module) { emit_kernel(module, kernel, schedule); };
-}
-
-ModuleWriter routine_writer(const MatmulRoutine& routine) {
-  return [&](llvm::Module& module) { emit_routine(module, routine); };
+// LLVM adds a number to a name that is taken.
+std::string newest_definition(const llvm::Module& module) {
+  const auto functions = llvm::reverse(module.functions());
+  return llvm::find_if_not(functions, std::mem_fn(&llvm::Function::isDeclaration))->getName().str();
 }
 
 }  // namespace
@@ -53,7 +52,8 @@ const CpuTarget& host_target() { return chosen_target(); }
 void pretend_host_is(const CpuTarget& target) { chosen_target() = target; }
 
 ObjectCode compile_kernel(const Kernel& kernel, const CpuSchedule& schedule, Effort effort) {
-  return compile_module(kernel_writer(kernel, schedule), effort);
+  return compile_module([&](llvm::Module& module) { emit_kernel(module, kernel, schedule); },
+                        effort);
 }
 
 CompiledKernel load_kernel(const ObjectCode& object) {
@@ -62,17 +62,26 @@ CompiledKernel load_kernel(const ObjectCode& object) {
 }
 
 ObjectCode compile_routine(const MatmulRoutine& routine) {
-  return compile_module(routine_writer(routine), Effort::kFull);
+  return compile_module([&](llvm::Module& module) { emit_routine(module, routine); },
+                        Effort::kFull);
 }
 
 CompiledRoutine load_routine(const ObjectCode& object) { return load_module(object); }
 
-std::string kernel_listing(const Kernel& kernel, const CpuSchedule& schedule, Listing listing) {
-  return module_listing(kernel_writer(kernel, schedule), listing);
-}
-
-std::string routine_listing(const MatmulRoutine& routine, Listing listing) {
-  return module_listing(routine_writer(routine), listing);
+ListedModule list_functions(std::span<const CpuFunction> functions, Listing listing) {
+  ListedModule listed;
+  const auto write = [&](llvm::Module& module) {
+    for (const CpuFunction& function : functions) {
+      if (const auto* scheduled = std::get_if<ScheduledKernel>(&function)) {
+        emit_kernel(module, scheduled->kernel, scheduled->schedule);
+      } else {
+        emit_routine(module, std::get<MatmulRoutine>(function));
+      }
+      listed.names.push_back(newest_definition(module));
+    }
+  };
+  listed.text = module_listing(write, listing);
+  return listed;
 }
 
 }  // namespace weft

@@ -69,8 +69,6 @@ orc::JITTargetMachineBuilder host_description() {
   llvm::InitializeNativeTargetAsmPrinter();
   orc::JITTargetMachineBuilder host = unwrap(orc::JITTargetMachineBuilder::detectHost());
   if (!kTrustsAvx512 && host.getTargetTriple().isX86()) host.addFeatures({"-avx512f"});
-  // The small model reaches constants relative to the code, with no register spent on addresses.
-  host.setCodeModel(llvm::CodeModel::Small).setRelocationModel(llvm::Reloc::PIC_);
   return host;
 }
 
@@ -101,6 +99,10 @@ class Jit {
                        host_.getCPU(), host_.getFeatures().getString());
   }
 
+  void retarget(const std::string& triple, const std::string& cpu) {
+    host_ = orc::JITTargetMachineBuilder(llvm::Triple(triple)).setCPU(cpu);
+  }
+
  private:
   // A target machine serves one thread at a time and is slow to make.
   std::unique_ptr<llvm::TargetMachine> borrow_machine(Effort effort) {
@@ -109,8 +111,13 @@ class Jit {
     if (idle.empty()) {
       const auto level =
           effort == Effort::kQuick ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default;
-      return unwrap(
-          orc::JITTargetMachineBuilder(host_).setCodeGenOptLevel(level).createTargetMachine());
+      // The small model reaches constants relative to the code, with no register spent on
+      // addresses.
+      return unwrap(orc::JITTargetMachineBuilder(host_)
+                        .setCodeModel(llvm::CodeModel::Small)
+                        .setRelocationModel(llvm::Reloc::PIC_)
+                        .setCodeGenOptLevel(level)
+                        .createTargetMachine());
     }
     std::unique_ptr<llvm::TargetMachine> machine = std::move(idle.back());
     idle.pop_back();
@@ -136,6 +143,10 @@ std::string module_listing(const ModuleWriter& write, Listing listing) {
       listing == Listing::kLlvm ? std::nullopt : std::optional(llvm::CodeGenFileType::AssemblyFile);
   const DelayFork compiling;
   return Jit::instance().translate(write, file_type, Effort::kFull);
+}
+
+void generate_code_for(const std::string& triple, const std::string& cpu) {
+  Jit::instance().retarget(triple, cpu);
 }
 
 }  // namespace weft

@@ -26,4 +26,8 @@ CompiledRoutine load_module(const ObjectCode& object);
 
 std::string module_listing(const ModuleWriter& write, Listing listing);
 
+/// Lets a test generate code for another processor, whose LLVM target it has initialised. Call it
+/// before anything is compiled, together with `pretend_host_is`.
+void generate_code_for(const std::string& triple, const std::string& cpu);
+
 }  // namespace weft

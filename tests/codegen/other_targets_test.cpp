@@ -45,12 +45,12 @@ class OtherTargets : public testing::TestWithParam<Processor> {
     const Step& step = program.steps.at(0);
     const CpuTarget& target = GetParam().target;
     const auto* kernel = std::get_if<Kernel>(&step.work);
-    return assemble(
+    const std::array functions{
         kernel != nullptr
-            ? kernel_listing(*kernel, choose_schedule(program, step, target), Listing::kLlvm)
-            : routine_listing(
-                  {MatmulRoutine::Job::kMultiply, choose_matmul_tile(program, step, target)},
-                  Listing::kLlvm));
+            ? CpuFunction(ScheduledKernel{*kernel, choose_schedule(program, step, target)})
+            : MatmulRoutine{MatmulRoutine::Job::kMultiply,
+                            choose_matmul_tile(program, step, target)}};
+    return assemble(list_functions(functions, Listing::kLlvm).text);
   }
 };
 
@@ -64,6 +64,12 @@ TEST_P(OtherTargets, KernelsUseWholeVectors) {
         "symbol s0 = 100 %x = input f32[s0] %y = log %x return %y"}) {
     EXPECT_THAT(assembly_of(graph), ContainsRegex(GetParam().multiply_add)) << graph;
   }
+}
+
+// A scan along the only dim has one lane.
+TEST_P(OtherTargets, ConvertHalvesOneAtATime) {
+  EXPECT_THAT(assembly_of("%x = input f16[9] %y = cumsum %x, [0] return %y"),
+              ContainsRegex("vcvtph2ps|fcvt\ts[0-9]+, h"));
 }
 
 TEST_P(OtherTargets, AMatmulTileFitsTheRegisters) {

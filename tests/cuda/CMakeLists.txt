@@ -1,6 +1,9 @@
 # The tests that need the CUDA toolkit, but no GPU.
 target_sources(weft_tests PRIVATE toolkit/declarations_test.cpp toolkit/nvrtc_test.cpp)
 target_include_directories(weft_tests SYSTEM PRIVATE ${CUDA_HEADERS})
+find_program(NVCC nvcc HINTS ${CUDA_HEADERS}/../bin REQUIRED)
+set_source_files_properties(toolkit/nvrtc_test.cpp TARGET_DIRECTORY weft_tests PROPERTIES
+  COMPILE_DEFINITIONS WEFT_NVCC="${NVCC}")
 
 # One library answers to all three names. A test finds it through LD_LIBRARY_PATH.
 file(GLOB sources CONFIGURE_DEPENDS stand_in/*.cpp)

@@ -3,11 +3,13 @@
 
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "codegen/cuda/kernel_source.h"
 #include "codegen/cuda/sort_source.h"
 #include "ir/graph_text.h"
 #include "passes/pipeline.h"
-#include "tests/support/tensors.h"
+#include "tests/support/listings.h"
 
 namespace weft::cuda {
 namespace {
@@ -167,7 +169,33 @@ TEST_P(Nvrtc, ATransposeGoesThroughSharedMemory) {
   EXPECT_THAT(kernel.log, HasSubstr(" 0 bytes stack frame"));
 }
 
+// The IR calls its ninth counter `i8`, and likewise for the wider types.
+TEST_P(Nvrtc, NoCounterHidesAType) {
+  for (const int bits : {8, 16, 32}) {
+    std::vector<int64_t> reversed(bits + 1);
+    std::iota(reversed.rbegin(), reversed.rend(), 0);
+    const std::string graph =
+        fmt::format("%x = input i{}{} %t = permute %x, {} %y = neg %t return %y", bits,
+                    Shape(bits + 1, 2), IntArrayRef(reversed));
+    const Program program = build_program(parse_graph(graph), kCUDA);
+    ASSERT_GT(std::get<Kernel>(program.steps.at(0).work).loop_count(), bits);
+    EXPECT_THAT(compile_graph(graph, GetParam()).at(0).code.cubin, testing::StartsWith("\177ELF"));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, Nvrtc, testing::Values(80, 90), testing::PrintToStringParamName());
+
+TEST(Listings, CudaIsOneFile) {
+  const std::string text = dump(results_of_many_steps(), Stage::kCuda);
+  expect_comments_to_name_functions(text, ") ", "(");
+  EXPECT_TRUE(tool_accepts(WEFT_NVCC " -w -c", ".cu", text));
+}
+
+TEST(Listings, PtxIsOneFile) {
+  const std::string text = dump(results_of_many_steps(), Stage::kPtx);
+  expect_comments_to_name_functions(text, ".entry ", "(");
+  EXPECT_TRUE(tool_accepts(WEFT_NVCC " -cubin -arch=sm_90", ".ptx", text));
+}
 
 TEST(Ptx, NeverContractsAMultiplyAndAnAdd) {
   const Tensor x = sample({64});
