@@ -15,6 +15,8 @@ endif()
 target_compile_options(weft_tests PRIVATE -O0)
 set_source_files_properties(codegen/other_targets_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
+set_source_files_properties(codegen/listings_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")
 set_source_files_properties(tools/weft_opt_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/sample.weft")
 # Those that need a GPU are run by cuda/CMakeLists.txt.
@@ -89,6 +91,8 @@ if(CUDA_HEADERS)
 else()
   message(WARNING "There is no CUDA toolkit, so the CUDA back end is built but not tested.")
 endif()
+
+add_subdirectory(fuzz/kernels)
 
 # No test reads or fills the user's kernel cache.
 get_directory_property(tests TESTS)
