@@ -17,6 +17,7 @@ constexpr double kAboutOnce = 1.1;
 constexpr int kMaxBroadcastCost = 4;
 // Keeps compile time and register pressure in bounds.
 constexpr int kMaxInlinedNodes = 200;
+constexpr int kMaxIndexCopies = 256;
 
 struct Readers {
   double count = 0;  ///< A reader of half the elements counts as a half.
@@ -27,8 +28,24 @@ struct Readers {
 struct Expense {
   int cost = 0;
   int nodes = 0;
-  int loads = 0;  ///< Of buffers about as large as the node itself.
+  int loads = 0;         ///< Of buffers about as large as the node itself.
+  int index_copies = 1;  ///< How often, at most, the index of a load repeats the reader's own.
 };
+
+// A view may have to split a position with `/` and `%`, once for each run of dims that are adjacent
+// in its source. So views on top of each other can make an index grow exponentially.
+int runs_of_dims(const Window& window) {
+  int runs = 0;
+  int64_t adjacent_stride = 0;
+  for (size_t dim = window.sizes.size(); dim-- > 0;) {
+    const int64_t size = window.sizes[dim].hint();
+    const int64_t stride = window.strides[dim].hint();
+    if (size == 1) continue;
+    runs += int{stride != 0 && stride != adjacent_stride};
+    adjacent_stride = stride * size;
+  }
+  return std::max(runs, 1);
+}
 
 bool is_broadcast(const Graph& graph, const Node& node) {
   return node.op == Op::kView &&
@@ -83,7 +100,7 @@ std::vector<Readers> find_readers(const Graph& graph, const std::vector<bool>& s
 
 bool is_worth_storing(const Node& node, const Readers& readers, const Expense& expense) {
   if (node.op == Op::kPatches) return false;
-  if (expense.nodes > kMaxInlinedNodes) return true;
+  if (expense.nodes > kMaxInlinedNodes || expense.index_copies > kMaxIndexCopies) return true;
   if (node.op == Op::kView) return false;
   // A single element is computed outside every loop, so broadcasting it repeats nothing.
   if (readers.repeat_elements && expense.cost > kMaxBroadcastCost && !node.element_count().is(1)) {
@@ -145,7 +162,9 @@ std::vector<bool> choose_stored(const Graph& graph) {
       expense.cost += expenses[operand].cost;
       expense.nodes += expenses[operand].nodes;
       expense.loads += is_broadcast(graph, node) ? 0 : expenses[operand].loads;
+      expense.index_copies = std::max(expense.index_copies, expenses[operand].index_copies);
     }
+    if (node.op == Op::kView) expense.index_copies *= runs_of_dims(node.window);
     if (is_worth_storing(node, readers[id], expense)) stored[id] = true;
     if (stored[id]) expense = {.nodes = 1, .loads = 1};
   }

@@ -138,6 +138,18 @@ TEST(Kernels, TheTailOfATransposedTileMayBeTakenApart) {
   }
 }
 
+// Each round would double the size of a fused load's index.
+TEST(Kernels, ManyShufflesInARowHaveShortIndices) {
+  const Tensor x = sample({6, 10, 7});
+  const auto shuffled = [&](int rounds) {
+    Tensor y = x;
+    for (int round = 0; round < rounds; ++round) y = -y.permute({2, 0, 1}).reshape({6, 10, 7});
+    return y;
+  };
+  ASSERT_LT(dump(shuffled(16), Stage::kLoops).size(), 3 * dump(shuffled(8), Stage::kLoops).size());
+  EXPECT_TRUE(matches_reference([&] { return shuffled(40); }, 0));
+}
+
 // Each function takes a slot in the kernel's table of addresses.
 TEST(Kernels, OneMayCallEveryLibraryFunction) {
   const Tensor x = rand({64}, kFloat64) * 0.8 + 0.1;
