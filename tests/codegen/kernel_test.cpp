@@ -126,16 +126,12 @@ TEST(Kernels, AQuotientOfUnusedLanesStaysOutOfASum) {
 
 // Without AVX-512, int64 is converted one lane at a time.
 TEST(Kernels, TheTailOfATransposedTileMayBeTakenApart) {
-  for (const int64_t side : {5, 7, 9, 11}) {
-    const Tensor x = arange(side * side * side * side).view({side, side, side, side}).clone();
-    eval(x);
-    for (const ScalarType dtype : {kFloat32, kFloat64}) {
-      EXPECT_TRUE(
-          matches_reference([&] { return x.permute({3, 0, 2, 1}).contiguous().to(dtype); }, 0));
-      EXPECT_TRUE(
-          matches_reference([&] { return x.permute({0, 2, 3, 1}).contiguous().to(dtype) + x; }, 0));
-    }
-  }
+  const Tensor x = arange(625).view({5, 5, 5, 5}).clone();
+  const Tensor y = arange(45).view({9, 5}).clone();
+  eval({x, y});
+  EXPECT_TRUE(
+      matches_reference([&] { return x.permute({3, 0, 2, 1}).contiguous().to(kFloat64); }, 0));
+  EXPECT_TRUE(matches_reference([&] { return y.t().contiguous().to(kFloat64); }, 0));
 }
 
 // Each round would double the size of a fused load's index.

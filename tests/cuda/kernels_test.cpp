@@ -143,6 +143,18 @@ TEST_F(CudaKernels, ABiasIsTheMatmulsEpilogue) {
   EXPECT_TRUE(matches_reference([&] { return x.matmul(weight.t()) + x.sum(1, true); }, 1e-5));
 }
 
+TEST_F(CudaKernels, OfTwoDevicesAreListedAsOneUnit) {
+  const Tensor x = sample({64});
+  const std::vector<Tensor> results{x.to(kCPU).exp(), x.to(kCUDA).exp()};
+  for (const auto& [stage, opening] :
+       {std::pair{Stage::kCuda, "using i8"}, {Stage::kLlvm, "target triple"}}) {
+    const std::string text = dump(results, stage);
+    EXPECT_THAT(text, testing::AllOf(HasSubstr("step 0 on cpu"), HasSubstr("step 0 on cuda"),
+                                     HasSubstr(opening)));
+    EXPECT_EQ(text.find(opening), text.rfind(opening));
+  }
+}
+
 TEST(CudaSource, NeedsNoGpu) {
   const Tensor x = sample({64, 64});
   EXPECT_THAT(dump(x.matmul(x).softmax(1), Stage::kCuda),
