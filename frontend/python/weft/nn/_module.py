@@ -126,7 +126,7 @@ class Module:
         """Only a class that overrides `_call_impl` pays for a second call."""
         super().__init_subclass__(**kwargs)
         if cls._call_impl is not Module._call_impl and cls.__call__ is Module.__call__:
-            cls.__call__ = _call_override  # type: ignore[method-assign, assignment]
+            cls.__call__ = _call_override  # type: ignore[method-assign]
 
     def register_forward_pre_hook(
         self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False

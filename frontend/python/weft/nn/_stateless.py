@@ -57,11 +57,12 @@ class Flatten(_Call):
         super().__init__(start_dim=start_dim, end_dim=end_dim)
 
 
-class ReLU(_Call):
-    _function = F.relu
-
+class ReLU(Configured):
     def __init__(self, inplace: bool = False) -> None:
         super().__init__(inplace=inplace)
+
+    def forward(self, input: Tensor) -> Any:
+        return F.relu(input, self.inplace)
 
 
 class LeakyReLU(_Call):
