@@ -1,4 +1,5 @@
 #pragma once
+#include <algorithm>
 #include <concepts>
 #include <cstdint>
 #include <limits>
@@ -80,15 +81,15 @@ class Scalar {
       const auto largest = static_cast<uint64_t>(Limits::max());
       if (is_unsigned_ || integer_ >= 0) return bits <= largest;
       return -bits <= (Limits::is_signed ? largest + 1 : largest);
+    } else if constexpr (sizeof(T) >= sizeof(double)) {
+      return true;
     } else {
-      constexpr double kInfinity = std::numeric_limits<double>::infinity();
-      constexpr double kLargest = std::same_as<T, Half>       ? 0x1.ffcp15
-                                  : std::same_as<T, BFloat16> ? 0x1.fep127
-                                  : std::same_as<T, float>    ? 0x1.fffffep127
-                                                              : kInfinity;
-      const auto x = cast<double>();
-      return kLargest == kInfinity || x == kInfinity || x == -kInfinity ||
-             !(x > kLargest || x < -kLargest);
+      double largest = std::numeric_limits<float>::max();
+      if (std::same_as<T, Half>) largest = 0x1.ffcp15;
+      if (std::same_as<T, BFloat16>) largest = 0x1.fep127;
+      const double size = std::max(cast<double>(), -cast<double>());
+      const bool overflows = size > largest && size < std::numeric_limits<double>::infinity();
+      return !overflows;
     }
   }
   [[noreturn]] void refuse_conversion(bool is_integer, bool is_unsigned, size_t bytes) const;

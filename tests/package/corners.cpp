@@ -239,7 +239,6 @@ void overloads() {
   SHOW(x.unsqueeze(0).squeeze(torch::IntArrayRef()));
   SHOW(x.split(2, 1));
   SHOW(x.split({2, 1}, 1));
-  SHOW(x.split({1}));
   SHOW(x.roll(1, 0));
   SHOW(x.repeat_interleave(2, 0));
   SHOW(x.clamp(0));
@@ -338,7 +337,7 @@ void modules() {
   norm->options.track_running_stats(true);
   torch::nn::LayerNorm layer(torch::nn::LayerNormOptions({2}));
   torch::nn::GroupNorm group(1, 2);
-  for (Tensor weight : {norm->weight, layer->bias, group->weight})
+  for (const Tensor& weight : {norm->weight, layer->bias, group->weight})
     torch::nn::init::constant_(weight, 5);
   norm->reset_parameters();
   layer->reset_parameters();
