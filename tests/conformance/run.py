@@ -13,7 +13,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 CASE_FILES = ["tour_cases.py", "pitfall_cases.py", "model_cases.py", "report_cases.py"]
-CASE_FILES += ["optimiser_cases.py"]
+CASE_FILES += ["numerics_cases.py", "optimiser_cases.py", "protocol_cases.py"]
 OPINFO = ["opinfo.py"]
 CASES = ["cases.py", *CASE_FILES]
 
