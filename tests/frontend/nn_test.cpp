@@ -127,12 +127,12 @@ TEST_F(Modules, RefuseMistakes) {
   EXPECT_ERROR(optim::Adam(net->parameters(), -1), "lr is -1");
 }
 
-TEST_F(Modules, LoadedWeightsAreMappedAndTheFileStaysAsItWas) {
+TEST_F(Modules, MappedWeightsAreNotCopiedAndTheFileStaysAsItWas) {
   save(nn::Linear(300, 300), path);
   const Values saved = values(load(path).tensors["weight"]);
   const nn::Linear layer(300, 300);
   EXPECT_EQ(measure([&] {
-              load(layer, path);
+              layer->load_state_dict(load(path, {.mmap = true}).tensors);
               eval(layer->parameters());
             }).peak_bytes,
             0);
