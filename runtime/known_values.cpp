@@ -49,6 +49,18 @@ std::optional<Range> scan(ScalarType dtype, const void* memory, int64_t begin, i
   });
 }
 
+// The run of elements that a view reaches. A flipped dim goes backwards from the offset.
+std::pair<int64_t, int64_t> span_of(const Layout& window) {
+  if (window.numel() == 0) return {0, 0};
+  int64_t first = window.offset;
+  int64_t last = first;
+  for (int64_t dim = 0; dim < window.rank(); ++dim) {
+    const int64_t reach = (window.sizes[dim] - 1) * window.strides[dim];
+    (reach < 0 ? first : last) += reach;
+  }
+  return {first, last + 1};
+}
+
 bool is_readable(const TraceNode& node) {
   return node.is_evaluated() && !node.failure && node.device.is_cpu();
 }
@@ -80,8 +92,8 @@ std::optional<Range> exact_range_of(const TraceNode& node, std::optional<int64_t
   if (depth == 0 || node.operands.empty()) return std::nullopt;
   const TraceNode& first = *node.operands[0];
   if (operation.op == Op::kView && is_readable(first)) {
-    const Layout window{operation.sizes, operation.strides, operation.offset};
-    return scan(operation.dtype, first.buffer->data(), window.offset, window.end(), exempt);
+    const auto [begin, end] = span_of({operation.sizes, operation.strides, operation.offset});
+    return scan(operation.dtype, first.buffer->data(), begin, end, exempt);
   }
   // A narrowing cast might change the exempt value.
   const bool keeps_values = operation.op != Op::kCast || operation.dtype == kInt64;

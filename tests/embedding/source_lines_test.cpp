@@ -36,7 +36,7 @@ TEST_F(SourceLines, ReachKernelsThroughOperatorsModulesAndGradients) {
 }
 
 TEST_F(SourceLines, ADeferredErrorNamesTheCallAndNotTheRead) {
-  const Tensor picked = ones({3}).index_select(0, tensor({7}));
+  const Tensor picked = ones({3}).index_select(0, tensor({-7}).abs());
   const std::string expected = "index_select at " + place(__LINE__ - 1) + ": index 7";
   EXPECT_ERROR((picked + 1).item(), expected);
 }

@@ -221,5 +221,17 @@ TEST(Journal, AFailureWithNoOpToBlameUndoesTheLatestWritesUntilTheRestRun) {
   EXPECT_EQ(values(x), (Values{3, 3}));
 }
 
+TEST(Recovery, FlippedIndicesAreCheckedWhereTheyLie) {
+  const Tensor table = arange(3);
+  for (const int64_t length : {2, 3, 6}) {
+    Tensor index = arange(length) % 3;
+    eval(index);
+    EXPECT_EQ(table.index_select(0, index.flip(0))[length - 1].item<int64_t>(), 0);
+    index = cat({tensor({3}), index});
+    eval(index);
+    EXPECT_ERROR(eval(table.index_select(0, index.flip(0))), "index 3 is out of range");
+  }
+}
+
 }  // namespace
 }  // namespace weft
