@@ -19,8 +19,9 @@ include(cmake/ccache.cmake)
 
 # Without contraction, the interpreter and constant folding round as generated kernels do.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
-# GCC mistakes the moves of inlined vectors for reads of their unused room.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+# GCC mistakes the moves of inlined vectors for reads of their unused room. It also merges the code of
+# those that differ only in their size, and then warns of the size.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-array-bounds>")
 
 # Clang 19 reports the stable_sort of GCC 12's library as using a deprecated function.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION MATCHES "^19")
@@ -33,27 +34,19 @@ if(WEFT_BUNDLE)
 endif()
 include(cmake/dependencies.cmake)
 
+include(cmake/layers.cmake)
+
+# For tests and tools, which may include anything.
 add_library(weft_internal_headers INTERFACE)
-target_include_directories(weft_internal_headers INTERFACE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_internal_headers INTERFACE fmt::fmt absl::inlined_vector absl::function_ref
-  absl::cleanup)
+target_include_directories(weft_internal_headers INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft_internal_headers INTERFACE weft_basics)
 
-file(GLOB_RECURSE weft_sources CONFIGURE_DEPENDS
-     ir/*.cpp passes/*.cpp codegen/*.cpp runtime/*.cpp frontend/*.cpp)
-list(FILTER weft_sources EXCLUDE REGEX "/frontend/python/[^/]*$")
-add_library(weft_objects OBJECT ${weft_sources})
-set_target_properties(weft_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_compile_options(weft_objects PRIVATE -fno-semantic-interposition)
-target_include_directories(weft_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR}
-  ${ZIP_INCLUDE_DIR})
-target_link_libraries(weft_objects
-  PUBLIC weft_internal_headers ${weft_llvm} ${SLEEF_LIBRARY} Threads::Threads ${ZIP_LIBRARY} ${CMAKE_DL_LIBS}
-  PRIVATE nlohmann_json::nlohmann_json)
-target_link_options(weft_objects INTERFACE LINKER:--build-id,--gc-sections,--as-needed)
-
-# For a shared library that has the objects in it. runtime/outlive_exit.cpp gives the reason for the wrapping.
-function(weft_embed_in target)
-  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:weft_objects>)
+# For a shared library that has the objects in it. support/os/outlive_exit.cpp gives the reason for the wrapping.
+function(weft_embed_in target layers)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:${layers}>)
+  # CMake wants a source of the target's own.
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+  target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/empty.cpp)
   target_link_options(${target} PRIVATE LINKER:--exclude-libs=ALL,-Bsymbolic-functions,-z,nodelete,--wrap=__cxa_atexit)
 endfunction()
 function(weft_export_only target map)
@@ -66,13 +59,14 @@ add_library(weft::weft ALIAS weft)
 target_compile_features(weft PUBLIC cxx_std_20)
 target_include_directories(weft PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-weft_embed_in(weft)
+weft_embed_in(weft weft_objects)
+# So that whoever has built the library can install all of it.
+add_dependencies(weft weft_runtime)
 # A program that uses weft's internals links `weft_internals`, and never weft::weft as well.
 if(WEFT_BUNDLE)
   set(weft_internals weft weft_internal_headers)
 else()
-  set(weft_internals weft_objects)
-  set_target_properties(weft_objects PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  set(weft_internals weft_objects weft_internal_headers)
   weft_export_only(weft ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 endif()
 set_target_properties(weft PROPERTIES

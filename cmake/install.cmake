@@ -1,8 +1,8 @@
-# Installs the library so that find_package(weft) gives weft::weft and weft::torch, and pkg-config the first.
-# Its dependencies are all private.
+# Installs the library so that find_package(weft) gives weft::weft, weft::torch and weft::runtime, and
+# pkg-config the first. The shared library's dependencies are all private.
 include(CMakePackageConfigHelpers)
 set(weft_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
-install(TARGETS weft weft_torch EXPORT weft)
+install(TARGETS weft weft_torch weft_runtime EXPORT weft)
 install(DIRECTORY include/weft TYPE INCLUDE)
 install(EXPORT weft NAMESPACE weft:: FILE weftConfig.cmake DESTINATION ${weft_package_dir})
 write_basic_package_version_file(weftConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -8,15 +8,25 @@ add_library(weft_idx STATIC idx.cpp)
 target_include_directories(weft_idx PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(weft_idx PRIVATE ZLIB::ZLIB fmt::fmt)
 
-# What the programs are made of, for the benchmarks to share.
-add_library(weft_examples STATIC command_line.cpp language/gpt2.cpp language/tokenizer.cpp vision/image.cpp)
-target_link_libraries(weft_examples PUBLIC weft_idx weft::weft fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE CLI11::CLI11 ${PCRE2_LIBRARY} ${STB_LIBRARY})
+add_library(weft_command_line STATIC command_line.cpp)
+target_link_libraries(weft_command_line PUBLIC weft_idx fmt::fmt PRIVATE CLI11::CLI11)
+# CLI11 is slow to optimise, and runs once.
+target_compile_options(weft_command_line PRIVATE -O0)
 
+# scripts/demo builds train_mlp, so that has a library of only the layers that it uses. A program of your own
+# links weft::weft.
+add_library(weft_for_demo SHARED)
+weft_embed_in(weft_for_demo weft_core)
+weft_export_only(weft_for_demo ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 add_executable(train_mlp train_mlp.cpp graph_summary.cpp)
-add_executable(train_cnn train_cnn.cpp)
-add_executable(gpt2 gpt2.cpp)
-add_executable(classify classify.cpp)
-foreach(program train_mlp train_cnn gpt2 classify)
+target_link_libraries(train_mlp PRIVATE weft_command_line weft_for_demo)
+
+# What the other programs are made of, for the benchmarks to share.
+add_library(weft_examples STATIC language/gpt2.cpp language/tokenizer.cpp vision/image.cpp)
+target_link_libraries(weft_examples PUBLIC weft_command_line weft::weft nlohmann_json::nlohmann_json
+  PRIVATE ${PCRE2_LIBRARY} ${STB_LIBRARY})
+
+foreach(program train_cnn gpt2 classify)
+  add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE weft_examples)
 endforeach()

@@ -61,6 +61,8 @@ class Classifier {
       weights_.push_back(weight.uniform_(-bound, bound).requires_grad_());
       means_.push_back(weft::zeros_like(weight));
       squares_.push_back(weft::zeros_like(weight));
+      // So that the first step is the same graph as the rest.
+      weft::eval({weight, means_.back(), squares_.back()});
     }
   }
 

@@ -5,14 +5,14 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "frontend/io/file.h"
-#include "frontend/tensor_impl.h"
+#include "frontend/tensor/tensor_impl.h"
 #include "runtime/inspect/explanation.h"
 #include "runtime/inspect/origins.h"
 #include "runtime/inspect/profile.h"
 #include "runtime/inspect/report.h"
-#include "runtime/pending.h"
-#include "runtime/stage_text.h"
+#include "runtime/inspect/stage_text.h"
+#include "runtime/trace/pending.h"
+#include "support/os/file.h"
 #include "weft/eval.h"
 
 namespace weft {

@@ -3,7 +3,7 @@
 #include <limits>
 #include <ostream>
 
-#include "ir/check.h"
+#include "support/check.h"
 
 namespace weft {
 namespace {

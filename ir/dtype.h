@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/check.h"
+#include "support/check.h"
 #include "weft/scalar_type.h"
 
 namespace weft {

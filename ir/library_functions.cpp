@@ -38,42 +38,56 @@ double poisson(double rate, double seed) {
   }
 }
 
-constexpr LibraryFunction of(Op op, auto function) { return {op, function, function}; }
-#define WEFT_UNARY(op, name) of(Op::op, [](auto x, auto) { return std::name(x); })
-#define WEFT_BINARY(op, name) of(Op::op, [](auto x, auto y) { return std::name(x, y); })
-
-constexpr std::array kFunctions{
-    WEFT_UNARY(kExp, exp),
-    WEFT_UNARY(kLog, log),
-    WEFT_UNARY(kTanh, tanh),
-    WEFT_UNARY(kErf, erf),
-    WEFT_UNARY(kSin, sin),
-    WEFT_UNARY(kCos, cos),
-    WEFT_UNARY(kTan, tan),
-    WEFT_UNARY(kExpm1, expm1),
-    WEFT_UNARY(kLog1p, log1p),
-    WEFT_UNARY(kExp2, exp2),
-    WEFT_UNARY(kLog2, log2),
-    WEFT_UNARY(kLog10, log10),
-    WEFT_UNARY(kAsin, asin),
-    WEFT_UNARY(kAcos, acos),
-    WEFT_UNARY(kAtan, atan),
-    WEFT_UNARY(kSinh, sinh),
-    WEFT_UNARY(kCosh, cosh),
-    WEFT_UNARY(kAsinh, asinh),
-    WEFT_UNARY(kAcosh, acosh),
-    WEFT_UNARY(kAtanh, atanh),
-    WEFT_BINARY(kAtan2, atan2),
-    WEFT_BINARY(kHypot, hypot),
-    WEFT_BINARY(kFmod, fmod),
-    WEFT_BINARY(kPow, pow),
-    of(Op::kPoisson,
-       []<typename T>(T rate, T seed) { return static_cast<T>(poisson(rate, seed)); }),
-};
+// clang-format off
+#define WEFT_LIBRARY_OPS(X) \
+  X(kExp, exp, std::exp(x)) \
+  X(kLog, log, std::log(x)) \
+  X(kTanh, tanh, std::tanh(x)) \
+  X(kErf, erf, std::erf(x)) \
+  X(kSin, sin, std::sin(x)) \
+  X(kCos, cos, std::cos(x)) \
+  X(kTan, tan, std::tan(x)) \
+  X(kExpm1, expm1, std::expm1(x)) \
+  X(kLog1p, log1p, std::log1p(x)) \
+  X(kExp2, exp2, std::exp2(x)) \
+  X(kLog2, log2, std::log2(x)) \
+  X(kLog10, log10, std::log10(x)) \
+  X(kAsin, asin, std::asin(x)) \
+  X(kAcos, acos, std::acos(x)) \
+  X(kAtan, atan, std::atan(x)) \
+  X(kSinh, sinh, std::sinh(x)) \
+  X(kCosh, cosh, std::cosh(x)) \
+  X(kAsinh, asinh, std::asinh(x)) \
+  X(kAcosh, acosh, std::acosh(x)) \
+  X(kAtanh, atanh, std::atanh(x)) \
+  X(kAtan2, atan2, std::atan2(x, y)) \
+  X(kHypot, hypot, std::hypot(x, y)) \
+  X(kFmod, fmod, std::fmod(x, y)) \
+  X(kPow, pow, std::pow(x, y)) \
+  X(kPoisson, poisson, poisson(x, y))
+// clang-format on
 
 }  // namespace
 
-std::span<const LibraryFunction> library_functions() { return kFunctions; }
+// Kernels call these by name, so a linker finds them as the JIT does.
+#define WEFT_DEFINE_AS(Number, name, formula)                   \
+  extern "C" Number name(Number x, [[maybe_unused]] Number y) { \
+    return static_cast<Number>(formula);                        \
+  }
+#define WEFT_DEFINE(op, name, formula)              \
+  WEFT_DEFINE_AS(float, weft_##name##_f32, formula) \
+  WEFT_DEFINE_AS(double, weft_##name##_f64, formula)
+WEFT_LIBRARY_OPS(WEFT_DEFINE)
+
+extern "C" int64_t weft_pow_i64(int64_t base, int64_t exponent) {
+  return integer_power(base, exponent);
+}
+
+std::span<const LibraryFunction> library_functions() {
+#define WEFT_ROW(op, name, formula) LibraryFunction{Op::op, weft_##name##_f32, weft_##name##_f64},
+  static constexpr std::array kFunctions{WEFT_LIBRARY_OPS(WEFT_ROW)};
+  return kFunctions;
+}
 
 int64_t integer_power(int64_t base, int64_t exponent) {
   if (exponent < 0 && base != 1 && base != -1) return 0;

@@ -1,5 +1,5 @@
 // Maths functions on one element. The interpreter calls them all, and generated kernels call those
-// that have no inline form.
+// that have no inline form, by names such as `weft_sinh_f32`.
 #pragma once
 #include <span>
 

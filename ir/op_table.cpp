@@ -2,7 +2,8 @@
 
 #include <limits>
 
-#include "ir/check.h"
+#include "ir/graph/shape_rule.h"
+#include "support/check.h"
 
 namespace weft {
 
@@ -46,12 +47,10 @@ Literal identity_of(Op fold, ScalarType dtype) {
 }
 
 ScalarType elementwise_dtype(Op op, ArrayRef<ScalarType> operands, ScalarType chosen) {
-  if (op == Op::kWhere) {
-    WEFT_CHECK(operands[0] == kBool, "where: the condition is {}, not bool", operands[0]);
-    operands = operands.slice(1);
-  }
-  const ScalarType dtype = operands[0];
-  for (const ScalarType other : operands) {
+  WEFT_CHECK(op != Op::kWhere || operands[0] == kBool, "where: the condition is {}, not bool",
+             operands[0]);
+  const ScalarType dtype = operands[op == Op::kWhere ? 1 : 0];
+  for (const ScalarType other : operands.slice(op == Op::kWhere ? 1 : 0)) {
     WEFT_CHECK(other == dtype, "{}: operands are {} and {}; cast one of them", op, dtype, other);
   }
   WEFT_CHECK(accepts(op_def(op).domain, dtype), "{}: not defined for {}", op, dtype);
@@ -59,8 +58,7 @@ ScalarType elementwise_dtype(Op op, ArrayRef<ScalarType> operands, ScalarType ch
     WEFT_CHECK(dtype == kInt64 && (chosen == kInt64 || chosen == kFloat32 || chosen == kFloat64),
                "random: takes int64 operands and gives int64, float32 or float64");
   }
-  if (chooses_dtype(op)) return chosen;
-  return is_comparison(op) ? kBool : dtype;
+  return chooses_dtype(op) ? chosen : result_dtype(op, [&](size_t k) { return operands[k]; });
 }
 
 }  // namespace weft

@@ -2,12 +2,13 @@
 
 #include <set>
 
-#include "ir/check.h"
-#include "ir/lock.h"
+#include "support/check.h"
+#include "support/lock.h"
 
 namespace weft {
 namespace {
 
+// They are never freed, so generated names must not grow them without end.
 constexpr size_t kMaxOrigins = 1'000'000;
 
 // Of the well-formed character that the text starts with, or 0.

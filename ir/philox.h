@@ -7,6 +7,7 @@
 
 namespace weft::philox {
 
+// The standard Philox-4x32-10.
 inline constexpr int kRounds = 10;
 inline constexpr std::array<uint32_t, 2> kMultipliers{0xD2511F53, 0xCD9E8D57};
 inline constexpr std::array<uint32_t, 2> kKeySteps{0x9E3779B9, 0xBB67AE85};

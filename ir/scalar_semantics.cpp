@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "ir/check.h"
 #include "ir/library_functions.h"
 #include "ir/philox.h"
+#include "support/check.h"
 
 namespace weft {
 namespace {

@@ -3,20 +3,20 @@
 #include <array>
 #include <atomic>
 
-#include "ir/check.h"
-#include "passes/chain_steps.h"
-#include "passes/decompose.h"
-#include "passes/lower.h"
-#include "passes/lower_convolutions.h"
-#include "passes/merge_duplicates.h"
-#include "passes/plan_memory.h"
-#include "passes/prepare_for_cuda.h"
-#include "passes/remove_copies.h"
-#include "passes/separate_outputs.h"
-#include "passes/simplify.h"
-#include "passes/unroll_reductions.h"
-#include "passes/widen_halves.h"
-#include "passes/write_pieces.h"
+#include "passes/fusion/lower.h"
+#include "passes/graph/decompose.h"
+#include "passes/graph/lower_convolutions.h"
+#include "passes/graph/merge_duplicates.h"
+#include "passes/graph/prepare_for_cuda.h"
+#include "passes/graph/remove_copies.h"
+#include "passes/graph/separate_outputs.h"
+#include "passes/graph/simplify.h"
+#include "passes/graph/unroll_reductions.h"
+#include "passes/graph/widen_halves.h"
+#include "passes/graph/write_pieces.h"
+#include "passes/program/chain_steps.h"
+#include "passes/program/plan_memory.h"
+#include "support/check.h"
 
 namespace weft {
 namespace {

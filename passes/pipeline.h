@@ -2,7 +2,7 @@
 #pragma once
 #include <string_view>
 
-#include "ir/program.h"
+#include "ir/program/program.h"
 #include "passes/fusion/fuse.h"
 #include "weft/device.h"
 

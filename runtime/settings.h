@@ -1,25 +1,14 @@
-// The `WEFT_*` environment variables, each read once. A bad value is an `Error` at every use, until
-// it is put right.
+// The `WEFT_*` environment variables of the compiler, each read once.
 #pragma once
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "weft/error.h"
+#include "support/environment.h"
 #include "weft/runtime.h"
 
 namespace weft {
 
-/// A variable, or a name that stands for a setting, has a bad value.
-class BadSetting : public Error {
- public:
-  using Error::Error;
-};
-
-inline constexpr int kMaxThreads = 1024;
-
-/// `WEFT_NUM_THREADS`, or the cores that the process may use.
-int default_thread_count();
 /// `WEFT_CACHE_DIR`, or the user's cache folder; empty if there is none.
 std::string cache_folder();
 /// `WEFT_OPTIMIZE`: whether kernels skip the quick tier.

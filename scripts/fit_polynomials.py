@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints codegen/llvm/polynomials.h: the coefficients of the inline maths functions.
+"""Prints codegen/cpu/llvm/polynomials.h: the coefficients of the inline maths functions.
 
 Each polynomial minimises the error that it causes in its function's result, by Lawson's
 reweighted least squares on Chebyshev nodes. Needs mpmath.

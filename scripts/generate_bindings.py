@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the Python module's bindings and type stubs from the two tables of ops."""
+"""Writes the Python module's bindings and type stubs from the tables of ops."""
 
 import argparse
 import json
@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from op_table import RESULTS, TYPES, Op, Parameter, read_table
+from op_table import RESULTS, ROOT, TYPES, Op, Parameter, read_families, read_table
 
-ROOT = Path(__file__).resolve().parent.parent
 # What one `options` parameter is in Python, in the order that `Arguments::options` expects.
 OPTIONS = tuple(
     Parameter(name, kind, optional=True, default="None", keyword_only=True)
@@ -63,12 +62,13 @@ def argument(parameter: Parameter, names: list[str]) -> str:
 
 def thunk(form: str, op: Op) -> str:
     """The body of a function from `Arguments` to a Python object."""
-    if op.body:
-        body = op.body.replace("$", op.name.removeprefix("_"))
-    elif op.is_function:
-        body = f"weft::{op.name}({', '.join(p.name for p in op.parameters)})"
+    callee = op.callee or (f"weft::{op.name}" if op.is_function else f".{op.name}")
+    callee = callee.replace("$", op.name.removeprefix("_"))
+    if callee.startswith("."):
+        body = f"self{callee}({', '.join(p.name for p in op.without_self)})"
     else:
-        body = f"self.{op.name}({', '.join(p.name for p in op.without_self)})"
+        operands = op.parameters[:: -1 if "swapped" in op.tags else 1]
+        body = f"{callee}({', '.join(p.name for p in operands)})"
     if op.result in ("Pair", "Triple"):
         body = f"std::apply([](auto... parts) {{ return std::vector{{parts...}}; }}, {body})"
     parameters = [
@@ -76,7 +76,7 @@ def thunk(form: str, op: Op) -> str:
         for p in op.parameters
     ]
     names = [p.name for p in slots(form, op)]
-    declared = ", ".join(f"[[maybe_unused]] {p.cpp_type} {p.name}" for p in parameters)
+    declared = ", ".join(f"{p.cpp_type} {p.name}" for p in parameters)
     given = ", ".join(argument(p, names) for p in parameters)
     result = f"{body}; return nb::none();" if op.result == "None" else f"return to_python({body});"
     return f"return []({declared}) -> nb::object {{ {result} }}({given});"
@@ -167,8 +167,8 @@ def main() -> None:
     parser.add_argument("stubs", type=Path)
     paths = parser.parse_args()
     callables: dict[Key, list[Op]] = {}
-    for table in ("frontend/ops/table.txt", "frontend/python/table.txt"):
-        for row in read_table(ROOT / table):
+    for table in (*read_families().values(), read_table(ROOT / "frontend/python/table.txt")):
+        for row in table:
             for form, op in forms(row):
                 if form == "Property":  # it takes the place of a method of its name
                     callables.pop(("Method", op.name), None)

@@ -1,8 +1,12 @@
-"""Reads the tables of ops: frontend/ops/table.txt describes their format."""
+"""Reads the tables of ops: frontend/ops/README.md describes their format."""
 
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+# The folders of frontend/ops that have a table, in the order that their rows are tried.
+FAMILIES = ("creation", "shape", "indexing", "elementwise", "reductions", "linalg", "nn")
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ RESULTS = {
     "Triple": Type("std::tuple<Tensor, Tensor, Tensor>", "tuple[Tensor, Tensor, Tensor]"),
     "bool": Type("bool", "builtins.bool"),
 }
-ROW = re.compile(r"([\w /]+)\((.*?)\)(?: -> (.+?))?((?: @\w+)*)(?: := (.+))?")
+ROW = re.compile(r"([\w /]+)\((.*?)\)(?: -> (.+?))?((?: @\w+)*)(?: := ([\w.:$]+))?")
 PARAMETER = re.compile(r"(\*?)(\w+)(?:: (\w+)(\??))?(?: = (.+))?")
 
 
@@ -77,7 +81,7 @@ class Op:
     parameters: tuple[Parameter, ...]
     result: str
     tags: frozenset[str]
-    body: str | None  # in the Python table: a C++ expression
+    callee: str | None  # in the Python table: the C++ function, or `.method`, that it calls
 
     @property
     def is_method(self) -> bool:
@@ -121,7 +125,7 @@ def read_table(path: Path) -> list[Op]:
         if line.startswith("["):
             section = line.strip("[]")
         elif match := ROW.fullmatch(line):
-            names, parameters, result, tags, body = match.groups()
+            names, parameters, result, tags, callee = match.groups()
             for spellings in (group.split("/") for group in names.split()):
                 for name in spellings:
                     op = Op(
@@ -131,7 +135,7 @@ def read_table(path: Path) -> list[Op]:
                         parse_parameters(parameters),
                         result or "Tensor",
                         frozenset(re.findall(r"\w+", tags)),
-                        body,
+                        callee,
                     )
                     ops.append(op)
                     if "inplace" in op.tags:
@@ -139,3 +143,7 @@ def read_table(path: Path) -> list[Op]:
         elif line and not line.startswith("#"):
             raise ValueError(f"{path}:{number}: cannot read this row")
     return ops
+
+
+def read_families() -> dict[str, list[Op]]:
+    return {name: read_table(ROOT / "frontend/ops" / name / "table.txt") for name in FAMILIES}

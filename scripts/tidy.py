@@ -10,6 +10,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -39,6 +40,13 @@ def files_read(build: Path) -> dict[str, list[Path]]:
     return result
 
 
+def without_precompiled(words: list[str]) -> list[str]:
+    """A command's flags. Clang cannot read GCC's precompiled header, and without it a file must
+    include all that it needs."""
+    flags = " ".join(map(shlex.quote, words[1 : words.index("-o")]))
+    return shlex.split(re.sub(r"-include \S*cmake_pch\S*|-fpch-preprocess", "", flags))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
@@ -58,17 +66,18 @@ def main() -> int:
             return True
         # Clang reports GCC 12's own library as using deprecated functions.
         flags = ["-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
-        command = [TIDY, "-p", str(build), "--quiet", *(f"--extra-arg={x}" for x in flags)]
-        result = subprocess.run([*command, entry["file"]], capture_output=True, text=True)
+        command = [TIDY, "--quiet", entry["file"], "--", *without_precompiled(words), *flags]
+        result = subprocess.run(command, cwd=build, capture_output=True, text=True)
         if result.returncode != 0:
             print(result.stdout + result.stderr, flush=True)
             return False
         marker.touch()
         return True
 
-    # nanobind's own sources are built here too.
+    # nanobind's own sources are built here too, and some that CMake writes.
     entries = json.loads((build / "compile_commands.json").read_text())
     entries = [entry for entry in entries if Path(entry["file"]).is_relative_to(ROOT)]
+    entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(passes, entries)).count(False)
     print(f"clang-tidy: {failures} of {len(entries)} files have warnings")

@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <system_error>
 
-#include "ir/graph_text.h"
-#include "ir/text_reader.h"
+#include "ir/text/graph_text.h"
+#include "ir/text/text_reader.h"
 
 namespace weft {
 namespace {

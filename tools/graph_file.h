@@ -1,7 +1,7 @@
 #pragma once
 #include <string>
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace weft {
 

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <map>
 
 #include "frontend/io/elements.h"
-#include "ir/graph_text.h"
+#include "ir/text/graph_text.h"
 #include "runtime/inspect/wording.h"
-#include "runtime/interpreter.h"
-#include "runtime/pending.h"
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
+#include "runtime/reference/interpreter.h"
+#include "runtime/trace/pending.h"
 #include "weft/functions.h"
 #include "weft/serialize.h"
 
@@ -92,6 +93,7 @@ void record_and_run(const Graph& graph, const Buffers& inputs) {
   for (const NodeId output : graph.outputs) ++readers[output];
   std::vector<NodeRef> values;
   values.reserve(graph.nodes.size());
+  std::map<NodeId, NodeRefs> tuples;
   auto input = inputs.begin();
   for (const Node& node : graph.nodes) {
     NodeRefs operands;
@@ -99,6 +101,13 @@ void record_and_run(const Graph& graph, const Buffers& inputs) {
       operands.push_back(--readers[id] == 0 ? std::move(values[id]) : values[id]);
     if (node.op == Op::kInput) {
       values.push_back(evaluated_node(node.type.dtype, hints(node.type.shape), *input++));
+    } else if (gives_tuple(node.op)) {
+      tuples[static_cast<NodeId>(values.size())] =
+          record_tuple(to_operation(node), std::move(operands), node.type.parts);
+      values.emplace_back();
+      continue;
+    } else if (node.op == Op::kResult) {
+      values.push_back(tuples[node.operands[0]][node.result.value]);
     } else {
       values.push_back(node.op == Op::kChecked ? operands[0]
                                                : record(to_operation(node), std::move(operands)));

@@ -5,13 +5,13 @@
 #include <cstdio>
 #include <iostream>
 
-#include "ir/graph_text.h"
-#include "passes/autodiff/differentiate.h"
+#include "ir/text/graph_text.h"
+#include "passes/transforms/differentiate.h"
 #include "runtime/inspect/picture.h"
 #include "runtime/inspect/report.h"
+#include "runtime/inspect/stage_text.h"
 #include "runtime/inspect/wording.h"
 #include "runtime/settings.h"
-#include "runtime/stage_text.h"
 #include "tools/graph_file.h"
 #include "tools/run_graph.h"
 #include "weft/serialize.h"

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ir/check.h"
+#include "support/check.h"
 
 namespace weft::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "codegen/cuda/prelude.h"
-#include "ir/check.h"
+#include "support/check.h"
 
 namespace weft::cuda {
 namespace {

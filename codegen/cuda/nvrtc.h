@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "codegen/shared_library.h"
+#include "support/os/shared_library.h"
 
 namespace weft::cuda {
 

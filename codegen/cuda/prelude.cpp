@@ -1,7 +1,7 @@
 #include "codegen/cuda/prelude.h"
 
-#include "ir/check.h"
 #include "ir/philox.h"
+#include "support/check.h"
 
 namespace weft::cuda {
 namespace {

@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "codegen/sweeps.h"
-#include "ir/check.h"
-#include "passes/prepare_for_cuda.h"
+#include "passes/graph/prepare_for_cuda.h"
+#include "support/check.h"
 
 namespace weft::cuda {
 namespace {
@@ -18,7 +18,9 @@ constexpr int kSpreadLanes = 4;
 constexpr int kMaxCostOfLanes = 1600;
 // About half the threads that a large GPU keeps resident.
 constexpr int64_t kEnoughThreads = int64_t{1} << 17;
+// Half the most threads that a block may have, which leaves each 128 registers.
 constexpr int kMaxMembers = 512;
+// With fewer, a thread would spend longer on the reduction across threads than on its own part.
 constexpr int64_t kStepsPerMember = 4;
 // Squares of 8-byte elements then fit the 48 KB of shared memory that a block gets unasked.
 constexpr size_t kMaxTransposedLoads = 4;
@@ -63,8 +65,8 @@ class Scheduler {
     return count;
   }
   int64_t sweep_length() const {
-    return std::max<int64_t>(
-        count_of(schedule_.swept_loops) / (kernel_.shared_loop ? extent(0) : 1), 1);
+    return std::max<int64_t>(count_of(schedule_.swept_loops) / (kernel_.split_loop ? extent(0) : 1),
+                             1);
   }
   bool is_contiguous(const Instruction& access, int loop) const {
     const std::optional<Size> stride = stride_along(access.index, loop, placements_);
@@ -93,7 +95,7 @@ class Scheduler {
     const bool only_spreads = schedule_.swept_loops.empty();
     std::optional<int> best;
     int best_score = 0;
-    for (int loop = kernel_.shared_loop ? 1 : 0; loop < kernel_.loop_count(); ++loop) {
+    for (int loop = kernel_.split_loop ? 1 : 0; loop < kernel_.loop_count(); ++loop) {
       if (kernel_.loops[loop].serial && !only_spreads && scatter() != nullptr) continue;
       int score = 0;
       for (int id = 0; id < kernel_.size(); ++id) {
@@ -119,7 +121,7 @@ class Scheduler {
     const int64_t length = sweep_length();
     if (!kernel_.is_ordered()) {
       move_to_end(schedule_.swept_loops, fastest);
-      if ((kernel_.shared_loop || !try_packing(fastest)) && length >= int64_t{kSpreadLanes} * kWarp)
+      if ((kernel_.split_loop || !try_packing(fastest)) && length >= int64_t{kSpreadLanes} * kWarp)
         schedule_.lanes = affordable(kSpreadLanes);
     }
     const int64_t steps = (length + schedule_.lanes - 1) / schedule_.lanes;
@@ -236,16 +238,14 @@ class Scheduler {
 
 Schedule choose_schedule(const Step& step) { return Scheduler(step).choose(); }
 
-int64_t block_count(const Kernel& kernel, const Schedule& schedule,
-                    std::span<const int64_t> symbols) {
-  int64_t count = 1;
+Grid grid_of(const Kernel& kernel, const Schedule& schedule) {
+  Grid grid{.chunks_per_block = schedule.is_tiled() ? 1 : schedule.rows_per_block(),
+            .threads_per_block = schedule.threads};
   for (size_t k = 0; k < schedule.row_loops.size(); ++k) {
-    const int64_t extent = kernel.loops[schedule.row_loops[k]].extent.evaluate(symbols);
     const bool is_in_squares = schedule.is_tiled() && k + 2 >= schedule.row_loops.size();
-    count *= is_in_squares ? (extent + kWarp - 1) / kWarp : extent;
+    grid.axes.push_back({kernel.loops[schedule.row_loops[k]].extent, is_in_squares ? kWarp : 1});
   }
-  return schedule.is_tiled() ? count
-                             : (count + schedule.rows_per_block() - 1) / schedule.rows_per_block();
+  return grid;
 }
 
 std::string to_string(const Schedule& schedule) {

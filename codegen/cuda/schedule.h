@@ -1,13 +1,13 @@
 #pragma once
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "ir/program.h"
+#include "ir/program/scheduled_program.h"
 
 namespace weft::cuda {
 
+/// The threads that run in lockstep, on every NVIDIA GPU.
 inline constexpr int kWarp = 32;
 
 /// How a kernel's loops fall on a GPU's threads. It is chosen for the hints, and correct for any
@@ -41,8 +41,7 @@ struct Schedule {
 /// For a kernel step of a program that was built for CUDA.
 Schedule choose_schedule(const Step& step);
 
-int64_t block_count(const Kernel& kernel, const Schedule& schedule,
-                    std::span<const int64_t> symbols);
+Grid grid_of(const Kernel& kernel, const Schedule& schedule);
 
 std::string to_string(const Schedule& schedule);
 

@@ -1,7 +1,7 @@
 #include "codegen/cuda/sort_source.h"
 
 #include "codegen/cuda/expressions.h"
-#include "ir/check.h"
+#include "support/check.h"
 
 namespace weft::cuda {
 namespace {

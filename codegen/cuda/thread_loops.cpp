@@ -28,7 +28,7 @@ std::string ThreadLoops::size(const Size& size) {
 // Of a shared loop, that of one piece.
 std::string ThreadLoops::extent(int loop) {
   const Size& whole = kernel_.loops[loop].extent;
-  if (loop != kernel_.shared_loop) return size(whole);
+  if (loop != kernel_.split_loop) return size(whole);
   const Size& pieces = kernel_.loops[0].extent;
   return fmt::format("({} / {})", size(whole + pieces - 1), size(pieces));
 }
@@ -37,8 +37,8 @@ std::string ThreadLoops::count_of(std::span<const int> loops) {
   Size count = 1;
   std::string piece;
   for (const int loop : loops) {
-    if (loop == kernel_.shared_loop) piece = extent(loop) + " * ";
-    count = count * (loop == kernel_.shared_loop ? 1 : kernel_.loops[loop].extent);
+    if (loop == kernel_.split_loop) piece = extent(loop) + " * ";
+    count = count * (loop == kernel_.split_loop ? 1 : kernel_.loops[loop].extent);
   }
   return piece + size(count);
 }
@@ -132,7 +132,7 @@ void ThreadLoops::enter_sweep() {
   lines_.add("const Index step = first + member * {};",
              is_along && schedule_.lanes_are_packed ? schedule_.lanes : 1);
   step_is_live_ = enter(schedule_.swept_loops, "step", is_along, schedule_.members);
-  if (const std::optional<int> loop = kernel_.shared_loop) {
+  if (const std::optional<int> loop = kernel_.split_loop) {
     const std::string position =
         fmt::format("{} * {} + {}", counters_[0], extent(*loop), counters_[*loop]);
     const std::string whole = size(kernel_.loops[*loop].extent);

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "codegen/cuda/schedule.h"
-#include "ir/check.h"
+#include "support/check.h"
 
 namespace weft::cuda {
 

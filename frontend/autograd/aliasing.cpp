@@ -1,7 +1,7 @@
 #include "frontend/autograd/aliasing.h"
 
-#include "frontend/tensor_undo.h"
-#include "ir/check.h"
+#include "frontend/tensor/tensor_undo.h"
+#include "support/check.h"
 #include "weft/autograd.h"
 
 namespace weft {

@@ -1,6 +1,6 @@
 // Histories of tensors that share memory: a write through one view changes what all the others are.
 #pragma once
-#include "frontend/tensor_impl.h"
+#include "frontend/tensor/tensor_impl.h"
 
 namespace weft {
 

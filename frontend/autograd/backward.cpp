@@ -5,12 +5,12 @@
 #include <mutex>
 
 #include "frontend/autograd/tape.h"
-#include "frontend/tensor_impl.h"
-#include "frontend/tensor_undo.h"
-#include "ir/check.h"
+#include "frontend/tensor/tensor_impl.h"
+#include "frontend/tensor/tensor_undo.h"
 #include "runtime/inspect/profile.h"
-#include "runtime/journal.h"
-#include "runtime/pending.h"
+#include "runtime/trace/journal.h"
+#include "runtime/trace/pending.h"
+#include "support/check.h"
 #include "weft/autograd.h"
 
 namespace weft {

@@ -4,7 +4,7 @@
 
 #include "frontend/autograd/aliasing.h"
 #include "frontend/ops/broadcast.h"
-#include "ir/check.h"
+#include "support/check.h"
 #include "weft/functions.h"
 
 namespace weft::detail {
@@ -47,8 +47,7 @@ CustomCall::List CustomCall::apply(const std::string& name, const List& argument
 
 HistoryRef CustomCall::output_history(const HistoryRef& self, size_t number) const {
   const auto& [dtype, sizes, device] = outputs_[number];
-  Operation operation{
-      .op = Op::kCustom, .dtype = real_type(dtype), .sizes = sizes, .literal = {number}};
+  Operation operation{Op::kCustom, real_type(dtype), sizes, ResultNumber{static_cast<int>(number)}};
   if (isComplexType(dtype)) operation.sizes.push_back(2);
   HistoryRef history = HistoryRef::make(std::move(operation));
   history->edges.push_back({self, {}, kFloat32, {}});

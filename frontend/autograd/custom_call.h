@@ -1,7 +1,7 @@
 #pragma once
 #include <map>
 
-#include "frontend/variable.h"
+#include "frontend/tensor/variable.h"
 #include "weft/custom_function.h"
 
 namespace weft::detail {

@@ -20,6 +20,14 @@ HistoryRef view_history(const HistoryRef& source, const Layout& window) {
   return history;
 }
 
+HistoryRef part_history(const HistoryRef& tuple, int number, const Operation& part) {
+  if (!isFloatingType(part.dtype)) return {};
+  HistoryRef history =
+      HistoryRef::make(Operation{Op::kResult, part.dtype, part.sizes, ResultNumber{number}});
+  history->edges.push_back({tuple, {}, tuple->operation.dtype, {}});
+  return history;
+}
+
 // The outer history collects the gradient on the copy's device, where its hooks expect it.
 HistoryRef transfer_history(const HistoryRef& source, Device origin) {
   const Layout whole = Layout::contiguous(source->operation.sizes);
@@ -30,8 +38,7 @@ HistoryRef transfer_history(const HistoryRef& source, Device origin) {
 
 HistoryRef update_history(ScalarType dtype, const Dims& sizes, HistoryRef before,
                           const Layout& window, HistoryRef written) {
-  HistoryRef history =
-      HistoryRef::make(Operation{Op::kUpdate, dtype, sizes, window.strides, window.offset});
+  HistoryRef history = HistoryRef::make(update_operation(dtype, sizes, window));
   history->edges.push_back({std::move(before), {}, dtype, sizes});
   history->edges.push_back({std::move(written), {}, dtype, window.sizes});
   return history;

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/trace.h"
+#include "runtime/trace/trace.h"
 #include "weft/tensor.h"
 
 namespace weft {
@@ -33,7 +33,8 @@ struct History final : RefCounted<History> {
 
   Operation operation;
   absl::InlinedVector<Edge, 2> edges;
-  NodeRef saved_result;
+  /// Several only for a tuple.
+  absl::InlinedVector<NodeRef, 1> saved_results;
   /// The tensor whose `grad()` gets this gradient: a leaf, or one that retains it.
   std::weak_ptr<detail::TensorImpl> receiver;
   std::vector<std::function<Tensor(const Tensor&)>> hooks;
@@ -46,12 +47,15 @@ struct History final : RefCounted<History> {
   /// The device to which the gradient is moved when it reaches this history.
   std::optional<Device> moves_to;
   /// Set on the `custom` history of a call. Each output has one more, with the call as its operand
-  /// and its own number as `literal`.
+  /// and its own `ResultNumber`.
   std::shared_ptr<detail::CustomCall> call;
 };
 
 /// The history of what `window` shows of `source`, whose elements are counted in row-major order.
 HistoryRef view_history(const HistoryRef& source, const Layout& window);
+/// The history of a part of `tuple`, whose value is `part`.
+HistoryRef part_history(const HistoryRef& tuple, int number, const Operation& part);
+
 /// The history of a copy, on another device, of a value that is on `origin`.
 HistoryRef transfer_history(const HistoryRef& source, Device origin);
 /// The history of a value of `sizes` that had `before` until `window` was given `written`.

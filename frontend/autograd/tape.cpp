@@ -1,28 +1,14 @@
 #include "frontend/autograd/tape.h"
 
 #include "frontend/autograd/custom_call.h"
-#include "ir/check.h"
 #include "runtime/inspect/origins.h"
+#include "support/check.h"
 
 namespace weft {
 namespace {
 
 Type type_of_dims(ScalarType dtype, IntArrayRef sizes) {
   return {dtype, Shape(sizes.begin(), sizes.end())};
-}
-
-Node to_node(const History& history) {
-  const Operation& operation = history.operation;
-  Node node{.op = operation.op,
-            .type = type_of_dims(operation.dtype, operation.sizes),
-            .axes = operation.axes};
-  if (operation.op == Op::kView || operation.op == Op::kUpdate) {
-    const Dims& shown = operation.op == Op::kView ? operation.sizes : history.edges[1].sizes;
-    node.window = {to_shape(shown), to_shape(operation.strides), operation.offset};
-  }
-  if (kind_of(operation.op) == OpKind::kSliding)
-    node.slides = to_slides(to_shape(operation.strides));
-  return node;
 }
 
 }  // namespace
@@ -48,7 +34,9 @@ Tape::Tape(std::span<const HistoryRef> roots) {
 }
 
 void Tape::append_history(History& history) {
-  Node node = to_node(history);
+  const Operation& operation = history.operation;
+  Node node =
+      to_node(operation, operation.op == Op::kUpdate ? history.edges[1].sizes : operation.sizes);
   for (const History::Edge& edge : history.edges) {
     if (edge.source) {
       node.operands.push_back(node_of_.at(edge.source.get()));
@@ -104,7 +92,7 @@ Variable Tape::gradient_of(const HistoryRef& history) const {
 void Tape::release_saved_values() {
   for (History* history : used_saved_values_) {
     if (history->is_reusable) continue;
-    history->saved_result = {};
+    history->saved_results.clear();
     if (history->call) history->call->release();
     for (History::Edge& edge : history->edges) edge.saved = {};
   }
@@ -128,7 +116,14 @@ Value Tape::adopt_saved(const NodeRef& saved, const HistoryRef& history, History
 NodeId Tape::append(Node node) {
   Variables operands;
   for (const NodeId operand : node.operands) operands.push_back(variables_[operand]);
-  variables_.push_back(record_op(to_operation(node), operands));
+  if (gives_tuple(node.op)) {
+    tuples_[static_cast<NodeId>(variables_.size())] = call_routine(node.op, operands, node.options);
+    variables_.emplace_back();
+  } else if (node.op == Op::kResult) {
+    variables_.push_back(tuples_.at(node.operands[0])[node.result.value]);
+  } else {
+    variables_.push_back(record_op(to_operation(node), operands));
+  }
   types_.push_back(std::move(node.type));
   return static_cast<NodeId>(variables_.size()) - 1;
 }
@@ -144,7 +139,7 @@ Value Tape::custom_gradient(NodeId node, int position, Value grad) {
   History& history = *history_at_[node];
   if (!history.call) {
     const History& call = *history.edges[0].source;
-    Variable& total = calls_[&call].of_outputs[history.operation.literal.bits];
+    Variable& total = calls_[&call].of_outputs[history.operation.get<ResultNumber>().value];
     total = total.value ? total + variables_[grad.id] : variables_[grad.id];
     return constant({call.operation.dtype, {}}, 0);
   }
@@ -157,9 +152,12 @@ Value Tape::custom_gradient(NodeId node, int position, Value grad) {
   return gradient.value ? adopt(gradient) : Value{};
 }
 
-Value Tape::result(NodeId node) {
+Value Tape::result(NodeId node, int number) {
   History& history = *history_at_[node];
-  return adopt_saved(history.saved_result, HistoryRef(&history), history);
+  const NodeRef saved = history.saved_results.empty() ? NodeRef() : history.saved_results[number];
+  HistoryRef own(&history);
+  if (saved && gives_tuple(history.operation.op)) own = part_history(own, number, saved->operation);
+  return adopt_saved(saved, own, history);
 }
 
 }  // namespace weft

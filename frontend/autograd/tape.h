@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "frontend/variable.h"
-#include "passes/autodiff/differentiate.h"
+#include "frontend/tensor/variable.h"
+#include "passes/transforms/differentiate.h"
 
 namespace weft {
 
@@ -38,7 +38,7 @@ class Tape final : private Builder, private Primals {
   const Type& type_of(NodeId id) const override { return types_[id]; }
   NodeId append(Node node) override;
   Value operand(NodeId node, int position) override;
-  Value result(NodeId node) override;
+  Value result(NodeId node, int number) override;
   Value custom_gradient(NodeId node, int position, Value grad) override;
 
   // The forward graph. An operand without a history is an input node with a null entry here.
@@ -62,6 +62,7 @@ class Tape final : private Builder, private Primals {
   // The values being built.
   std::vector<Variable> variables_;
   std::vector<Type> types_;
+  std::map<NodeId, Variables> tuples_;
 };
 
 }  // namespace weft

@@ -3,8 +3,8 @@
 
 #include "frontend/autograd/aliasing.h"
 #include "frontend/autograd/custom_call.h"
-#include "frontend/ops/ops.h"
-#include "frontend/tensor_undo.h"
+#include "frontend/ops/shape/generated/definitions.h"
+#include "frontend/tensor/tensor_undo.h"
 
 namespace weft {
 namespace {
@@ -52,11 +52,11 @@ const Tensor& Tensor::grad() const { return impl_of(*this).grad; }
 
 Tensor& Tensor::mutable_grad() const { return impl_of(*this).grad; }
 
-Tensor Ops::detach(const Tensor& self) {
+Tensor ShapeOps::detach(const Tensor& self) {
   return make_alias(self, layout_of(self), self.scalar_type());
 }
 
-Tensor& Ops::detach_(const Tensor& self) {
+Tensor& ShapeOps::detach_(const Tensor& self) {
   WEFT_CHECK(!impl_of(self).base, "cannot detach a view in place. Use detach().");
   make_leaf(self, false);
   return chain(self);

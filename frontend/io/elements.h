@@ -5,8 +5,8 @@
 #include <bit>
 #include <cstring>
 
-#include "frontend/io/file.h"
-#include "frontend/tensor_impl.h"
+#include "frontend/tensor/tensor_impl.h"
+#include "support/os/file.h"
 #include "weft/serialize.h"
 
 namespace weft::io {

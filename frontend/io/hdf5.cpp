@@ -3,6 +3,7 @@
 
 #include "frontend/io/formats.h"
 #include "frontend/io/hdf5_library.h"
+#include "frontend/io/limits.h"
 
 namespace weft::io {
 namespace {
@@ -20,10 +21,14 @@ constexpr int kDataSet = 5;
 constexpr int kSoftLink = 1;
 constexpr int kVirtualLayout = 3;
 constexpr int kUtf8 = 1;
+// The format's own limit.
 constexpr int kMaxDims = 32;
 
+// Linked groups can multiply a small file's paths without end.
 constexpr int64_t kMaxRepeatedPaths = 1'000'000;
+// The size of the library's cache of chunks.
 constexpr int64_t kChunkBytes = int64_t{1} << 20;
+// The default of h5py.
 constexpr unsigned kDeflateLevel = 4;
 constexpr size_t kHalfBias = 15;
 constexpr size_t kFloatBias = 127;

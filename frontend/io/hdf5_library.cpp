@@ -1,6 +1,6 @@
 #include "frontend/io/hdf5_library.h"
 
-#include "ir/check.h"
+#include "support/check.h"
 
 namespace weft::io::hdf5 {
 namespace {

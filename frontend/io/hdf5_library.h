@@ -4,7 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include "codegen/shared_library.h"
+#include "support/os/shared_library.h"
 #include "weft/scalar_type.h"
 
 namespace weft::io::hdf5 {

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "frontend/io/limits.h"
 #include "frontend/io/structure.h"
 #include "frontend/io/tensor_notes.h"
 #include "frontend/ops/arguments.h"
-#include "runtime/thread_pool.h"
+#include "runtime/device/thread_pool.h"
 
 namespace weft::io {
 namespace {

@@ -1,4 +1,5 @@
 #include "frontend/io/structure.h"
+#include "frontend/io/limits.h"
 
 #include <nlohmann/json.hpp>
 

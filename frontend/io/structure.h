@@ -2,7 +2,7 @@
 // weft/_structure.py turns it into Python's objects.
 #pragma once
 #include "frontend/io/formats.h"
-#include "frontend/io/pickle.h"
+#include "frontend/io/pytorch/pickle.h"
 
 namespace weft::io {
 

@@ -2,7 +2,7 @@
 // format lacks, or is a view. Every entry still has all its own elements, so a reader that knows
 // nothing of the notes gets the right values under every name. docs/files.md describes the JSON.
 #pragma once
-#include "frontend/io/file.h"
+#include "support/os/file.h"
 #include "weft/ordered_dict.h"
 #include "weft/tensor.h"
 

@@ -2,7 +2,8 @@
 
 #include <zip.h>
 
-#include "ir/check.h"
+#include "frontend/io/limits.h"
+#include "support/check.h"
 
 namespace weft::io {
 namespace {
@@ -118,6 +119,7 @@ void write_zip(const std::vector<ZipEntry>& entries, const OutputFile& file, Zip
     check(source != nullptr);
     const int64_t index = zip_file_add(archive.get(), entry.name.c_str(), source, ZIP_FL_ENC_UTF_8);
     if (index < 0) zip_source_free(source);
+    // The default of zlib.
     constexpr int kUsualLevel = 6;
     check(index >= 0 && zip_set_file_compression(archive.get(), index,
                                                  options.compress ? ZIP_CM_DEFLATE : ZIP_CM_STORE,

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "frontend/io/file.h"
+#include "support/os/file.h"
 
 struct zip;
 

@@ -5,8 +5,6 @@
 namespace weft::nn::functional {
 namespace {
 
-constexpr std::array<std::string_view, 4> kPadModes{"constant", "reflect", "replicate", "circular"};
-
 Tensor finish(const Tensor& input, const Tensor& result, const auto& options) {
   return options.inplace() && !result.is_same(input) ? input.copy_(result) : result;
 }
@@ -129,8 +127,7 @@ Tensor adaptive_avg_pool2d(const Tensor& input, const AdaptiveAvgPool2dFuncOptio
 }
 
 Tensor pad(const Tensor& input, const PadFuncOptions& options) {
-  return weft::pad(input, options.pad(), kPadModes.at(static_cast<size_t>(options.mode())),
-                   options.value());
+  return weft::pad(input, options.pad(), pad_mode_name(options.mode()), options.value());
 }
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const MSELossFuncOptions& options) {

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "frontend/nn/rules.h"
-#include "ir/check.h"
+#include "support/check.h"
 #include "weft/functions.h"
 
 namespace weft::nn {

@@ -1,23 +1,16 @@
 #include "weft/nn/layers.h"
 
 #include "frontend/nn/rules.h"
-#include "ir/check.h"
 #include "weft/factories.h"
-#include "weft/nn/init.h"
 
 namespace weft::nn {
 namespace {
 
-// The weight has the shape [first, second / groups, kernel...].
-void add_filters(auto& module, int64_t first, int64_t second) {
+void add_filters(auto& module, bool transposed) {
   const auto& options = module.options;
-  WEFT_CHECK(
-      options.groups() > 0 && first % options.groups() == 0 && second % options.groups() == 0,
-      "{} groups do not divide {} input and {} output channels", options.groups(),
-      options.in_channels(), options.out_channels());
-  std::vector<int64_t> sizes{first, second / options.groups()};
-  sizes.insert(sizes.end(), options.kernel_size()->begin(), options.kernel_size()->end());
-  module.weight = module.register_parameter("weight", weft::empty(sizes));
+  module.weight = module.register_parameter(
+      "weight", weft::empty(filter_sizes(options.in_channels(), options.out_channels(),
+                                         options.groups(), options.kernel_size(), transposed)));
   if (options.bias())
     module.bias = module.register_parameter("bias", empty(options.out_channels()));
   module.reset_parameters();
@@ -26,11 +19,6 @@ void add_filters(auto& module, int64_t first, int64_t second) {
 void add_scale_and_shift(auto& module, IntArrayRef sizes) {
   module.weight = module.register_parameter("weight", ones(sizes));
   module.bias = module.register_parameter("bias", zeros(sizes));
-}
-
-void reset_scale_and_shift(const auto& module) {
-  if (module.weight.defined()) init::ones_(module.weight);
-  if (module.bias.defined()) init::zeros_(module.bias);
 }
 
 }  // namespace
@@ -45,7 +33,7 @@ void LinearImpl::reset_parameters() const { reset_weights(weight, bias); }
 
 template <size_t kDims>
 ConvImpl<kDims>::ConvImpl(const ConvOptions<kDims>& options) : options(options) {
-  add_filters(*this, options.out_channels(), options.in_channels());
+  add_filters(*this, false);
 }
 
 template <size_t kDims>
@@ -63,14 +51,10 @@ Tensor ConvImpl<kDims>::forward(const Tensor& input) const {
                   .groups(options.groups());
   Tensor padded = input;
   if (options.padding_mode() != kZeros) {
-    std::vector<int64_t> sides;
-    for (size_t dim = kDims; dim-- > 0;) {
-      const int64_t both = options.padding().is_same
-                               ? (*options.dilation())[dim] * ((*options.kernel_size())[dim] - 1)
-                               : 2 * (*options.padding().sides)[dim];
-      sides.insert(sides.end(), {both / 2, both - both / 2});
-    }
-    padded = functional::pad(input, functional::PadFuncOptions(sides).mode(options.padding_mode()));
+    const OptionalIntArrayRef sides =
+        options.padding().is_same ? OptionalIntArrayRef() : IntArrayRef(options.padding().sides);
+    padded = pad_for_filters(input, sides, options.kernel_size(), options.dilation(),
+                             pad_mode_name(options.padding_mode()));
     call.padding(0);
   }
   if constexpr (kDims == 1) {
@@ -84,7 +68,7 @@ template class ConvImpl<1>;
 template class ConvImpl<2>;
 
 ConvTranspose2dImpl::ConvTranspose2dImpl(const ConvTranspose2dOptions& options) : options(options) {
-  add_filters(*this, options.in_channels(), options.out_channels());
+  add_filters(*this, true);
 }
 
 void ConvTranspose2dImpl::reset_parameters() const { reset_weights(weight, bias); }
@@ -99,10 +83,7 @@ EmbeddingImpl::EmbeddingImpl(const EmbeddingOptions& options) : options(options)
   reset_parameters();
 }
 
-void EmbeddingImpl::reset_parameters() const {
-  init::normal_(weight);
-  if (options.padding_idx()) init::zeros_(weight.detach()[*options.padding_idx()]);
-}
+void EmbeddingImpl::reset_parameters() const { reset_embedding(weight, options.padding_idx()); }
 
 Tensor EmbeddingImpl::forward(const Tensor& indices) const {
   return look_up(indices, weight, options.padding_idx(), options.max_norm(), options.norm_type(),
@@ -113,13 +94,13 @@ LayerNormImpl::LayerNormImpl(const LayerNormOptions& options) : options(options)
   if (options.elementwise_affine()) add_scale_and_shift(*this, options.normalized_shape());
 }
 
-void LayerNormImpl::reset_parameters() const { reset_scale_and_shift(*this); }
+void LayerNormImpl::reset_parameters() const { reset_scale_and_shift(weight, bias); }
 
 GroupNormImpl::GroupNormImpl(const GroupNormOptions& options) : options(options) {
   if (options.affine()) add_scale_and_shift(*this, options.num_channels());
 }
 
-void GroupNormImpl::reset_parameters() const { reset_scale_and_shift(*this); }
+void GroupNormImpl::reset_parameters() const { reset_scale_and_shift(weight, bias); }
 
 BatchNormImpl::BatchNormImpl(const BatchNormOptions& options, int64_t image_dims)
     : options(options), image_dims_(image_dims) {
@@ -131,32 +112,20 @@ BatchNormImpl::BatchNormImpl(const BatchNormOptions& options, int64_t image_dims
 }
 
 void BatchNormImpl::reset_running_stats() const {
-  if (!options.track_running_stats()) return;
-  running_mean.zero_();
-  running_var.fill_(1);
-  num_batches_tracked.zero_();
+  if (options.track_running_stats())
+    nn::reset_running_stats(running_mean, running_var, num_batches_tracked);
 }
 
 void BatchNormImpl::reset_parameters() const {
   reset_running_stats();
-  reset_scale_and_shift(*this);
+  reset_scale_and_shift(weight, bias);
 }
 
 Tensor BatchNormImpl::forward(const Tensor& input) const {
-  WEFT_CHECK_AS(ValueError,
-                input.dim() == image_dims_ + 2 || (image_dims_ == 1 && input.dim() == 2),
-                "BatchNorm{}d: the input has shape {}, but must have {} dims", image_dims_,
-                input.sizes(), image_dims_ == 1 ? "2 or 3" : "4");
-  const bool tracks = options.track_running_stats() && running_mean.defined();
-  const bool observes = is_training() || !tracks;
-  if (observes) check_batch(input);
-  double momentum = options.momentum().value_or(0);
-  if (is_training() && tracks) {
-    num_batches_tracked += 1;
-    if (!options.momentum()) momentum = 1 / num_batches_tracked.item<double>();
-  }
-  return batch_norm(input, weight, bias, running_mean, running_var, observes, momentum,
-                    options.eps(), false);
+  check_image_dims(input, image_dims_);
+  return normalize_batch(input, weight, bias, running_mean, running_var, num_batches_tracked,
+                         is_training(), options.track_running_stats(), options.momentum(),
+                         options.eps());
 }
 
 }  // namespace weft::nn

@@ -6,12 +6,10 @@
 #include <set>
 
 #include "frontend/nn/rules.h"
-#include "frontend/tensor_impl.h"
+#include "frontend/tensor/tensor_impl.h"
 #include "weft/autograd.h"
-#include "weft/serialize.h"
 
-namespace weft {
-namespace nn {
+namespace weft::nn {
 namespace {
 
 std::vector<Tensor> distinct(const TensorMap& tensors) {
@@ -48,6 +46,7 @@ void convert(const Module& module, std::optional<Device> device, std::optional<S
 }
 
 std::string some_of(const char* label, std::vector<std::string> names) {
+  // A message with more names would hide its cause.
   constexpr size_t kMostShown = 8;
   const size_t count = names.size();
   names.resize(std::min(count, kMostShown));
@@ -221,19 +220,4 @@ std::ostream& operator<<(std::ostream& out, const Module& module) {
   return out;
 }
 
-}  // namespace nn
-
-void save(const nn::Module& module, const std::filesystem::path& path) {
-  save(module.state_dict(), path);
-}
-
-void load(nn::Module& module, const std::filesystem::path& path) {
-  const TensorMap state = load(path).tensors;
-  try {
-    module.load_state_dict(state);
-  } catch (const Error& error) {
-    WEFT_FAIL("load: {:?}: {}", path.native(), error.what());
-  }
-}
-
-}  // namespace weft
+}  // namespace weft::nn

@@ -2,21 +2,14 @@
 
 #include <cmath>
 
-#include "frontend/tensor_impl.h"
-#include "frontend/tensor_undo.h"
-#include "runtime/journal.h"
+#include "frontend/tensor/tensor_impl.h"
+#include "frontend/tensor/tensor_undo.h"
 #include "weft/autograd.h"
 #include "weft/factories.h"
 #include "weft/functions.h"
+#include "weft/nn/init.h"
 
 namespace weft::nn {
-namespace {
-
-// The next read then runs the whole step, so each step is the same graph, whether or not its
-// parameters have ever been in memory.
-void finish_update(const Tensor& parameter) { make_due(*impl_of(parameter).storage); }
-
-}  // namespace
 
 Tensor look_up(const Tensor& input, const Tensor& weight, std::optional<int64_t> padding_idx,
                std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq) {
@@ -35,59 +28,83 @@ void check_batch(const Tensor& input) {
       input.sizes());
 }
 
-void reset_weights(const Tensor& weight, const Tensor& bias) {
+void reset_weights(const Tensor& weight, const MaybeTensor& bias) {
   const int64_t inputs = weight.numel() == 0 ? 0 : weight.numel() / weight.size(0);
   const double bound = inputs == 0 ? 0 : 1 / std::sqrt(inputs);
   weight.detach().uniform_(-bound, bound);
   if (bias.defined()) bias.detach().uniform_(-bound, bound);
 }
 
-void check_option(std::string_view name, double number) {
-  WEFT_CHECK_AS(ValueError, number >= 0 || name == "dampening", "{} is {}, but cannot be negative",
-                name, number);
-  WEFT_CHECK_AS(ValueError, number < 1 || !name.starts_with("betas"),
-                "{} is {}, but must be below 1", name, number);
+// It is [first, second / groups, kernel...].
+Dims filter_sizes(int64_t in_channels, int64_t out_channels, int64_t groups,
+                  IntArrayRef kernel_size, bool transposed) {
+  WEFT_CHECK_AS(ValueError, groups > 0 && in_channels % groups == 0 && out_channels % groups == 0,
+                "{} groups do not divide {} input and {} output channels", groups, in_channels,
+                out_channels);
+  Dims sizes = transposed ? Dims{in_channels, out_channels / groups}
+                          : Dims{out_channels, in_channels / groups};
+  sizes.insert(sizes.end(), kernel_size.begin(), kernel_size.end());
+  return sizes;
 }
 
-void sgd_update(const Tensor& parameter, const Tensor& gradient, const Tensor& velocity,
-                bool is_first, double lr, double momentum, double dampening, double weight_decay,
-                bool nesterov) {
-  const NoGradGuard no_grad;
-  Tensor step = weight_decay == 0 ? gradient : gradient.add(parameter, weight_decay);
-  if (momentum != 0) {
-    const Tensor& next =
-        is_first ? velocity.copy_(step) : velocity.mul_(momentum).add_(step, 1 - dampening);
-    step = nesterov ? step.add(next, momentum) : next;
+Tensor pad_for_filters(const Tensor& input, OptionalIntArrayRef padding, IntArrayRef kernel_size,
+                       IntArrayRef dilation, std::string_view mode) {
+  WEFT_CHECK_AS(ValueError,
+                padding.value_or(dilation).size() == kernel_size.size() &&
+                    dilation.size() == kernel_size.size(),
+                "the padding and dilation must have a number for each dim of the kernel {}",
+                kernel_size);
+  Dims sides;
+  for (size_t dim = kernel_size.size(); dim-- > 0;) {
+    const int64_t both = padding ? 2 * (*padding)[dim] : dilation[dim] * (kernel_size[dim] - 1);
+    sides.insert(sides.end(), {both / 2, both - both / 2});
   }
-  finish_update(parameter.add_(step, -lr));
+  return pad(input, sides, mode);
 }
 
-int64_t count_step(const Tensor& steps) {
-  const double count = steps.item<double>() + 1;
-  steps.copy_(tensor(count, steps.scalar_type()));
-  return static_cast<int64_t>(count);
+std::string_view pad_mode_name(PadMode mode) {
+  constexpr std::array<std::string_view, 4> kNames{"constant", "reflect", "replicate", "circular"};
+  return kNames.at(static_cast<size_t>(mode));
 }
 
-// The parts of a complex number are parameters of their own.
-void adam_update(const Tensor& parameter, const Tensor& gradient, const AdamMoments& moments,
-                 int64_t step, double lr, double beta1, double beta2, double eps,
-                 double weight_decay, bool decoupled) {
-  const NoGradGuard no_grad;
-  const auto parts = [](const Tensor& x) { return x.is_complex() ? view_as_real(x) : x; };
-  const Tensor weights = parts(parameter);
-  Tensor slope = parts(gradient);
-  if (weight_decay != 0 && decoupled) weights.mul_(1 - lr * weight_decay);
-  if (weight_decay != 0 && !decoupled) slope = slope.add(weights, weight_decay);
-  const Tensor mean = parts(moments.mean).mul_(beta1).add_(slope, 1 - beta1);
-  Tensor square = parts(moments.square).mul_(beta2).addcmul_(slope, slope, 1 - beta2);
-  if (moments.largest_square.defined()) {
-    const Tensor largest = parts(moments.largest_square);
-    square = largest.copy_(maximum(largest, square));
+void reset_embedding(const Tensor& weight, std::optional<int64_t> padding_idx) {
+  init::normal_(weight);
+  clear_padding_row(weight, padding_idx);
+}
+
+void clear_padding_row(const Tensor& weight, std::optional<int64_t> padding_idx) {
+  if (padding_idx) weight.detach()[*padding_idx].zero_();
+}
+
+void reset_scale_and_shift(const MaybeTensor& weight, const MaybeTensor& bias) {
+  if (weight.defined()) init::ones_(weight);
+  if (bias.defined()) init::zeros_(bias);
+}
+
+void reset_running_stats(const MaybeTensor& mean, const MaybeTensor& var,
+                         const MaybeTensor& count) {
+  if (!mean.defined()) return;
+  mean.zero_();
+  var.fill_(1);
+  count.zero_();
+}
+
+void check_image_dims(const Tensor& input, int64_t image_dims) {
+  WEFT_CHECK_AS(ValueError, input.dim() == image_dims + 2 || (image_dims == 1 && input.dim() == 2),
+                "BatchNorm{}d: the input has shape {}, but must have {}{} dims", image_dims,
+                input.sizes(), image_dims == 1 ? "2 or " : "", image_dims + 2);
+}
+
+Tensor normalize_batch(const Tensor& input, const MaybeTensor& weight, const MaybeTensor& bias,
+                       const MaybeTensor& mean, const MaybeTensor& var, const MaybeTensor& count,
+                       bool training, bool tracks, std::optional<double> momentum, double eps) {
+  if (training && tracks && count.defined()) {
+    count.add_(1);
+    if (!momentum) momentum = 1 / count.item<double>();
   }
-  const auto count = static_cast<double>(step);
-  weights.addcdiv_(mean, square.sqrt() / std::sqrt(1 - std::pow(beta2, count)) + eps,
-                   -lr / (1 - std::pow(beta1, count)));
-  finish_update(parameter);
+  const bool observes = training || !tracks || (!mean.defined() && !var.defined());
+  if (observes) check_batch(input);
+  return batch_norm(input, weight, bias, mean, var, observes, momentum.value_or(0), eps, false);
 }
 
 void clear_gradients(TensorList parameters, bool set_to_none) {

@@ -1,8 +1,17 @@
-// The rules of `nn.functional` and of the optimisers that C++ and Python share.
+// The rules of the layers and of `nn.functional`. The modules of C++ and of Python are shells that
+// hold the options and tensors, and call these.
 #pragma once
+#include "ir/layout.h"
+#include "weft/nn/options.h"
 #include "weft/tensor.h"
 
 namespace weft::nn {
+
+/// A tensor that a layer may lack. C++ leaves that undefined, and Python has None.
+struct MaybeTensor : Tensor {
+  MaybeTensor(Tensor tensor = {}) : Tensor(std::move(tensor)) {}
+  MaybeTensor(const std::optional<Tensor>& tensor) : Tensor(tensor.value_or(Tensor())) {}
+};
 
 /// `embedding`, with a padding index that may count from the end.
 Tensor look_up(const Tensor& input, const Tensor& weight, std::optional<int64_t> padding_idx,
@@ -12,28 +21,32 @@ Tensor look_up(const Tensor& input, const Tensor& weight, std::optional<int64_t>
 void check_batch(const Tensor& input);
 
 /// Draws the initial values of a linear or convolutional layer, which may have no bias.
-void reset_weights(const Tensor& weight, const Tensor& bias);
+void reset_weights(const Tensor& weight, const MaybeTensor& bias);
 
-/// Refuses a value that makes no sense for an optimiser's option.
-void check_option(std::string_view name, double number);
+/// The shape of a convolutional layer's weight.
+Dims filter_sizes(int64_t in_channels, int64_t out_channels, int64_t groups,
+                  IntArrayRef kernel_size, bool transposed);
+/// Pads a convolutional layer's input in one of `pad`'s modes, so that the convolution itself need
+/// not. No `padding` means "same".
+Tensor pad_for_filters(const Tensor& input, OptionalIntArrayRef padding, IntArrayRef kernel_size,
+                       IntArrayRef dilation, std::string_view mode);
+std::string_view pad_mode_name(PadMode mode);
 
-/// `velocity` is needed only with a momentum. What it holds before the first update does not
-/// matter.
-void sgd_update(const Tensor& parameter, const Tensor& gradient, const Tensor& velocity,
-                bool is_first, double lr, double momentum, double dampening, double weight_decay,
-                bool nesterov);
+void reset_embedding(const Tensor& weight, std::optional<int64_t> padding_idx);
+void clear_padding_row(const Tensor& weight, std::optional<int64_t> padding_idx);
 
-/// Adds 1 to a count of steps, and gives the new count. It leaves no work pending.
-int64_t count_step(const Tensor& steps);
+/// For the layers that normalise.
+void reset_scale_and_shift(const MaybeTensor& weight, const MaybeTensor& bias);
+void reset_running_stats(const MaybeTensor& mean, const MaybeTensor& var, const MaybeTensor& count);
 
-struct AdamMoments {
-  Tensor mean, square;
-  Tensor largest_square;  ///< Only for AMSGrad.
-};
-/// `step` counts from 1. AdamW's weight decay is `decoupled` from the moments.
-void adam_update(const Tensor& parameter, const Tensor& gradient, const AdamMoments& moments,
-                 int64_t step, double lr, double beta1, double beta2, double eps,
-                 double weight_decay, bool decoupled);
+/// Refuses an input that is not a batch of images with so many dims.
+void check_image_dims(const Tensor& input, int64_t image_dims);
+/// A batch-norm layer's forward pass. The running statistics are used if it `tracks` them and is
+/// not training. Otherwise they move: by `momentum` or, with none, so as to average all batches
+/// alike.
+Tensor normalize_batch(const Tensor& input, const MaybeTensor& weight, const MaybeTensor& bias,
+                       const MaybeTensor& mean, const MaybeTensor& var, const MaybeTensor& count,
+                       bool training, bool tracks, std::optional<double> momentum, double eps);
 
 void clear_gradients(TensorList parameters, bool set_to_none);
 

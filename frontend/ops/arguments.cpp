@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/check.h"
-#include "runtime/cuda/driver.h"
+#include "runtime/device/cuda/driver.h"
+#include "support/check.h"
 
 namespace weft {
 

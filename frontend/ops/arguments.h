@@ -1,7 +1,7 @@
 // Checks that many ops make of their arguments.
 #pragma once
-#include "ir/graph.h"
-#include "runtime/layout.h"
+#include "ir/graph/graph.h"
+#include "ir/layout.h"
 #include "weft/tensor.h"
 
 namespace weft {

@@ -3,8 +3,8 @@
 #include <forward_list>
 
 #include "frontend/ops/arguments.h"
-#include "frontend/tensor_impl.h"
-#include "ir/check.h"
+#include "frontend/tensor/tensor_impl.h"
+#include "support/check.h"
 
 namespace weft {
 

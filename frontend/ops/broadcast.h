@@ -1,7 +1,7 @@
 #pragma once
 #include <initializer_list>
 
-#include "frontend/variable.h"
+#include "frontend/tensor/variable.h"
 
 namespace weft {
 

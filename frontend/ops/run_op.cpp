@@ -1,12 +1,12 @@
 #include "frontend/ops/run_op.h"
 
 #include "frontend/ops/write.h"
-#include "frontend/tensor_impl.h"
-#include "ir/check.h"
-#include "runtime/cuda/driver.h"
+#include "frontend/tensor/tensor_impl.h"
+#include "runtime/device/cuda/driver.h"
 #include "runtime/inspect/origins.h"
 #include "runtime/inspect/profile.h"
-#include "runtime/pending.h"
+#include "runtime/trace/pending.h"
+#include "support/check.h"
 
 namespace weft {
 namespace {

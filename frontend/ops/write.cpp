@@ -3,7 +3,7 @@
 
 #include "frontend/autograd/aliasing.h"
 #include "frontend/ops/broadcast.h"
-#include "frontend/ops/ops.h"
+#include "frontend/ops/shape/generated/definitions.h"
 
 namespace weft {
 namespace {
@@ -49,7 +49,7 @@ Variable fill_value(const Operand& value, ScalarType dtype, IntArrayRef sizes) {
   return read_on(*tensor, RecordOn::device()).cast(dtype).expand(sizes);
 }
 
-Tensor& Ops::copy_(const Tensor& self, const Tensor& other, bool non_blocking) {
+Tensor& ShapeOps::copy_(const Tensor& self, const Tensor& other, bool non_blocking) {
   WEFT_CHECK(self.sizes() == broadcast_sizes(self.sizes(), other.sizes()),
              "a source of shape {} does not broadcast to shape {}", other.sizes(), self.sizes());
   check_no_partial_overlap(self, other);
@@ -58,7 +58,7 @@ Tensor& Ops::copy_(const Tensor& self, const Tensor& other, bool non_blocking) {
       read_on(other, self.device(), non_blocking).cast(self.scalar_type()).expand(self.sizes()));
 }
 
-Tensor& Ops::fill_(const Tensor& self, const Operand& value) {
+Tensor& ShapeOps::fill_(const Tensor& self, const Operand& value) {
   TensorImpl& impl = impl_of(self);
   // Elements that share memory all get the same value, so one of each will do.
   for (int64_t dim = 0; dim < self.dim(); ++dim) {
@@ -77,8 +77,10 @@ Tensor& Ops::fill_(const Tensor& self, const Operand& value) {
   return write(self, fill_value(value, impl.dtype, self.sizes()));
 }
 
-Tensor& Ops::zero_(const Tensor& self) { return fill_(self, 0); }
+Tensor& ShapeOps::zero_(const Tensor& self) { return fill_(self, 0); }
 
-Tensor Ops::fill(const Tensor& self, const Operand& value) { return fill_(clone(self), value); }
+Tensor ShapeOps::fill(const Tensor& self, const Operand& value) {
+  return fill_(clone(self), value);
+}
 
 }  // namespace weft

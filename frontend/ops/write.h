@@ -1,5 +1,5 @@
 #pragma once
-#include "frontend/variable.h"
+#include "frontend/tensor/variable.h"
 
 namespace weft {
 

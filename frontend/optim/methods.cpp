@@ -1,6 +1,5 @@
 // SGD, Adam and AdamW.
-#include "frontend/nn/rules.h"
-#include "ir/check.h"
+#include "frontend/optim/rules.h"
 #include "weft/functions.h"
 #include "weft/optim.h"
 
@@ -31,9 +30,7 @@ void SGDOptions::visit(const Visit& each) {
 
 SGD::SGD(const std::vector<OptimizerParamGroup>& groups, const SGDOptions& defaults)
     : Optimizer(groups, checked(defaults)) {
-  WEFT_CHECK_AS(ValueError,
-                !defaults.nesterov() || (defaults.momentum() > 0 && defaults.dampening() == 0),
-                "SGD: nesterov needs a momentum, and no dampening");
+  if (defaults.nesterov()) nn::check_nesterov(defaults.momentum(), defaults.dampening());
 }
 
 void SGD::update(const Tensor& parameter, const OptimizerOptions& options, State& state) {

@@ -4,16 +4,14 @@
 #include <set>
 
 #include "frontend/nn/rules.h"
-#include "frontend/tensor_impl.h"
-#include "runtime/journal.h"
-#include "runtime/pending.h"
+#include "frontend/tensor/tensor_impl.h"
+#include "runtime/trace/journal.h"
+#include "runtime/trace/pending.h"
 #include "weft/autograd.h"
 #include "weft/factories.h"
 #include "weft/optim.h"
-#include "weft/serialize.h"
 
-namespace weft {
-namespace optim {
+namespace weft::optim {
 namespace {
 
 std::string option_name(size_t group, const char* option) {
@@ -161,19 +159,4 @@ void Optimizer::load_state_dict(const TensorMap& state) {
   *states_ = std::move(states);
 }
 
-}  // namespace optim
-
-void save(const optim::Optimizer& optimizer, const std::filesystem::path& path) {
-  save(optimizer.state_dict(), path);
-}
-
-void load(optim::Optimizer& optimizer, const std::filesystem::path& path) {
-  const TensorMap state = load(path).tensors;
-  try {
-    optimizer.load_state_dict(state);
-  } catch (const Error& error) {
-    WEFT_FAIL("load: {:?}: {}", path.native(), error.what());
-  }
-}
-
-}  // namespace weft
+}  // namespace weft::optim

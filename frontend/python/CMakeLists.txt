@@ -6,9 +6,10 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${PROJECT_BINARY_DIR}/python/weft)
 set(scripts ${PROJECT_SOURCE_DIR}/scripts)
 file(MAKE_DIRECTORY ${package})
+file(GLOB op_tables ../ops/*/table.txt)
 add_custom_command(OUTPUT bindings.inc ${package}/_core.pyi
   COMMAND ${Python_EXECUTABLE} -B ${scripts}/generate_bindings.py bindings.inc ${package}/_core.pyi
-  DEPENDS ${scripts}/generate_bindings.py ${scripts}/op_table.py ../ops/table.txt table.txt
+  DEPENDS ${scripts}/generate_bindings.py ${scripts}/op_table.py ${op_tables} table.txt
           core.pyi.in)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -23,7 +24,8 @@ if(WEFT_BUNDLE)
   set_target_properties(_core PROPERTIES SUFFIX .abi3.so)
   target_link_libraries(_core PRIVATE ${weft_internals})
 else()
-  weft_embed_in(_core)
+  weft_embed_in(_core weft_objects)
+  target_link_libraries(_core PRIVATE weft_internal_headers)
 endif()
 weft_export_only(_core ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # A RUNPATH would hide the interpreter's own libraries. conda's PyTorch needs its newer libstdc++, and

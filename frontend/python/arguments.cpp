@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ir/check.h"
+#include "support/check.h"
 
 namespace weft::python {
 namespace {

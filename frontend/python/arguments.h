@@ -4,7 +4,7 @@
 #include <span>
 
 #include "frontend/python/objects.h"
-#include "runtime/layout.h"
+#include "ir/layout.h"
 
 namespace weft::python {
 
@@ -81,6 +81,7 @@ class Arguments {
   TensorOptions options(size_t first) const;
 
  private:
+  // As many as the longest row has.
   static constexpr size_t kMaxParameters = 12;
   std::array<nb::handle, kMaxParameters> slots_;
   nb::object gathered_;  // The loose items of a variadic parameter.

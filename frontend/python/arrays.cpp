@@ -1,7 +1,7 @@
 #include "frontend/python/arrays.h"
 
 #include "frontend/ops/arguments.h"
-#include "frontend/tensor_impl.h"
+#include "frontend/tensor/tensor_impl.h"
 
 namespace weft::python {
 namespace {

@@ -1,6 +1,6 @@
 #include "frontend/python/autograd.h"
 
-#include "frontend/tensor_impl.h"
+#include "frontend/tensor/tensor_impl.h"
 
 namespace weft::python {
 namespace {

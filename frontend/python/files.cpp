@@ -6,7 +6,7 @@
 
 #include "frontend/io/formats.h"
 #include "frontend/python/gil.h"
-#include "ir/check.h"
+#include "support/check.h"
 
 namespace weft::python {
 namespace {

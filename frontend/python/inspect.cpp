@@ -3,8 +3,8 @@
 #include <nanobind/stl/string.h>
 
 #include "frontend/python/files.h"
-#include "ir/check.h"
 #include "runtime/inspect/origins.h"
+#include "support/check.h"
 #include "weft/inspect.h"
 
 namespace weft::python {

@@ -9,8 +9,8 @@
 #include "frontend/python/gil.h"
 #include "frontend/python/inspect.h"
 #include "frontend/python/protocols.h"
-#include "runtime/evaluate.h"
 #include "runtime/settings.h"
+#include "runtime/trace/evaluate.h"
 
 namespace weft::python {
 namespace {

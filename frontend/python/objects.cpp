@@ -7,7 +7,7 @@
 
 #include <nanobind/stl/string.h>
 
-#include "frontend/tensor_impl.h"
+#include "frontend/tensor/tensor_impl.h"
 
 namespace weft::python {
 namespace {

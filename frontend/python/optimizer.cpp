@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "frontend/python/gil.h"
-#include "runtime/journal.h"
-#include "runtime/pending.h"
+#include "runtime/trace/journal.h"
+#include "runtime/trace/pending.h"
 
 namespace weft::python {
 namespace {

@@ -4,13 +4,14 @@
 
 #include "frontend/python/arguments.h"
 #include "frontend/python/sequences.h"
-#include "frontend/tensor_impl.h"
+#include "frontend/tensor/tensor_impl.h"
 
 namespace weft::python {
 namespace {
 
 using indexing::TensorIndex;
 
+// Far past any use, and small enough for products of settings to fit.
 constexpr int64_t kMaxPrintSetting = 1000000;
 PrintOptions current_print_options;
 
@@ -93,7 +94,8 @@ Tensor whole_storage(const Tensor& tensor) {
   return tensor.detach().as_strided(impl_of(tensor).capacity(), 1, 0);
 }
 
-Tensor construct(const nb::tuple& arguments, ScalarType dtype) {
+Tensor construct(nb::handle given, ScalarType dtype) {
+  const nb::tuple arguments(given);
   if (arguments.empty()) return empty(0, dtype);
   const nb::handle first = arguments[0];
   if (arguments.size() > 1 || (is_integer(first) && tensor_in(first) == nullptr))

@@ -1,7 +1,7 @@
 // What Python's own protocols need of a tensor: subscripts, lengths, copies and text.
 #pragma once
-#include "frontend/print.h"
 #include "frontend/python/objects.h"
+#include "frontend/tensor/print.h"
 
 namespace weft::python {
 
@@ -14,7 +14,7 @@ Tensor in_copied_storage(const Tensor& tensor, nb::handle copies);
 /// A vector of all the storage's elements.
 Tensor whole_storage(const Tensor& tensor);
 /// What `Tensor(...)` makes: from data or from sizes.
-Tensor construct(const nb::tuple& arguments, ScalarType dtype);
+Tensor construct(nb::handle given, ScalarType dtype);
 /// The dtype that one such as `FloatTensor` makes.
 ScalarType dtype_of_constructor(nb::handle constructor);
 

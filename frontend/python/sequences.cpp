@@ -3,7 +3,7 @@
 #include "frontend/ops/arguments.h"
 #include "frontend/python/arguments.h"
 #include "frontend/python/arrays.h"
-#include "frontend/tensor_impl.h"
+#include "frontend/tensor/tensor_impl.h"
 
 namespace weft::python {
 namespace {

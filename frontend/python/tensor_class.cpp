@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "frontend/python/protocols.h"
-#include "frontend/tensor_impl.h"
+#include "frontend/tensor/tensor_impl.h"
 
 namespace weft::python {
 namespace {

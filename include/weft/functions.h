@@ -1,6 +1,13 @@
 // Ops as free functions and operators. docs/ops.md lists them by family.
 #pragma once
-#include "weft/tensor.h"
+#include "weft/generated/creation.h"
+#include "weft/generated/elementwise.h"
+#include "weft/generated/indexing.h"
+#include "weft/generated/linalg.h"
+#include "weft/generated/nn.h"
+#include "weft/generated/reductions.h"
+#include "weft/generated/shape.h"
+#include "weft/operators.h"
 
 #pragma GCC visibility push(default)
 namespace weft {
@@ -11,8 +18,6 @@ inline constexpr int64_t None = 0;
 inline constexpr int64_t Mean = 1;
 inline constexpr int64_t Sum = 2;
 }  // namespace Reduction
-
-#include "weft/generated/functions.inc"
 
 inline Tensor var(const Tensor& self, std::same_as<bool> auto unbiased) {
   return self.var(unbiased);
@@ -29,29 +34,6 @@ Tensor norm(const Tensor& self, std::integral auto p, OptionalIntArrayRef dim = 
             bool keepdim = false, std::optional<ScalarType> dtype = {}) {
   return self.norm(p, dim, keepdim, dtype);
 }
-
-inline Tensor operator-(const Tensor& self) { return neg(self); }
-inline Tensor operator~(const Tensor& self) { return bitwise_not(self); }
-
-#define WEFT_DETAIL_OPERATOR(symbol, name, number_first)                                 \
-  inline Tensor operator symbol(const Tensor& a, const Tensor& b) { return name(a, b); } \
-  inline Tensor operator symbol(const Tensor& a, const Scalar& b) { return name(a, b); } \
-  inline Tensor operator symbol(const Scalar& a, const Tensor& b) { return number_first; }
-WEFT_DETAIL_OPERATOR(+, add, add(a, b))
-WEFT_DETAIL_OPERATOR(-, sub, sub(a, b))
-WEFT_DETAIL_OPERATOR(*, mul, mul(a, b))
-WEFT_DETAIL_OPERATOR(/, div, div(a, b))
-WEFT_DETAIL_OPERATOR(%, remainder, remainder(a, b))
-WEFT_DETAIL_OPERATOR(&, bitwise_and, bitwise_and(a, b))
-WEFT_DETAIL_OPERATOR(|, bitwise_or, bitwise_or(a, b))
-WEFT_DETAIL_OPERATOR(^, bitwise_xor, bitwise_xor(a, b))
-WEFT_DETAIL_OPERATOR(==, eq, eq(b, a))
-WEFT_DETAIL_OPERATOR(!=, ne, ne(b, a))
-WEFT_DETAIL_OPERATOR(<, lt, gt(b, a))
-WEFT_DETAIL_OPERATOR(<=, le, ge(b, a))
-WEFT_DETAIL_OPERATOR(>, gt, lt(b, a))
-WEFT_DETAIL_OPERATOR(>=, ge, le(b, a))
-#undef WEFT_DETAIL_OPERATOR
 
 }  // namespace weft
 #pragma GCC visibility pop

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "passes/fusion/group_kernel.h"
-#include "passes/overwrite.h"
+#include "passes/program/overwrite.h"
 
 namespace weft {
 namespace {
@@ -12,6 +12,7 @@ namespace {
 // memory, which is about one polynomial or a third stream of loads.
 constexpr int kMaxRepeatedCost = kPolynomialCost - 1;
 constexpr int kMaxRepeatedLoads = 2;
+// Windows that overlap only at their edges still count as one read.
 constexpr double kAboutOnce = 1.1;
 // Work under a broadcast or a gather may be repeated for every element.
 constexpr int kMaxBroadcastCost = 4;
@@ -70,8 +71,8 @@ std::vector<bool> must_be_stored(const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     const OpKind kind = kind_of(node.op);
-    if (node.op == Op::kInput || is_routine(node.op) || kind == OpKind::kReduce ||
-        kind == OpKind::kScan || kind == OpKind::kWrite) {
+    if (node.op == Op::kInput || is_routine(node.op) || kind == OpKind::kResult ||
+        kind == OpKind::kReduce || kind == OpKind::kScan || kind == OpKind::kWrite) {
       stored[id] = true;
     }
     for (int k = 0; is_routine(node.op) && k < std::ssize(node.operands); ++k) {
@@ -138,7 +139,7 @@ NodeId memory_source(const Graph& graph, const Node& reader, int position) {
   const NodeId read = operand_as_read(graph, reader, position);
   const Node& operand = graph[read];
   const bool is_skipped = operand.op == Op::kView &&
-                          (reader.op == Op::kMatmul ||
+                          (has_flag(reader.op, kReadsStrided) ||
                            operand.window.is_reshape_of(graph[operand.operands[0]].type.shape));
   return is_skipped ? operand.operands[0] : read;
 }

@@ -1,7 +1,7 @@
 #pragma once
 #include <vector>
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace weft {
 
@@ -15,7 +15,7 @@ std::vector<bool> choose_stored(const Graph& graph);
 NodeId operand_as_read(const Graph& graph, const Node& reader, int position);
 
 /// The node whose memory a routine reads, or a write starts from, for one of `reader`'s operands.
-/// A reshape changes nothing in memory, and a matmul follows any one view's strides itself.
+/// A reshape changes nothing in memory, and some routines follow a view's strides themselves.
 NodeId memory_source(const Graph& graph, const Node& reader, int position);
 
 /// The node whose memory a write starts from, unless that holds nothing yet.

@@ -4,13 +4,13 @@
 #include <iterator>
 #include <ranges>
 
-#include "ir/check.h"
-#include "ir/graph_text.h"
-#include "ir/text_reader.h"
+#include "ir/text/graph_text.h"
+#include "ir/text/text_reader.h"
 #include "passes/fusion/choose_stored.h"
 #include "passes/fusion/order_groups.h"
 #include "passes/fusion/repeat_work.h"
-#include "passes/share_reduction.h"
+#include "passes/fusion/split_reduction.h"
+#include "support/check.h"
 
 namespace weft {
 namespace {
@@ -30,7 +30,7 @@ constexpr int kNoGroup = -1;
 // What is remembered of a group's kernel.
 struct Outline {
   int size = 0;                      // No fewer than its instructions.
-  bool is_cut = false;               // Whether its reductions are best shared out in pieces.
+  bool is_split = false;             // Whether its reductions are best split.
   std::optional<Obstacle> obstacle;  // If there can be no such kernel.
 };
 
@@ -56,6 +56,10 @@ class Grouper {
 
   // Takes stored nodes in graph order.
   void add(NodeId id) {
+    if (graph_[id].op == Op::kResult) {
+      join_call(id);
+      return;
+    }
     group_of_[id] = static_cast<int>(groups_.size());
     Group alone{Space::of(graph_, id), {id}, {id}};
     const std::optional<Step> step =
@@ -89,9 +93,17 @@ class Grouper {
   }
 
  private:
+  void join_call(NodeId result) {
+    group_of_[result] = group_of_[graph_[result].operands[0]];
+    Group& group = groups_[group_of_[result]].group;
+    group.members.push_back(result);
+    group.writes.push_back(result);
+  }
+
   bool can_share_kernel(NodeId id) const {
     const Op op = graph_[id].op;
-    return group_of_[id] != kNoGroup && !is_routine(op) && kind_of(op) != OpKind::kWrite;
+    return group_of_[id] != kNoGroup && !is_routine(op) && op != Op::kResult &&
+           kind_of(op) != OpKind::kWrite;
   }
 
   // Updates that fill separate parts of fresh memory can do so in one kernel. So the equal pieces
@@ -111,12 +123,15 @@ class Grouper {
 
   std::set<NodeId> reads_of(NodeId id, const std::optional<Step>& step) const {
     const Node& node = graph_[id];
+    std::set<NodeId> reads;
     if (is_routine(node.op)) {
-      return {memory_source(graph_, node, 0),
-              memory_source(graph_, node, op_def(node.op).arity - 1)};
+      for (int k = 0; k < std::ssize(node.operands); ++k) {
+        const NodeId source = memory_source(graph_, node, k);
+        if (graph_[source].element_count() != 0) reads.insert(source);
+      }
+      return reads;
     }
     WEFT_ASSERT(step.has_value(), "%{} cannot be computed alone:\n{}", id, graph_);
-    std::set<NodeId> reads;
     for (const Pointer& pointer : step->pointers) {
       if (!pointer.written) reads.insert(pointer.buffer);
     }
@@ -147,8 +162,8 @@ class Grouper {
     if (!step) return {.obstacle = Obstacle::kOtherPlaces};
     const Outline outline = outline_of(*step);
     if (outline.size > kMaxKernelInstructions) return {.obstacle = Obstacle::kTooLarge};
-    if (outline.is_cut && !can_share_reduction(std::get<Kernel>(step->work)))
-      return {.obstacle = Obstacle::kCutReduction};
+    if (outline.is_split && !can_split_reduction(std::get<Kernel>(step->work)))
+      return {.obstacle = Obstacle::kSplitReduction};
     return outline;
   }
 
@@ -161,7 +176,7 @@ class Grouper {
     const auto is_read = [&](NodeId member) { return many.reads.contains(member); };
     const bool is_lopsided = kLopsided * outlines_[small].size < outlines_[large].size;
     if (is_lopsided && size > kMaxKernelInstructions) return {.obstacle = Obstacle::kTooLarge};
-    if (!is_lopsided || outlines_[large].is_cut ||
+    if (!is_lopsided || outlines_[large].is_split ||
         many.group.space.reduces() != merged.space.reduces() ||
         std::ranges::any_of(few.group.members, is_read)) {
       return try_kernel(merged);
@@ -172,8 +187,8 @@ class Grouper {
     });
     part.writes = part.members;
     const Outline outline = try_kernel(part);
-    return outline.is_cut ? try_kernel(merged)
-                          : Outline{.size = size, .obstacle = outline.obstacle};
+    return outline.is_split ? try_kernel(merged)
+                            : Outline{.size = size, .obstacle = outline.obstacle};
   }
 
   void try_merge(NodeId id, NodeId other) {

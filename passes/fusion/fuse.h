@@ -12,8 +12,8 @@ enum class Obstacle : uint8_t {
   kOtherLoops,   ///< The two go over other elements, or reduce other dims.
   kOtherPlaces,  ///< One reads the other at other positions than that being computed.
   kTooLarge,
-  kCutReduction,  ///< A reduction that threads share in pieces cannot be used in its own kernel.
-  kCycle,         ///< A third kernel must run between them.
+  kSplitReduction,  ///< The result of a split reduction cannot be used in its own kernel.
+  kCycle,           ///< A third kernel must run between them.
 };
 /// By reader and producer.
 using Obstacles = std::map<std::pair<NodeId, NodeId>, Obstacle>;
@@ -26,7 +26,16 @@ struct FusedGraph {
   Obstacles obstacles;
 };
 
-/// Cuts a graph into kernels. Cheap nodes are inlined into their readers (see choose_stored.h);
+/// Cuts a graph into kernels. Take `y = softmax(x * 2) @ w`, once softmax is decomposed:
+///
+///     a = x * 2        cheap, so each reader computes it for itself, and it is never stored
+///     m = amax(a)      starts a group, whose loops go over the rows and, serially, along each
+///     e = exp(a - m)   reads m only in its own row, so it joins m's group
+///     s = sum(e)       reduces the same rows, so it joins too
+///     p = e * (1 / s)  likewise. Only p is read from outside, so only p is written
+///     y = p @ w        a routine reads whole buffers, so it is a group of its own
+///
+/// In general, cheap nodes are inlined into their readers (see choose_stored.h);
 /// each of the rest then joins the group of a node that it reads, or of one that reads the same
 /// memory, when both can run in one loop nest. That gives kernels with several outputs, producers
 /// inside reductions, and reductions together with their consumers.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/check.h"
-#include "passes/split_loops.h"
+#include "passes/fusion/split_loops.h"
+#include "support/check.h"
 
 namespace weft {
 namespace {

@@ -3,7 +3,7 @@
 #include <set>
 #include <vector>
 
-#include "ir/program.h"
+#include "ir/program/program.h"
 #include "passes/fusion/space.h"
 
 namespace weft {

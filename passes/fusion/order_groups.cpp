@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/check.h"
 #include "passes/fusion/choose_stored.h"
+#include "support/check.h"
 
 namespace weft {
 namespace {
@@ -14,7 +14,7 @@ constexpr int64_t kMinBytesFreed = int64_t{256} << 10;
 // The values whose memory the group may take over once nothing else reads them.
 std::vector<NodeId> overwrite_candidates(const Graph& graph, const GroupWithReads& entry) {
   const Node& last = graph[entry.group.members.back()];
-  if (is_routine(last.op)) return {};
+  if (is_routine(graph[entry.group.members[0]].op)) return {};
   if (kind_of(last.op) == OpKind::kWrite)
     return {memory_source(graph, graph[entry.group.members[0]], 0)};
   std::vector<NodeId> candidates;

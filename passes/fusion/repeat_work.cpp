@@ -64,7 +64,8 @@ class Repeater {
 
   std::optional<GroupWithReads> repeating(const GroupWithReads& reader, NodeId id) const {
     const NodeId last = reader.group.members.back();
-    if (is_routine(graph_[last].op) || kind_of(graph_[last].op) == OpKind::kWrite ||
+    if (is_routine(graph_[reader.group.members[0]].op) ||
+        kind_of(graph_[last].op) == OpKind::kWrite ||
         routines_until_[last] == routines_until_[id]) {
       return std::nullopt;
     }

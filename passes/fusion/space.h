@@ -2,8 +2,8 @@
 #include <optional>
 #include <vector>
 
-#include "ir/graph.h"
-#include "ir/kernel.h"
+#include "ir/graph/graph.h"
+#include "ir/kernel/kernel.h"
 
 namespace weft {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/step_cost.h"
+#include "passes/program/step_cost.h"
 #include "runtime/inspect/wording.h"
 
 namespace weft {
@@ -36,7 +36,9 @@ std::vector<int> find_owners(const Graph& recorded, const Program& program) {
 // Eager mode stores each public op's result, and what no op can compute on the fly. A view is free.
 bool is_stored_eagerly(const Node& node) {
   const OpKind kind = kind_of(node.op);
-  if (kind == OpKind::kSource || node.op == Op::kView || node.op == Op::kChecked) return false;
+  if (kind == OpKind::kSource || kind == OpKind::kResult || node.op == Op::kView ||
+      node.op == Op::kChecked)
+    return false;
   return node.provenance.ends_op || (kind != OpKind::kElementwise && kind != OpKind::kLayout);
 }
 
@@ -47,11 +49,14 @@ double eager_bytes_of(const Graph& graph, NodeId id) {
   for (size_t k = is_write ? 1 : 0; k < node.operands.size(); ++k)
     reached[node.operands[k]] = INT64_MAX;
   auto bytes = static_cast<double>(bytes_of(is_write ? graph[node.operands.back()] : node));
+  if (gives_tuple(node.op)) bytes = 0;
+  for (const Type& part : node.type.parts)
+    bytes += static_cast<double>(element_count(part.shape).hint() * byte_width(part.dtype));
   while (!reached.empty()) {
     const auto entry = reached.extract(std::prev(reached.end()));
     const Node& read = graph[entry.key()];
     const int64_t count = std::min(entry.mapped(), read.element_count().hint());
-    if (read.op == Op::kInput || is_stored_eagerly(read)) {
+    if (read.op == Op::kInput || read.op == Op::kResult || is_stored_eagerly(read)) {
       bytes += static_cast<double>(count * byte_width(read.type.dtype));
       continue;
     }
@@ -77,7 +82,7 @@ std::string obstacle_text(Obstacle obstacle, const Group& writer, const Group& r
     case Obstacle::kOtherPlaces:
       return "this reads it transposed, shifted or repeated, and so needs all of it first";
     case Obstacle::kTooLarge: return "together they would pass the limit on a kernel's size";
-    case Obstacle::kCutReduction:
+    case Obstacle::kSplitReduction:
       return "threads share that long reduction, so all must finish before it is used";
     case Obstacle::kCycle: break;
   }
@@ -118,9 +123,9 @@ class Boundaries {
     }
     const Group& from = fused_.groups[writer];
     const Group& into = fused_.groups[reader];
-    if (!std::holds_alternative<Kernel>(second.work))
+    if (second.kernel() == nullptr)
       return fmt::format("a {} reads its operands from memory", step_name(second));
-    if (!std::holds_alternative<Kernel>(first.work))
+    if (first.kernel() == nullptr)
       return fmt::format(
           "a {} writes its result to memory, and this cannot follow it strip by strip",
           step_name(first));
@@ -191,7 +196,8 @@ std::string Explanation::ops_text(const Part& part) const {
     const Node& node = recorded[id];
     const Origin* origin = node.provenance.origin;
     const bool is_public = origin != nullptr && !origin->op.empty();
-    const bool does_work = kind_of(node.op) != OpKind::kSource && node.op != Op::kView;
+    const bool does_work =
+        kind_of(node.op) != OpKind::kSource && node.op != Op::kView && node.op != Op::kResult;
     if (!does_work) continue;
     std::string name = is_public ? escaped(origin->op) : to_string(node.op);
     if (is_public && origin->is_gradient) name += "'";

@@ -4,13 +4,14 @@
 #include <cstdio>
 #include <deque>
 
-#include "ir/graph_text.h"
-#include "ir/lock.h"
+#include "ir/text/graph_text.h"
 #include "runtime/inspect/wording.h"
+#include "support/lock.h"
 
 namespace weft {
 namespace {
 
+// As many as the cache of plans has structures.
 constexpr size_t kPlansRemembered = 1024;
 
 struct Logged {
@@ -39,6 +40,7 @@ const char* other_structure(const Node& old, const Node& now) {
   if (old.type.shape.size() != now.type.shape.size()) return "a count of dims";
   if (old.operands != now.operands) return "an operand";
   if (old.axes != now.axes) return "the dim of an op";
+  if (old.options.bits != now.options.bits) return "an option";
   if (old.op == Op::kConstant && old.literal != now.literal) return "a constant";
   return nullptr;
 }
@@ -61,7 +63,7 @@ std::string other_sizes(const Graph& old, const Graph& now) {
     if (!identical(old[id].type.shape, node.type.shape))
       return fmt::format("a shape differs: {} was {}", value_text(node), old[id].type.shape);
     if (!identical(old[id].window, node.window) ||
-        !identical(to_numbers(old[id].slides), to_numbers(node.slides)))
+        !identical(to_numbers(old[id].conv_dims), to_numbers(node.conv_dims)))
       return fmt::format("an offset or stride differs{}: {} was {}", at(node.provenance.origin),
                          bare_node_text(now, id), bare_node_text(old, id));
   }

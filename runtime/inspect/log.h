@@ -1,6 +1,6 @@
 // What `WEFT_LOG` prints, on standard error.
 #pragma once
-#include "runtime/signature.h"
+#include "runtime/plan/signature.h"
 
 namespace weft {
 

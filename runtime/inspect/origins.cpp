@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "ir/lock.h"
 #include "runtime/settings.h"
+#include "support/lock.h"
 
 namespace weft {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 #include <optional>
 
-#include "codegen/source_lines.h"
+#include "codegen/cpu/source_lines.h"
 #include "runtime/inspect/watch.h"
 
 namespace weft {

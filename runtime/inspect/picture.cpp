@@ -8,12 +8,13 @@
 
 #include <algorithm>
 
+#include "ir/layout.h"
 #include "runtime/inspect/wording.h"
-#include "runtime/layout.h"
 
 namespace weft {
 namespace {
 
+// Wider boxes would push the graph off the screen.
 constexpr size_t kMaxLabelLine = 48;
 constexpr const char* kHead = R"(digraph {
   graph [bgcolor=transparent, fontname=Helvetica, fontsize=12, nodesep=0.2, ranksep=0.3, nslimit=5, mclimit=0.5];

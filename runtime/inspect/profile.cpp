@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "ir/check.h"
-#include "ir/lock.h"
-#include "passes/step_cost.h"
+#include "ir/layout.h"
+#include "passes/program/step_cost.h"
 #include "runtime/inspect/wording.h"
+#include "support/check.h"
+#include "support/lock.h"
 
 namespace weft {
 
@@ -22,6 +23,7 @@ struct Timed::Event {
 
 namespace {
 
+// These bound a profile that is left running to tens of megabytes.
 constexpr size_t kMaxSpans = 1'000'000;
 constexpr size_t kMaxNames = 6;  // Of the steps in one launch.
 constexpr size_t kMaxRows = 100'000;
@@ -49,26 +51,28 @@ void Timed::start(Phase phase, const char* name) {
 }
 
 // Describing the steps is the profiler's own work, and is charged to nothing.
-Timed::Timed(const Frame& frame, std::span<const Step* const> steps) {
+Timed::Timed(const ProgramRun& run, std::span<const Step> launched) {
   const auto before = Profile::Clock::now();
+  std::vector<const Step*> steps;
+  for (const Step& step : launched) steps.push_back(&step);
   std::vector<std::string> names;
   std::vector<const Origin*> origins;
   for (const Step* step : steps) {
     std::string name = step_name(*step);
-    if (const auto* matmul = std::get_if<MatmulDef>(&step->work))
+    if (const std::optional<MatmulDef> matmul = step->matmul())
       name += fmt::format(
           " {}", IntArrayRef(bound({element_count(matmul->batch), matmul->m, matmul->n, matmul->k},
-                                   frame.symbols)));
+                                   run.symbols)));
     if (names.size() < kMaxNames && std::ranges::count(names, name) == 0) names.push_back(name);
     for (const int node : step->recorded) {
-      if (node < std::ssize(frame.provenance)) origins.push_back(frame.provenance[node].origin);
+      if (node < std::ssize(run.provenance)) origins.push_back(run.provenance[node].origin);
     }
   }
   if (names.size() < steps.size())
     names.push_back(fmt::format("{} more", steps.size() - names.size()));
   event_ =
       new Event{{Phase::kRunning, fmt::format("{}", fmt::join(names, " + ")), places_text(origins)},
-                cost_of(frame.program, steps, frame.symbols),
+                cost_of(run.program, steps, run.symbols),
                 innermost};
   if (innermost != nullptr) innermost->within += event_->start - before;
   innermost = event_;

@@ -4,14 +4,22 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <span>
 
-#include "runtime/executor.h"
+#include "ir/program/program.h"
 #include "runtime/inspect/watch.h"
 
 namespace weft {
 
 /// `kEvaluating` is all of an evaluation that is none of the others.
 enum class Phase : uint8_t { kRecording, kEvaluating, kPasses, kCompiling, kRunning };
+
+/// One run of a program. `provenance` is that of each recorded node, or empty.
+struct ProgramRun {
+  const Program& program;
+  std::span<const int64_t> symbols;
+  std::span<const Provenance> provenance;
+};
 
 /// Times a scope, less those within it. It does nothing unless a profile is running.
 class Timed {
@@ -24,7 +32,7 @@ class Timed {
       start(phase, name);
   }
   /// For steps that are launched together.
-  Timed(const Frame& frame, std::span<const Step* const> steps);
+  Timed(const ProgramRun& run, std::span<const Step> launched);
   ~Timed() {
     if (event_ != nullptr) [[unlikely]]
       finish();

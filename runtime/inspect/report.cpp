@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <fstream>
 
-#include "ir/graph_text.h"
+#include "ir/text/graph_text.h"
+#include "passes/program/step_cost.h"
 #include "runtime/inspect/picture.h"
+#include "runtime/inspect/stage_text.h"
 #include "runtime/inspect/wording.h"
-#include "runtime/stage_text.h"
+#include "runtime/plan/compiler.h"
 
 namespace weft {
 namespace {
@@ -73,16 +75,9 @@ class Listings {
   std::string cpu(const Part& part, Listing listing) {
     const Program& program = device_ == kCPU ? whole_.program : other_;
     return texts(steps_for(part, kCPU), [&](const Step& step) {
-      const auto* kernel = std::get_if<Kernel>(&step.work);
-      std::string key =
-          kernel != nullptr
-              ? to_string(*kernel) + to_string(choose_schedule(program, step, host_target()))
-              : "routine";
-      if (const auto* matmul = std::get_if<MatmulDef>(&step.work)) {
-        for (const MatmulRoutine& routine :
-             routines_for(*matmul, choose_matmul_tile(program, step, host_target())))
-          key += to_string(routine);
-      }
+      std::string key = step_name(step);
+      for (const CpuFunction& function : functions_of(program, step, cpu_target()))
+        key += to_string(function);
       return number_of(fmt::format("{} {}", static_cast<int>(listing), key),
                        [&] { return cpu_listing(program, step, listing); });
     });

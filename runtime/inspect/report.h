@@ -1,5 +1,5 @@
 #pragma once
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "weft/device.h"
 
 namespace weft {

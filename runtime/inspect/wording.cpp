@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "runtime/layout.h"
+#include "ir/layout.h"
 
 namespace weft {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 #include <span>
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace weft {
 

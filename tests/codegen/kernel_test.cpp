@@ -2,9 +2,10 @@
 
 #include <numeric>
 
-#include "codegen/cpu_schedule.h"
-#include "ir/graph_text.h"
+#include "codegen/cpu/schedule.h"
+#include "ir/text/graph_text.h"
 #include "passes/pipeline.h"
+#include "runtime/plan/compiler.h"
 #include "tests/support/tensors.h"
 
 namespace weft {
@@ -16,7 +17,7 @@ using testing::Not;
 
 TEST(Kernels, UseWholeVectorsAndInlineMaths) {
   const std::string code = dump(sample({4096}).tanh(), Stage::kLlvm);
-  EXPECT_THAT(code, HasSubstr("<" + std::to_string(host_target().vector_bytes / 4) + " x float>"));
+  EXPECT_THAT(code, HasSubstr("<" + std::to_string(cpu_target().vector_bytes / 4) + " x float>"));
   EXPECT_THAT(code, Not(ContainsRegex("call [^@]*@(weft_|tanh)")));
 }
 
@@ -66,22 +67,22 @@ TEST(Schedule, StreamsOnlyLargeResultsInWholeLinesThatItDoesNotRead) {
 }
 
 TEST(Kernels, StreamedResultsAreWhole) {
-  const int64_t length = host_target().last_cache_bytes / 4 + 37;
+  const int64_t length = cpu_target().last_cache_bytes / 4 + 37;
   const Tensor x = arange(length, kInt32);
   eval(x);
   const Tensor y = x + 1;
   EXPECT_EQ(dump(y, Stage::kLlvm).find("nontemporal") != std::string::npos,
-            host_target().gains_by_streaming);
+            cpu_target().gains_by_streaming);
   eval(y);
   EXPECT_EQ(y.sum().item<int64_t>(), length * (length + 1) / 2);
 }
 
 TEST(Kernels, StreamedRowsMayStartAnywhereInALine) {
-  const int64_t rows = host_target().last_cache_bytes / 4 / 1001;
+  const int64_t rows = cpu_target().last_cache_bytes / 4 / 1001;
   const Tensor x = arange(rows, kInt32).unsqueeze(1) * 1001;
   const Tensor y = x + arange(1001, kInt32);
   EXPECT_EQ(dump(y, Stage::kLlvm).find("nontemporal") != std::string::npos,
-            host_target().gains_by_streaming);
+            cpu_target().gains_by_streaming);
   eval(y);
   EXPECT_TRUE(y.flatten().equal(arange(rows * 1001, kInt32)));
 }

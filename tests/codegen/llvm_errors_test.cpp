@@ -2,8 +2,8 @@
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/Module.h>
 
-#include "codegen/llvm/function_writer.h"
-#include "codegen/llvm/jit.h"
+#include "codegen/cpu/llvm/function_writer.h"
+#include "codegen/cpu/llvm/jit.h"
 #include "tests/support/errors.h"
 #include "tests/support/tensors.h"
 
@@ -23,7 +23,7 @@ void compile_and_load(const std::function<void(FunctionWriter&)>& write) {
     write(writer);
     writer.finish();
   };
-  load_module(compile_module(fill, Effort::kFull));
+  load_function(compile_module(fill, host_target(), Effort::kFull));
 }
 
 // By itself, LLVM would end the process for each of the first three.
@@ -40,7 +40,7 @@ TEST(LlvmErrors, AreThrownAndLeaveTheEngineUsable) {
   EXPECT_ERROR(compile_and_load(foreign), "LLVM could not compile a kernel: Cannot select");
   EXPECT_ERROR(compile_and_load(complaint), "it is no good");
   EXPECT_ERROR(compile_and_load(unknown), "nowhere");
-  EXPECT_ERROR(load_module("not an object file"), "LLVM could not");
+  EXPECT_ERROR(load_function("not an object file"), "LLVM could not");
   EXPECT_TRUE(matches_reference([] { return arange(7.0).cos().cumsum(0); }, 1e-6));
 }
 

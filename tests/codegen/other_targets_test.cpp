@@ -6,10 +6,10 @@
 #include <fstream>
 #include <sstream>
 
-#include "codegen/cpu_compiler.h"
-#include "ir/check.h"
-#include "ir/graph_text.h"
+#include "codegen/cpu/compiler.h"
+#include "ir/text/graph_text.h"
 #include "passes/pipeline.h"
+#include "support/check.h"
 
 namespace weft {
 namespace {
@@ -43,14 +43,11 @@ class OtherTargets : public testing::TestWithParam<Processor> {
   static std::string assembly_of(std::string_view graph) {
     const Program program = build_program(parse_graph(graph));
     const Step& step = program.steps.at(0);
-    const CpuTarget& target = GetParam().target;
-    const auto* kernel = std::get_if<Kernel>(&step.work);
-    const std::array functions{
-        kernel != nullptr
-            ? CpuFunction(ScheduledKernel{*kernel, choose_schedule(program, step, target)})
-            : MatmulRoutine{MatmulRoutine::Job::kMultiply,
-                            choose_matmul_tile(program, step, target)}};
-    return assemble(list_functions(functions, Listing::kLlvm).text);
+    CpuTarget target = host_target();
+    target.vector_bytes = GetParam().target.vector_bytes;
+    target.vector_registers = GetParam().target.vector_registers;
+    const std::array functions{functions_of(program, step, target).at(0)};
+    return assemble(list_functions(functions, target, Listing::kLlvm).text);
   }
 };
 

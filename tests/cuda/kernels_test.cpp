@@ -2,7 +2,7 @@
 // stand-in.
 #include <gmock/gmock.h>
 
-#include "runtime/trace.h"
+#include "runtime/trace/trace.h"
 #include "tests/support/tensors.h"
 
 namespace weft {

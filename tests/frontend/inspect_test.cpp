@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "ir/graph_text.h"
+#include "ir/text/graph_text.h"
 #include "tests/support/errors.h"
 #include "tests/support/tensors.h"
 

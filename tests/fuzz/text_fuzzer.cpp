@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <optional>
 
-#include "ir/graph_text.h"
+#include "ir/text/graph_text.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::optional<weft::Graph> graph;

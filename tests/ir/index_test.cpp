@@ -1,10 +1,10 @@
-#include "ir/index.h"
+#include "ir/symbolic/index.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "ir/window.h"
+#include "ir/graph/window.h"
 
 namespace weft {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 #include "tests/support/errors.h"
 #include "tests/support/ir.h"
 

@@ -1,6 +1,7 @@
 """Bad input gets an error that names the cause, and never a crash."""
 
 import itertools
+import math
 import random
 import re
 
@@ -70,29 +71,47 @@ def awkward_arguments():
 
 
 # These would change the whole process, or are no ops.
-UNSAFE = "^_?set_|^write_report|^__|^_(cuda|save|load|apply|construct)"
+UNSAFE = "^_?set_|^write_report|^__|^_(cuda|save|load|apply|construct|call)"
+
+
+def contents(value):
+    """What a user can see of the tensors in an argument or a result."""
+    if isinstance(value, (list, tuple)):
+        return [contents(item) for item in value]
+    if not isinstance(value, weft.Tensor):
+        return None
+    assert len(value.stride()) == value.dim() and value.numel() == math.prod(value.shape)
+    if math.prod(size or 1 for size in value.shape) > 10**4:
+        return value.shape
+    elements = value.int_repr() if value.is_quantized else value.detach()
+    assert elements.contiguous().numpy().shape == value.shape
+    return value.dtype, value.shape, repr(elements.tolist())
+
+
+# The rules of layers and optimisers are several ops each, and keep the writes of those that passed.
+RULES = "^_(reset|clear|clip|sgd|adam|look_up|normalize_batch)"
 
 
 @pytest.mark.parametrize("owner", [weft._core, weft.Tensor])
-def test_any_call_returns_or_raises_a_users_error(owner, fuzz_rounds):
+def test_any_call_gives_a_readable_result_or_a_users_error(owner, fuzz_rounds):
     chooser = random.Random(0)
     names = [name for name in dir(owner) if not re.search(UNSAFE, name)]
     names = [name for name in names if "weft op" in repr(getattr(owner, name))]
     answered = 0
     for name, _ in itertools.product(names, range(fuzz_rounds)):
+        is_rule = re.search(RULES, name)
+        writes = is_rule or name.endswith("_") or name == "batch_norm"
         tensors, anything = awkward_arguments()
         for _ in range(30):
-            arguments = [
-                chooser.choice(
-                    chooser.choice([tensors, anything]) if owner is weft._core else tensors
-                )
-            ]
-            arguments += chooser.choices(anything, k=chooser.randrange(5))
+            first = chooser.choice([tensors, anything]) if owner is weft._core else tensors
+            arguments = [chooser.choice(first), *chooser.choices(anything, k=chooser.randrange(5))]
+            before = contents(arguments)
             try:
-                result = getattr(owner, name)(*arguments)
-                if isinstance(result, weft.Tensor) and result.numel() < 10**4:
-                    weft.eval(result)
+                contents(getattr(owner, name)(*arguments))
                 answered += 1
             except (RuntimeError, TypeError, ValueError, IndexError, MemoryError) as error:
-                assert "internal error" not in str(error), (name, arguments)
+                assert str(error) and "internal error" not in str(error), (name, arguments)
+                assert contents(arguments) == before or is_rule, (name, error)
+            else:
+                assert contents(arguments) == before or writes, (name, before)
     assert answered > len(names)

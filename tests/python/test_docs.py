@@ -19,7 +19,7 @@ def without_times(text):
     return sorted(lines) if "calls ms us each GB/s GFLOP/s kernel" in lines else lines
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/inspecting.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/inspecting.md", "docs/architecture.md"])
 def test_commands_print_what_the_page_shows(page, build, tmp_path):
     text = (ROOT / page).read_text()
     for program, name in re.findall(r"```python\n(# (\S+\.py)\n.*?)```", text, re.S):

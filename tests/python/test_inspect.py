@@ -23,7 +23,7 @@ def test_lines_are_the_users_and_not_the_packages(tmp_path):
 with weft.NameScope("head"):
     y = layer(weft.ones(2, 4))
 print(weft.explain(y))
-y[weft.tensor([9])].tolist()"""
+y[weft.tensor([9]).abs()].tolist()"""
     done = run(script, tmp_path, WEFT_SOURCE_LINES="1")
     assert "user.py:4 in head" in done.stdout and "_layers" not in done.stdout
     assert "IndexError: index at user.py:6: index 9" in done.stderr

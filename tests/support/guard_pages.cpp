@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "runtime/allocator.h"
+#include "runtime/device/cpu/memory.h"
 
 namespace weft {
 namespace {
 
-class GuardPages final : public AllocationHooks {
+class GuardPages final : public cpu::AllocationHooks {
  public:
   explicit GuardPages(bool at_end) : at_end_(at_end) {}
 
@@ -51,6 +51,8 @@ class GuardPages final : public AllocationHooks {
 
 }  // namespace
 
-void guard_buffers(std::string_view side) { set_allocation_hooks(new GuardPages(side == "end")); }
+void guard_buffers(std::string_view side) {
+  cpu::set_allocation_hooks(new GuardPages(side == "end"));
+}
 
 }  // namespace weft

@@ -3,8 +3,8 @@
 
 #include <ostream>
 
-#include "ir/graph_text.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
+#include "ir/text/graph_text.h"
 
 namespace weft {
 

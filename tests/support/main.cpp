@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "codegen/cpu_target.h"
 #include "passes/pipeline.h"
-#include "runtime/trace.h"
+#include "runtime/plan/compiler.h"
+#include "runtime/trace/trace.h"
 #include "tests/support/guard_pages.h"
 #include "weft/custom_function.h"
 #include "weft/eval.h"
@@ -17,10 +17,13 @@ namespace {
 
 // Its caches are small, so that tensors of modest size are prefetched and streamed.
 void pretend_vector_bytes(int bytes) {
-  weft::pretend_host_is({.vector_bytes = std::min(bytes, weft::host_target().vector_bytes),
-                         .vector_registers = bytes == 32 ? 16 : 32,
-                         .l2_bytes = 32 << 10,
-                         .last_cache_bytes = 256 << 10});
+  weft::CpuTarget target = weft::host_target();
+  target.vector_bytes = std::min(bytes, target.vector_bytes);
+  target.vector_registers = bytes == 32 ? 16 : 32;
+  target.l2_bytes = 32 << 10;
+  target.last_cache_bytes = 256 << 10;
+  target.gains_by_streaming = true;
+  weft::set_cpu_target(target);
 }
 
 }  // namespace

@@ -5,9 +5,9 @@
 
 #include "examples/vision/resnet.h"
 #include "examples/vision/small_cnn.h"
-#include "ir/builder.h"
-#include "ir/graph_text.h"
-#include "passes/simplify.h"
+#include "ir/graph/builder.h"
+#include "ir/text/graph_text.h"
+#include "passes/graph/simplify.h"
 #include "tests/support/errors.h"
 #include "tests/support/seeds.h"
 #include "tests/support/tensors.h"

@@ -1,4 +1,4 @@
-"""Linear algebra, as in `torch.linalg`. Decompositions run on the CPU, at the call."""
+"""Linear algebra, as in `torch.linalg`. Decompositions run on the CPU."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -35,6 +35,21 @@ class Slogdet(NamedTuple):
     logabsdet: Tensor
 
 
+class InvEx(NamedTuple):
+    inverse: Tensor
+    info: Tensor
+
+
+class SolveEx(NamedTuple):
+    result: Tensor
+    info: Tensor
+
+
+class CholeskyEx(NamedTuple):
+    L: Tensor
+    info: Tensor
+
+
 def norm(
     A: Tensor, ord: Any = None, dim: _Dims = None, keepdim: bool = False, *, dtype: _Dtype = None
 ) -> Tensor:
@@ -62,6 +77,14 @@ def inv(A: Tensor) -> Tensor:
     return _core._linalg_inv(A)
 
 
+def inv_ex(A: Tensor, *, check_errors: bool = False) -> InvEx:
+    return InvEx(*_core._linalg_inv_ex(A, check_errors))
+
+
+def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False) -> SolveEx:
+    return SolveEx(*_core._linalg_solve_ex(A, B, left, check_errors))
+
+
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     return _core._linalg_solve(A, B, left)
 
@@ -82,6 +105,10 @@ def slogdet(A: Tensor) -> Slogdet:
 
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
     return _core._linalg_cholesky(A, upper)
+
+
+def cholesky_ex(A: Tensor, *, upper: bool = False, check_errors: bool = False) -> CholeskyEx:
+    return CholeskyEx(*_core._linalg_cholesky_ex(A, upper, check_errors))
 
 
 def qr(A: Tensor, mode: str = "reduced") -> QR:

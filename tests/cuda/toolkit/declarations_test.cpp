@@ -6,7 +6,7 @@
 #include <nvrtc.h>
 
 #include "codegen/cuda/nvrtc.h"
-#include "runtime/cuda/blas.h"
+#include "runtime/device/cuda/blas.h"
 
 namespace weft::cuda {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "codegen/cuda/kernel_source.h"
 #include "codegen/cuda/sort_source.h"
-#include "ir/graph_text.h"
+#include "ir/text/graph_text.h"
 #include "passes/pipeline.h"
 #include "tests/support/listings.h"
 
@@ -27,7 +27,7 @@ struct CompiledStep {
 std::vector<CompiledStep> compile_graph(const std::string& graph, int architecture) {
   std::vector<CompiledStep> kernels;
   for (const Step& step : build_program(parse_graph(graph), kCUDA).steps) {
-    if (const auto* kernel = std::get_if<Kernel>(&step.work))
+    if (const Kernel* kernel = step.kernel())
       kernels.push_back(
           {kernel->iteration_count().hint(),
            compile_source(write_kernel(*kernel, choose_schedule(step)).text, architecture)});

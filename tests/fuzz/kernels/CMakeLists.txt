@@ -8,7 +8,7 @@ llvm_map_components_to_libnames(other_targets
   x86codegen x86desc x86info aarch64codegen aarch64desc aarch64info)
 add_executable(weft_fuzz_kernels main.cpp compare.cpp random_case.cpp targets.cpp ../../support/guard_pages.cpp)
 target_include_directories(weft_fuzz_kernels SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(weft_fuzz_kernels PRIVATE weft_objects ${other_targets} CLI11::CLI11)
+target_link_libraries(weft_fuzz_kernels PRIVATE weft_core weft_internal_headers ${other_targets} CLI11::CLI11)
 # CLI11 is slow to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/builder.h"
-#include "runtime/interpreter.h"
+#include "ir/graph/builder.h"
+#include "runtime/reference/interpreter.h"
 
 namespace weft::fuzz {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 #include <span>
 
-#include "runtime/buffer.h"
+#include "runtime/device/buffer.h"
 #include "tests/fuzz/kernels/random_case.h"
 
 namespace weft::fuzz {

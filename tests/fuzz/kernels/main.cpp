@@ -14,7 +14,7 @@
 #include <cstring>
 #include <unordered_set>
 
-#include "ir/graph_text.h"
+#include "ir/text/graph_text.h"
 #include "passes/pipeline.h"
 #include "tests/fuzz/kernels/targets.h"
 #include "weft/runtime.h"

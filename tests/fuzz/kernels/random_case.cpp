@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 #include "ir/scalar_semantics.h"
 
 namespace weft::fuzz {
@@ -368,9 +368,8 @@ bool is_approximate(const Node& node) {
   switch (kind_of(node.op)) {
     case OpKind::kElementwise: return !is_exact(node.op) && node.op != Op::kRandom;
     case OpKind::kReduce: return node.op == Op::kSum || node.op == Op::kProd;
-    case OpKind::kScan:
-    case OpKind::kMatmul: return true;
-    default: return false;
+    case OpKind::kScan: return true;
+    default: return node.op == Op::kMatmul;
   }
 }
 

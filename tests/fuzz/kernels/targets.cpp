@@ -6,14 +6,11 @@
 
 #include <algorithm>
 
-#include "codegen/cuda/kernel_source.h"
 #include "codegen/cuda/nvrtc.h"
-#include "codegen/cuda/sort_source.h"
-#include "codegen/llvm/jit.h"
+#include "codegen/cuda/schedule_program.h"
 #include "passes/pipeline.h"
-#include "runtime/code_cache.h"
-#include "runtime/kernel_cache.h"
-#include "runtime/plan.h"
+#include "runtime/plan/code_cache.h"
+#include "runtime/plan/plan.h"
 #include "tests/fuzz/kernels/compare.h"
 #include "tests/support/guard_pages.h"
 
@@ -38,67 +35,55 @@ constexpr std::array kProcessors{
 
 enum class Check : uint8_t { kRun, kCompile, kCompileForCuda };
 Check chosen_check = Check::kRun;
+const Processor* chosen_processor = nullptr;
 
 uint64_t hash_of(const std::string& text) { return std::hash<std::string>()(text); }
 
 std::vector<uint64_t> compile_for_cuda(const Graph& graph, int architecture) {
   const Program program = build_program(graph, kCUDA);
   std::vector<uint64_t> hashes;
-  for (const Step& step : program.steps) {
-    if (std::holds_alternative<MatmulDef>(step.work)) continue;
-    const auto* kernel = std::get_if<Kernel>(&step.work);
-    const std::string source =
-        kernel != nullptr ? cuda::write_kernel(*kernel, cuda::choose_schedule(step)).text
-                          : cuda::sort_source(program.buffers[step.pointers[0].buffer].dtype);
+  for (const std::string& source : cuda::schedule_program(program, {architecture}).sources) {
     cuda::compile_source(source, architecture);
     hashes.push_back(hash_of(source));
   }
   return hashes;
 }
 
-void compile_routines(const Program& program) {
-  for (const Step& step : program.steps) {
-    const auto* matmul = std::get_if<MatmulDef>(&step.work);
-    if (matmul == nullptr) continue;
-    for (const MatmulRoutine& routine :
-         routines_for(*matmul, choose_matmul_tile(program, step, host_target())))
-      compile_routine(routine);
-  }
-}
-
-void run_both_tiers(const Case& example, const Program& program,
-                    const std::vector<ScheduledKernel>& kernels) {
+void run_both_tiers(const Case& example, const Program& program, const CpuTarget& target) {
   std::vector<Literal> scalars;
   for (const Node& node : example.graph.nodes) {
     if (node.op == Op::kScalar) scalars.push_back(node.literal);
   }
   // A kernel of an earlier case would start out optimised.
   forget_code();
-  const Plan plan(program, kCPU);
+  const Plan plan(program, kCPU, target);
   const auto run = [&] {
     return plan.run({input_buffers(example), scalars, example.graph.symbols->hints});
   };
   const std::vector<BufferRef> quick = run();
   compare_with_reference(example, quick);
-  for (const auto& [kernel, schedule] : kernels) {
-    const std::shared_ptr<TieredKernel> code = cached_kernel(kernel, schedule);
-    WEFT_ASSERT(code.use_count() > 2, "the plan does not use this kernel:\n{}", kernel);
-    code->optimize();
-    WEFT_ASSERT(code->is_optimized(), "there is no room to optimise a kernel");
+  for (TieredKernel* kernel : plan.tiered_kernels()) {
+    kernel->optimize();
+    WEFT_ASSERT(!kernel->is_provisional(), "there is no room to optimise a kernel");
   }
   compare_tiers(example.graph, quick, run());
 }
 
 // With tiny caches, small kernels prefetch and stream. A streamed buffer must be
 // aligned, so it cannot end at its guard page.
-void choose_memory(uint64_t seed) {
+CpuTarget choose_memory(uint64_t seed) {
   const bool is_tiny = seed % 3 == 0;
   CpuTarget target = host_target();
+  if (chosen_processor != nullptr) {
+    target = chosen_processor->target;
+    target.triple = chosen_processor->triple;
+    target.processor = chosen_processor->cpu;
+  }
   target.l2_bytes = is_tiny ? 512 : CpuTarget().l2_bytes;
   target.last_cache_bytes = is_tiny ? 2048 : CpuTarget().last_cache_bytes;
   target.gains_by_streaming = true;
-  pretend_host_is(target);
   guard_buffers(is_tiny ? "start" : "end");
+  return target;
 }
 
 }  // namespace
@@ -121,8 +106,7 @@ void choose_target(const std::string& name) {
   LLVMInitializeAArch64Target();
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
-  generate_code_for(processor->triple, processor->cpu);
-  pretend_host_is(processor->target);
+  chosen_processor = processor;
   if (!llvm::sys::getHostCPUFeatures().lookup(processor->feature)) chosen_check = Check::kCompile;
 }
 
@@ -131,28 +115,19 @@ bool runs_code() { return chosen_check == Check::kRun; }
 std::vector<uint64_t> check_case(const Case& example, uint64_t seed) {
   if (chosen_check == Check::kCompileForCuda)
     return compile_for_cuda(example.graph, seed % 2 == 0 ? 80 : 90);
-  choose_memory(seed);
+  const CpuTarget target = choose_memory(seed);
   const Program program = build_program(example.graph);
-  std::vector<ScheduledKernel> kernels;
   std::vector<uint64_t> hashes;
-  for (const Step& step : program.steps) {
-    const auto* kernel = std::get_if<Kernel>(&step.work);
-    if (kernel == nullptr) continue;
-    const CpuSchedule schedule = choose_schedule(program, step, host_target());
-    const uint64_t hash = hash_of(to_string(*kernel) + to_string(schedule));
+  for (const CpuFunction& function : schedule_program(program, target).functions) {
+    const bool is_kernel = std::holds_alternative<ScheduledKernel>(function);
+    const uint64_t hash = hash_of(to_string(function));
     if (std::ranges::count(hashes, hash) != 0) continue;
-    kernels.push_back({*kernel, schedule});
-    hashes.push_back(hash);
+    if (is_kernel) hashes.push_back(hash);
+    if (runs_code()) continue;
+    if (is_kernel) compile_function(function, target, Effort::kQuick);
+    compile_function(function, target, Effort::kFull);
   }
-  if (runs_code()) {
-    run_both_tiers(example, program, kernels);
-    return hashes;
-  }
-  compile_routines(program);
-  for (const auto& [kernel, schedule] : kernels) {
-    for (const Effort effort : {Effort::kQuick, Effort::kFull})
-      compile_kernel(kernel, schedule, effort);
-  }
+  if (runs_code()) run_both_tiers(example, program, target);
   return hashes;
 }
 

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 from weft import _core
 from weft._core import Tensor
 from weft.nn import functional as F
-from weft.nn import init
 from weft.nn._module import Configured
 from weft.nn._parameter import Parameter
 
@@ -57,12 +56,6 @@ class Linear(_Weighted):
         return F.linear(input, self.weight, self.bias)
 
 
-def _filters(first: int, second: int, groups: int, kernel_size: Sequence[int]) -> tuple[int, ...]:
-    if groups <= 0 or first % groups or second % groups:
-        raise ValueError(f"{groups} groups do not divide both {first} and {second} channels")
-    return (first, second // groups, *kernel_size)
-
-
 class _Conv(_Weighted):
     _rank: ClassVar[int]
     _convolve: ClassVar[Callable[..., Tensor]]
@@ -91,7 +84,7 @@ class _Conv(_Weighted):
             groups=groups,
             padding_mode=padding_mode,
         )
-        shape = _filters(out_channels, in_channels, groups, self.kernel_size)
+        shape = _core._filter_sizes(in_channels, out_channels, groups, self.kernel_size, False)
         self._add(shape, out_channels if bias else None, device, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -100,10 +93,9 @@ class _Conv(_Weighted):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding = self.padding
         if self.padding_mode != "zeros" and padding != "valid":
-            spans = [d * (k - 1) for d, k in zip(self.dilation, self.kernel_size, strict=True)]
-            totals = spans if padding == "same" else [2 * side for side in padding]
-            sides = [side for both in reversed(totals) for side in (both // 2, both - both // 2)]
-            input, padding = F.pad(input, sides, self.padding_mode), 0
+            sides = None if padding == "same" else padding
+            window = (self.kernel_size, self.dilation)
+            input, padding = _core._pad_for_filters(input, sides, *window, self.padding_mode), 0
         return type(self)._convolve(
             input, weight, bias, self.stride, padding, self.dilation, self.groups
         )
@@ -145,7 +137,7 @@ class ConvTranspose2d(_Weighted):
             groups=groups,
             dilation=_each(dilation, 2),
         )
-        shape = _filters(in_channels, out_channels, groups, self.kernel_size)
+        shape = _core._filter_sizes(in_channels, out_channels, groups, self.kernel_size, True)
         self._add(shape, out_channels if bias else None, device, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -190,12 +182,10 @@ class Embedding(_Weighted):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        init.normal_(self.weight)
-        self._fill_padding_idx_with_zero()
+        _core._reset_embedding(self.weight, self.padding_idx)
 
     def _fill_padding_idx_with_zero(self) -> None:
-        if self.padding_idx is not None:
-            self.weight.detach()[self.padding_idx].zero_()
+        _core._clear_padding_row(self.weight, self.padding_idx)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
@@ -210,9 +200,7 @@ class Embedding(_Weighted):
 
 class _Norm(_Weighted):
     def reset_parameters(self) -> None:
-        for parameter, value in ((self.weight, 1), (self.bias, 0)):
-            if parameter is not None:
-                init.constant_(parameter, value)
+        _core._reset_scale_and_shift(self.weight, self.bias)
 
 
 class LayerNorm(_Norm):
@@ -276,7 +264,7 @@ class GroupNorm(_Norm):
 
 
 class _BatchNorm(_Norm):
-    _ranks: ClassVar[tuple[int, ...]]
+    _image_dims: ClassVar[int]
     _version = 2
 
     def __init__(
@@ -307,10 +295,11 @@ class _BatchNorm(_Norm):
         self._add(shape, shape, device, dtype)
 
     def reset_running_stats(self) -> None:
-        if self.track_running_stats and self.running_mean is not None:
-            self.running_mean.zero_()
-            self.running_var.fill_(1)
-            self.num_batches_tracked.zero_()
+        if self.track_running_stats:
+            _core._reset_running_stats(*self._statistics())
+
+    def _statistics(self) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
+        return self.running_mean, self.running_var, self.num_batches_tracked
 
     def reset_parameters(self) -> None:
         self.reset_running_stats()
@@ -330,25 +319,20 @@ class _BatchNorm(_Norm):
         super()._load_from_state_dict(state_dict, prefix, local_metadata, *args, **kwargs)
 
     def _check_input_dim(self, input: Tensor) -> None:
-        if input.dim() not in self._ranks:
-            raise ValueError(f"{type(self).__name__}: {input.shape} must have dims {self._ranks}")
+        _core._check_image_dims(input, self._image_dims)
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
-        mean, var, momentum = self.running_mean, self.running_var, self.momentum or 0.0
-        if self.training and not self.track_running_stats:
-            mean = var = None
-        elif self.training and (count := self.num_batches_tracked) is not None:
-            count.add_(1)
-            if self.momentum is None:
-                momentum = 1 / count.item()
-        observes = self.training or (mean is None and var is None)
-        return F.batch_norm(input, mean, var, self.weight, self.bias, observes, momentum, self.eps)
+        # If tracking is switched off later, PyTorch leaves the statistics alone. libtorch does not.
+        is_frozen = self.training and not self.track_running_stats
+        statistics = (None, None, None) if is_frozen else self._statistics()
+        options = (self.training, True, self.momentum, self.eps)
+        return _core._normalize_batch(input, self.weight, self.bias, *statistics, *options)
 
 
 class BatchNorm1d(_BatchNorm):
-    _ranks = (2, 3)
+    _image_dims = 1
 
 
 class BatchNorm2d(_BatchNorm):
-    _ranks = (4,)
+    _image_dims = 2

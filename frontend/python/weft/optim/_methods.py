@@ -80,8 +80,8 @@ class SGD(_Method):
         foreach: bool | None = None,
         fused: bool | None = None,
     ) -> None:
-        if nesterov and (momentum <= 0 or dampening != 0):
-            raise ValueError("SGD: nesterov needs a momentum, and no dampening")
+        if nesterov:
+            _core._check_nesterov(momentum, dampening)
         options = _checked(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay)
         super().__init__(params, options | {"nesterov": nesterov, "maximize": maximize})
 

@@ -1,0 +1,61 @@
+#include "codegen/cpu/compiler.h"
+
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Module.h>
+
+#include "codegen/cpu/llvm/jit.h"
+#include "codegen/cpu/llvm/kernel_emitter.h"
+#include "codegen/cpu/llvm/matmul_emitter.h"
+
+namespace weft {
+namespace {
+
+// LLVM adds a number to a name that is taken.
+llvm::Function& emit(llvm::Module& module, const CpuFunction& function, const CpuTarget& target) {
+  if (const auto* scheduled = std::get_if<ScheduledKernel>(&function)) {
+    emit_kernel(module, scheduled->kernel, scheduled->schedule, target);
+  } else {
+    emit_microkernel(module, std::get<Microkernel>(function));
+  }
+  const auto functions = llvm::reverse(module.functions());
+  return *llvm::find_if_not(functions, std::mem_fn(&llvm::Function::isDeclaration));
+}
+
+}  // namespace
+
+ObjectCode compile_function(const CpuFunction& function, const CpuTarget& target, Effort effort) {
+  return compile_module([&](llvm::Module& module) { emit(module, function, target); }, target,
+                        effort);
+}
+
+ObjectCode compile_with_table(std::span<const CpuFunction> functions, const CpuTarget& target,
+                              const std::string& table) {
+  const auto write = [&](llvm::Module& module) {
+    std::vector<llvm::Constant*> entries;
+    for (const CpuFunction& function : functions) {
+      llvm::Function& emitted = emit(module, function, target);
+      emitted.setLinkage(llvm::GlobalValue::InternalLinkage);
+      entries.push_back(&emitted);
+    }
+    llvm::PointerType* pointer = llvm::PointerType::getUnqual(module.getContext());
+    entries.push_back(llvm::ConstantPointerNull::get(pointer));
+    llvm::ArrayType* type = llvm::ArrayType::get(pointer, entries.size());
+    auto* variable = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(table, type));
+    variable->setInitializer(llvm::ConstantArray::get(type, entries));
+    variable->setConstant(true);
+  };
+  return compile_module(write, target, Effort::kFull);
+}
+
+ListedModule list_functions(std::span<const CpuFunction> functions, const CpuTarget& target,
+                            Listing listing) {
+  ListedModule listed;
+  const auto write = [&](llvm::Module& module) {
+    for (const CpuFunction& function : functions)
+      listed.names.push_back(emit(module, function, target).getName().str());
+  };
+  listed.text = module_listing(write, target, listing);
+  return listed;
+}
+
+}  // namespace weft

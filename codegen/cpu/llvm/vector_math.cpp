@@ -1,0 +1,217 @@
+#include "codegen/cpu/llvm/vector_math.h"
+
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <span>
+
+#include "codegen/cpu/llvm/library_calls.h"
+#include "codegen/cpu/llvm/polynomials.h"
+
+namespace weft {
+namespace {
+
+using Coefficients = std::span<const double>;
+
+struct Format {
+  int mantissa_bits;
+  int64_t exponent_bias;
+  // Constants as sums of values that the format holds exactly, largest first.
+  std::array<double, 2> ln2;
+  std::array<double, 3> half_pi;
+  double exp_low, exp_high;  // Past these, exp is 0 or infinite.
+  double tanh_limit;         // Past this, tanh rounds to 1...
+  double erf_limit;          // ...and erf likewise.
+  double trig_limit;         // Past this, three terms of pi / 2 reduce too coarsely.
+  Coefficients exp, log, sin, cos, erf_near, erf_far;
+
+  // Adding this rounds a small number to an integer and leaves that integer in the low bits.
+  double rounder() const { return std::ldexp(1.5, mantissa_bits); }
+};
+
+namespace p = polynomials;
+constexpr Format kSingleFormat{.mantissa_bits = 23,
+                               .exponent_bias = 127,
+                               .ln2 = {std::numbers::ln2_v<float>, -0x1.05c61p-29},
+                               .half_pi = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
+                               .exp_low = -104.6,
+                               .exp_high = 89,
+                               .tanh_limit = 10,
+                               .erf_limit = 4,
+                               .trig_limit = 0x1p17,
+                               .exp = p::kExp32,
+                               .log = p::kLog32,
+                               .sin = p::kSin32,
+                               .cos = p::kCos32,
+                               .erf_near = p::kErfNear32,
+                               .erf_far = p::kErfFar32};
+constexpr Format kDoubleFormat{
+    .mantissa_bits = 52,
+    .exponent_bias = 1023,
+    .ln2 = {std::numbers::ln2, 0x1.abc9e3b39803fp-56},
+    .half_pi = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110},
+    .exp_low = -746,
+    .exp_high = 710,
+    .tanh_limit = 20,
+    .erf_limit = 6,
+    .trig_limit = 0x1p30,
+    .exp = p::kExp64,
+    .log = p::kLog64,
+    .sin = p::kSin64,
+    .cos = p::kCos64,
+    .erf_near = p::kErfNear64,
+    .erf_far = p::kErfFar64};
+
+const Format& format_of(const Lanes& x) {
+  return x.element_type()->isFloatTy() ? kSingleFormat : kDoubleFormat;
+}
+
+Lanes bits_of(const Lanes& x) {
+  return x.cast(llvm::Instruction::BitCast, x.writer->getIntNTy(x.type()->getScalarSizeInBits()));
+}
+
+Lanes from_bits(const Lanes& bits, const Lanes& like) {
+  return bits.cast(llvm::Instruction::BitCast, like.element_type());
+}
+
+Lanes sign_bit(const Lanes& x) { return bits_of(x) & bits_of(x.filled(-0.0)); }
+
+Lanes flip_sign(const Lanes& x, const Lanes& sign) { return from_bits(bits_of(x) ^ sign, x); }
+
+// These two pass NaN through.
+Lanes at_most(const Lanes& x, double limit) { return select(x > limit, x.filled(limit), x); }
+Lanes at_least(const Lanes& x, double limit) { return select(x < limit, x.filled(limit), x); }
+
+Lanes horner(const Lanes& x, Coefficients coefficients) {
+  Lanes sum = x.filled(coefficients.back());
+  for (size_t k = coefficients.size() - 1; k-- > 0;) sum = fma(sum, x, x.filled(coefficients[k]));
+  return sum;
+}
+
+// x - n * (the sum of `terms`)
+Lanes subtract_multiple(Lanes x, const Lanes& n, Coefficients terms) {
+  for (const double term : terms) x = fma(n, x.filled(-term), x);
+  return x;
+}
+
+// exp(x) = 2^n * (1 + excess)
+struct ExpParts {
+  Lanes exponent;  // Its low bits are n + bias.
+  Lanes excess;
+};
+
+ExpParts split_exp(const Lanes& x, int64_t bias) {
+  const Format& format = format_of(x);
+  const double rounder = format.rounder() + static_cast<double>(bias);
+  const Lanes rounded = fma(x, x.filled(std::numbers::log2e), x.filled(rounder));
+  const Lanes r = subtract_multiple(x, rounded - rounder, format.ln2);
+  return {bits_of(rounded), fma(r * r, horner(r, format.exp), r)};
+}
+
+// The power of two with this exponent field. The shift drops the rounder's own bits.
+Lanes power_of_two(const Lanes& exponent, const Lanes& like) {
+  return from_bits(exponent << format_of(like).mantissa_bits, like);
+}
+
+// sin(|x| + quarter_turns * pi / 2), from the polynomial that the quadrant calls for.
+Lanes shifted_sine(const Lanes& x, int quarter_turns) {
+  const Format& format = format_of(x);
+  const Lanes a = magnitude(x);
+  const Lanes rounded = fma(a, a.filled(2 * std::numbers::inv_pi), a.filled(format.rounder()));
+  const Lanes r = subtract_multiple(a, rounded - format.rounder(), format.half_pi);
+  const Lanes z = r * r;
+  const Lanes sine = fma(r * z, horner(z, format.sin), r);
+  const Lanes cosine = fma(z, fma(z, horner(z, format.cos), z.filled(-0.5)), z.filled(1.0));
+  const Lanes quadrant = bits_of(rounded) + quarter_turns;
+  const unsigned top = x.type()->getScalarSizeInBits() - 1;
+  return flip_sign(select((quadrant << top) < 0, cosine, sine), (quadrant >> 1) << top);
+}
+
+// Replaces the lanes whose argument is too large with libm's results, on a branch rarely taken.
+Lanes mend_large_angles(Op op, const Lanes& x, const Lanes& estimate) {
+  FunctionWriter& writer = *x.writer;
+  const auto mend = [&](llvm::Value* angle, llvm::Value* fast, llvm::Value* is_large) {
+    llvm::AllocaInst* result = writer.variable(x.type());
+    writer.CreateStore(fast, result);
+    writer.when(writer.CreateOrReduce(is_large), [&] {
+      llvm::Value* exact = call_library(op, {Lanes{&writer, {angle}}})[0];
+      writer.CreateStore(writer.CreateSelect(is_large, exact, fast), result);
+    });
+    return writer.get(result);
+  };
+  return each_part(mend, x, estimate, magnitude(x) > format_of(x).trig_limit);
+}
+
+}  // namespace
+
+// 2^n is applied as two factors, so that overflow and gradual underflow come out by themselves. At
+// `exp_low` the second is 0: a product that underflowed there would stall the core for each masked
+// score of a softmax.
+Lanes emit_exp(const Lanes& x) {
+  const Format& format = format_of(x);
+  const int64_t bias = format.exponent_bias + format.mantissa_bits + 2;
+  const auto [exponent, excess] =
+      split_exp(at_least(at_most(x, format.exp_high), format.exp_low), bias);
+  const Lanes half = exponent >> 1;
+  const Lanes first = power_of_two(exponent - half + (2 * format.exponent_bias - bias), x);
+  return fma(excess, first, first) * power_of_two(half, x);
+}
+
+// x = 2^e * (1 + f) with 1 + f within a factor sqrt(2) of 1. With s = f / (2 + f),
+// log(1 + f) = 2 s + s^3 P(s^2), and 2 s = f - s f keeps the leading term exact.
+Lanes emit_log(const Lanes& x) {
+  const Format& format = format_of(x);
+  const Lanes is_subnormal = x < std::ldexp(1.0, static_cast<int>(1 - format.exponent_bias));
+  const Lanes bits = bits_of(select(is_subnormal, x * std::ldexp(1.0, format.mantissa_bits), x));
+  const Lanes exponent =
+      binary(llvm::Instruction::AShr, bits - bits_of(x.filled(std::numbers::sqrt2 / 2)),
+             bits.filled(int64_t{format.mantissa_bits}));
+  const Lanes f = from_bits(bits - (exponent << format.mantissa_bits), x) - 1;
+  const Lanes e = from_bits(exponent + bits_of(x.filled(format.rounder())), x) -
+                  select(is_subnormal, x.filled(format.rounder() + format.mantissa_bits),
+                         x.filled(format.rounder()));
+  const Lanes s = f / (f + 2);
+  const Lanes z = s * s;
+  const Lanes fraction = fma(s, z * horner(z, format.log) - f, f);
+  const Lanes result = fma(e, x.filled(format.ln2[0]), fma(e, x.filled(format.ln2[1]), fraction));
+  const double infinity = INFINITY;
+  const Lanes special =
+      select(equal(x, x.filled(0.0)), x.filled(-infinity), select(x < 0, x.filled(double{NAN}), x));
+  return select((x > 0) & (x < infinity), result, special);
+}
+
+// log(1 + x) = log(u) + log(1 + d / u), where d is the tiny part that rounding to u dropped.
+Lanes emit_log1p(const Lanes& x) {
+  const Lanes u = x + 1;
+  const Lanes logarithm = emit_log(u);
+  const Lanes mended = logarithm + (x - (u - 1)) / u;
+  return select(equal(u, u.filled(1.0)), x,
+                select(magnitude(logarithm) < INFINITY, mended, logarithm));
+}
+
+// tanh(a) = m / (m + 2) with m = expm1(2 a), which does not cancel near 0.
+Lanes emit_tanh(const Lanes& x) {
+  const Lanes a = at_most(magnitude(x), format_of(x).tanh_limit);
+  const auto [exponent, excess] = split_exp(a + a, format_of(x).exponent_bias);
+  const Lanes scale = power_of_two(exponent, x);
+  const Lanes m = fma(excess, scale, scale - 1);
+  return flip_sign(m / (m + 2), sign_bit(x));
+}
+
+Lanes emit_erf(const Lanes& x) {
+  const Format& format = format_of(x);
+  const Lanes a = at_most(magnitude(x), format.erf_limit);
+  const Lanes near = fma(a, horner(a * a, format.erf_near), a);
+  const auto [exponent, excess] = split_exp(horner(a - 1, format.erf_far), format.exponent_bias);
+  const Lanes scale = power_of_two(exponent, x);
+  const Lanes far = a.filled(1.0) - fma(excess, scale, scale);
+  return flip_sign(select(a > 1, far, near), sign_bit(x));
+}
+
+Lanes emit_sin(const Lanes& x) {
+  return mend_large_angles(Op::kSin, x, flip_sign(shifted_sine(x, 0), sign_bit(x)));
+}
+
+Lanes emit_cos(const Lanes& x) { return mend_large_angles(Op::kCos, x, shifted_sine(x, 1)); }
+
+}  // namespace weft

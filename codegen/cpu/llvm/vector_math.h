@@ -1,0 +1,16 @@
+// Maths functions inlined as vector code, for float32 and float64. Each lane's result depends on
+// that lane alone, so fusion and vector width change no bit. docs/numerics.md gives their errors.
+#pragma once
+#include "codegen/cpu/llvm/lanes.h"
+
+namespace weft {
+
+Lanes emit_exp(const Lanes& x);
+Lanes emit_log(const Lanes& x);
+Lanes emit_log1p(const Lanes& x);
+Lanes emit_tanh(const Lanes& x);
+Lanes emit_erf(const Lanes& x);
+Lanes emit_sin(const Lanes& x);
+Lanes emit_cos(const Lanes& x);
+
+}  // namespace weft

@@ -1,0 +1,101 @@
+// A tensor's attributes, and the ways to read its elements.
+#include "weft/tensor.h"
+
+#include "frontend/ops/arguments.h"
+#include "frontend/ops/run_op.h"
+#include "frontend/tensor/tensor_impl.h"
+#include "runtime/trace/pending.h"
+#include "support/check.h"
+#include "weft/eval.h"
+
+namespace weft {
+namespace {
+
+int64_t existing_dim(const Tensor& tensor, int64_t dim) {
+  return wrap_existing_dim(dim, tensor.dim());
+}
+
+const Quantizer& quantizer_of(const Tensor& tensor) {
+  WEFT_CHECK(tensor.is_quantized(), "a tensor of {} has no scale or zero point",
+             tensor.scalar_type());
+  return impl_of(tensor).quantizer;
+}
+
+int64_t byte_offset(const Tensor& tensor) {
+  return tensor.numel() == 0 ? 0 : tensor.storage_offset() * tensor.element_size();
+}
+
+const void* first_element(const Tensor& tensor, const char* why) {
+  return static_cast<const char*>(impl_of(tensor).storage->memory(why)) + byte_offset(tensor);
+}
+
+}  // namespace
+
+IntArrayRef Tensor::sizes() const { return layout_of(*this).sizes; }
+IntArrayRef Tensor::strides() const { return layout_of(*this).strides; }
+int64_t Tensor::size(int64_t dim) const { return sizes()[existing_dim(*this, dim)]; }
+int64_t Tensor::stride(int64_t dim) const { return strides()[existing_dim(*this, dim)]; }
+int64_t Tensor::storage_offset() const { return layout_of(*this).offset; }
+int64_t Tensor::numel() const { return layout_of(*this).numel(); }
+ScalarType Tensor::scalar_type() const { return impl_of(*this).dtype; }
+bool Tensor::is_contiguous(MemoryFormat format) const {
+  return has_format(layout_of(*this), format);
+}
+MemoryFormat Tensor::suggest_memory_format() const { return closest_format(layout_of(*this)); }
+Storage Tensor::storage() const { return Storage(detach()); }
+bool Tensor::is_alias_of(const Tensor& other) const {
+  return impl_of(*this).storage == impl_of(other).storage;
+}
+double Tensor::q_scale() const { return quantizer_of(*this).scale; }
+int64_t Tensor::q_zero_point() const { return quantizer_of(*this).zero_point; }
+bool Tensor::is_evaluated() const { return impl_of(*this).storage->value()->is_evaluated(); }
+
+Device Tensor::device() const { return impl_of(*this).storage->device(); }
+
+Scalar Tensor::item() const {
+  WEFT_CHECK(numel() == 1, "item: a tensor of shape {} is not a single number. Use to_vector().",
+             sizes());
+  if (is_quantized()) return dequantize().item();
+  if (!is_cpu()) return on_host(*this).item();
+  const char* op = is_watched() ? current_op() : nullptr;
+  return load_scalar(first_element(*this, op != nullptr ? op : "item()"), scalar_type(), 0);
+}
+
+const void* Tensor::const_data_ptr() const { return first_element(*this, "const_data_ptr()"); }
+
+void* Tensor::data_ptr() const {
+  return static_cast<char*>(impl_of(*this).storage->share()) + byte_offset(*this);
+}
+
+void Tensor::expect_dtype(ScalarType dtype) const {
+  WEFT_CHECK(dtype == scalar_type(), "asked for {} elements of a {} tensor. Convert it with to().",
+             dtype, scalar_type());
+}
+
+void Tensor::expect_accessible(size_t rank) const {
+  WEFT_CHECK(is_cpu(), "accessor: the tensor is on {}. Use cpu() first.", device().str());
+  WEFT_CHECK(rank == sizes().size(), "accessor: asked for {} dims of shape {}", rank, sizes());
+}
+
+void Tensor::for_each_element(const std::function<void(const Scalar&)>& visit) const {
+  const Tensor source = on_host(is_quantized() ? dequantize() : *this);
+  const TensorImpl& impl = impl_of(source);
+  const void* memory = impl.storage->memory("to_vector()");
+  const Layout stored = impl.stored_layout();
+  const Buffer dense(numel() * source.element_size());
+  copy_elements(impl.storage->dtype(), memory, stored, dense.data(),
+                Layout::contiguous(stored.sizes));
+  for (int64_t k = 0, count = numel(); k < count; ++k)
+    visit(load_scalar(dense.data(), impl.dtype, k));
+}
+
+size_t Storage::nbytes() const { return impl_of(owner_).storage->value()->bytes(); }
+void* Storage::mutable_data() const { return impl_of(owner_).storage->share(); }
+const void* Storage::data() const { return impl_of(owner_).storage->memory("a storage's data()"); }
+
+void eval(TensorList tensors) {
+  evaluate(values_of(tensors), "eval()");
+  for (const Tensor& tensor : tensors) impl_of(tensor).storage->memory("eval()");
+}
+
+}  // namespace weft

@@ -1,0 +1,135 @@
+#include "frontend/tensor/tensor_impl.h"
+
+#include "frontend/autograd/aliasing.h"
+#include "frontend/ops/run_op.h"
+#include "support/check.h"
+#include "weft/autograd.h"
+
+namespace weft {
+namespace {
+
+void attach(TensorImpl& tensor, HistoryRef history) {
+  const Dims sizes = tensor.stored_layout().sizes;
+  if (history->has_tensor || history->operation.sizes != sizes) {
+    history = view_history(history, Layout::contiguous(sizes));
+  }
+  history->has_tensor = true;
+  tensor.history = std::move(history);
+}
+
+}  // namespace
+
+void detail::TensorAccess::refuse_undefined() {
+  WEFT_FAIL(
+      "the tensor is undefined: it was default-constructed or moved from, or is the grad() "
+      "of a tensor that has no gradient yet. Test it with defined().");
+}
+
+const HistoryRef& history_of(TensorImpl& tensor) {
+  if (tensor.base && tensor.revision != tensor.base->revision) refresh_view_history(tensor);
+  return tensor.history;
+}
+
+const HistoryRef& required_history(const char* op, const char* role, const Tensor& tensor) {
+  const HistoryRef& history = history_of(impl_of(tensor));
+  WEFT_CHECK(history,
+             "{}: {} does not require grad. Call requires_grad_() on the tensors to differentiate "
+             "by before computing with them, with gradients on.",
+             op, role);
+  return history;
+}
+
+std::vector<NodeRef> values_of(TensorList tensors) {
+  std::vector<NodeRef> values;
+  values.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) values.push_back(impl_of(tensor).storage->value());
+  return values;
+}
+
+Variable read(const Tensor& tensor) {
+  const Device own = impl_of(tensor).storage->device();
+  const Device wanted = RecordOn::device();
+  if (own == wanted || current_op() == nullptr) return read_on(tensor, own);
+  WEFT_CHECK(own.is_cpu(), "an operand is on {}, but the op runs on {}. Move it with to().",
+             own.str(), wanted.str());
+  return read_on(tensor, wanted);
+}
+
+Variable read_on(const Tensor& tensor, Device device, bool non_blocking) {
+  TensorImpl& impl = impl_of(tensor);
+  WEFT_CHECK(!isQIntType(impl.dtype), "not defined for {}. Use dequantize() or int_repr().",
+             impl.dtype);
+  const bool is_complex = isComplexType(impl.dtype);
+  const StorageImpl& storage = *impl.storage;
+  if (device == storage.device())
+    return {is_complex ? storage.read(impl.stored_layout()) : storage.read(impl.layout),
+            history_of(impl), is_complex};
+  Variable moved{storage.read_on(device, impl.stored_layout(), !non_blocking), {}, is_complex};
+  if (history_of(impl) && GradMode::is_enabled())
+    moved.history = transfer_history(impl.history, storage.device());
+  return moved;
+}
+
+// Unless the layout is sparse, its run of memory is copied as it lies, with no kernel.
+Tensor on_host(const Tensor& tensor) {
+  if (tensor.is_cpu()) return tensor;
+  const TensorImpl& impl = impl_of(tensor);
+  const Layout stored = impl.stored_layout();
+  const int64_t span = stored.end() - stored.offset;
+  if (span > 2 * stored.numel()) return make_tensor(read_on(tensor, kCPU).detached());
+  return tensor_over(
+      Ref<StorageImpl>::make(impl.storage->read_on(kCPU, {{span}, {1}, stored.offset}, true)),
+      Layout{impl.layout.sizes, impl.layout.strides}, impl.dtype);
+}
+
+Tensor make_tensor(Variable result, Layout dense) {
+  const ScalarType dtype = result.dtype();
+  auto storage = Ref<StorageImpl>::make(
+      result.is_complex ? arrange(std::move(result.value), layout_of_parts(dense))
+                        : arrange(std::move(result.value), dense));
+  Tensor tensor = tensor_over(std::move(storage), std::move(dense), dtype);
+  if (result.history && GradMode::is_enabled()) attach(impl_of(tensor), std::move(result.history));
+  return tensor;
+}
+
+Tensor make_tensor(Variable result) {
+  Layout layout = result.layout();
+  return make_tensor(std::move(result), std::move(layout));
+}
+
+Tensor make_alias(const Tensor& source, Layout layout, ScalarType dtype) {
+  Tensor alias = tensor_over(impl_of(source).storage, std::move(layout), dtype);
+  impl_of(alias).quantizer = impl_of(source).quantizer;
+  return alias;
+}
+
+Tensor make_shared_tensor(BufferRef memory, Layout layout, ScalarType dtype) {
+  const int64_t count = layout.end() * (isComplexType(dtype) ? 2 : 1);
+  auto storage =
+      Ref<StorageImpl>::make(evaluated_node(real_type(dtype), {count}, std::move(memory)));
+  storage->share();
+  return tensor_over(std::move(storage), std::move(layout), dtype);
+}
+
+Tensor make_view(const Tensor& source, Layout layout, ScalarType dtype,
+                 absl::FunctionRef<Variable(const Variable&)> elements) {
+  TensorImpl& parent = impl_of(source);
+  Tensor view = make_alias(source, std::move(layout), dtype);
+  TensorImpl& impl = impl_of(view);
+  impl.base = parent.base ? parent.base : detail::TensorAccess::pointer(source);
+  impl.revision = impl.base->revision;
+  impl.viewed_without_grad = parent.viewed_without_grad || !GradMode::is_enabled();
+  if (!history_of(parent)) return view;
+  if (!GradMode::is_enabled()) {
+    attach(impl, dead_end_history(impl));
+  } else {
+    // Only the history is wanted, so a placeholder stands for the source's value.
+    const Operation& own = parent.history->operation;
+    attach(impl, elements({record({Op::kEmpty, own.dtype, own.sizes}), parent.history,
+                           source.is_complex()})
+                     .history);
+  }
+  return view;
+}
+
+}  // namespace weft

@@ -1,0 +1,109 @@
+// What a `Tensor` is inside, and the ways between tensors and the values that ops compute on.
+#pragma once
+#include <absl/functional/function_ref.h>
+
+#include <memory>
+
+#include "frontend/tensor/memory_format.h"
+#include "frontend/tensor/promotion.h"
+#include "frontend/tensor/variable.h"
+#include "runtime/trace/storage.h"
+#include "weft/tensor.h"
+
+namespace weft {
+
+struct Quantizer {
+  double scale = 1;
+  int64_t zero_point = 0;
+};
+
+namespace detail {
+
+struct TensorImpl {
+  TensorImpl(Ref<StorageImpl> storage, auto&& layout, ScalarType dtype)
+      : storage(std::move(storage)), layout(std::forward<decltype(layout)>(layout)), dtype(dtype) {}
+
+  /// The layout in the storage's own elements, which for a complex tensor are the parts.
+  Layout stored_layout() const { return isComplexType(dtype) ? layout_of_parts(layout) : layout; }
+  /// How many of this tensor's elements the storage has room for.
+  int64_t capacity() const { return storage->numel() / (isComplexType(dtype) ? 2 : 1); }
+
+  Ref<StorageImpl> storage;
+  Layout layout;
+  ScalarType dtype;
+  Quantizer quantizer;
+
+  /// Of the stored elements in row-major order. A view's may be stale; use `history_of`.
+  HistoryRef history;
+  Tensor grad;
+  /// For a view, the tensor that it was first taken from. A write through any view changes the
+  /// base's history and counts up its `revision`; a view whose own is behind derives its history
+  /// anew.
+  std::shared_ptr<TensorImpl> base;
+  uint64_t revision = 0;
+  bool viewed_without_grad = false;
+
+  /// The object that stands for this tensor in another language, while there is one.
+  void* binding = nullptr;
+};
+
+struct TensorAccess {
+  /// Throws if the tensor is undefined.
+  static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor) {
+    if (!tensor.defined()) refuse_undefined();
+    return tensor.impl_;
+  }
+  static Tensor wrap(std::shared_ptr<TensorImpl> impl) {
+    Tensor tensor;
+    tensor.impl_ = std::move(impl);
+    return tensor;
+  }
+  [[noreturn]] static void refuse_undefined();
+};
+
+}  // namespace detail
+
+using detail::TensorImpl;
+
+inline TensorImpl& impl_of(const Tensor& tensor) { return *detail::TensorAccess::pointer(tensor); }
+inline const Layout& layout_of(const Tensor& tensor) { return impl_of(tensor).layout; }
+/// In-place methods are const, as in libtorch, yet return the handle for chaining.
+inline Tensor& chain(const Tensor& self) { return const_cast<Tensor&>(self); }
+
+const HistoryRef& history_of(TensorImpl& tensor);
+/// Throws, naming `op` and the tensor's `role` in it, if there is none.
+const HistoryRef& required_history(const char* op, const char* role, const Tensor& tensor);
+
+/// Those of their storages.
+std::vector<NodeRef> values_of(TensorList tensors);
+
+/// The tensor's elements as they are now. A quantised tensor is refused. An op that runs on a GPU
+/// gets them there.
+Variable read(const Tensor& tensor);
+/// Likewise, on a device of the caller's choice.
+Variable read_on(const Tensor& tensor, Device device, bool non_blocking = false);
+/// The tensor itself or, outside autograd, a copy of it that the host can read.
+Tensor on_host(const Tensor& tensor);
+
+inline Tensor tensor_over(Ref<StorageImpl> storage, auto&& layout, ScalarType dtype) {
+  return detail::TensorAccess::wrap(
+      std::allocate_shared<TensorImpl>(BlockAllocator<TensorImpl>(), std::move(storage),
+                                       std::forward<decltype(layout)>(layout), dtype));
+}
+
+/// A new tensor with the elements of `result`, laid out as `dense`. Unless that is contiguous, the
+/// two have the same sizes.
+Tensor make_tensor(Variable result, Layout dense);
+Tensor make_tensor(Variable result);
+
+/// A tensor over `source`'s storage, of which autograd knows nothing.
+Tensor make_alias(const Tensor& source, Layout layout, ScalarType dtype);
+/// A tensor over memory that the host owns, and so shares for good.
+Tensor make_shared_tensor(BufferRef memory, Layout layout, ScalarType dtype);
+
+/// A view of `source`. `elements` picks the same out of the source's elements; it is called only if
+/// gradients are tracked.
+Tensor make_view(const Tensor& source, Layout layout, ScalarType dtype,
+                 absl::FunctionRef<Variable(const Variable&)> elements);
+
+}  // namespace weft

@@ -1,0 +1,38 @@
+#pragma once
+#include <functional>
+
+#include "support/ref.h"
+#include "weft/device.h"
+
+namespace weft {
+
+/// A block of memory: weft's own, or the host program's.
+class Buffer final : public RefCounted<Buffer> {
+ public:
+  /// Throws `OutOfMemory` if there is none, even with empty caches.
+  explicit Buffer(int64_t bytes, Device device = kCPU);
+  /// `release` is called when the buffer dies.
+  Buffer(void* data, std::function<void(void*)> release, Device device = kCPU)
+      : data_(data), device_(device), release_(release ? std::move(release) : [](void*) {}) {}
+  ~Buffer();
+
+  void* data() const { return data_; }
+  Device device() const { return device_; }
+  /// Only then is it aligned as a kernel expects of memory that it writes.
+  bool is_own() const { return !release_; }
+
+ private:
+  void* data_;
+  int64_t bytes_ = 0;
+  Device device_;
+  std::function<void(void*)> release_;
+};
+
+using BufferRef = Ref<Buffer>;
+
+/// A copy on any device of `bytes` from `offset` in `source`. Unless it `waits`, a copy from pinned
+/// memory may still be under way.
+BufferRef copy_of_bytes(const Buffer& source, int64_t offset, int64_t bytes, Device device,
+                        bool waits = true);
+
+}  // namespace weft

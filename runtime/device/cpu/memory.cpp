@@ -1,0 +1,116 @@
+#include "runtime/device/cpu/memory.h"
+
+#include <absl/base/config.h>
+#include <malloc.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <cstdlib>
+#include <utility>
+
+#include "runtime/device/out_of_memory.h"
+#include "runtime/device/size_class.h"
+#include "support/lock.h"
+
+namespace weft::cpu {
+namespace {
+
+// That of x86-64, and of AArch64 with 4 KB pages.
+constexpr uint64_t kHugePage = uint64_t{2} << 20;
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+constexpr uint64_t kMaxCachedBytes = 0;  // Reuse would hide a use after free.
+#else
+// Holds the temporaries of a large training step, and bounds what an idle program keeps.
+constexpr uint64_t kMaxCachedBytes = uint64_t{1} << 30;
+#endif
+// Buffers leave this much, so that the few small lists of a launch do not fail with an input half
+// overwritten. It is what `malloc` asks the system for when its heap cannot grow.
+constexpr uint64_t kSpareBytes = uint64_t{1} << 20;
+
+void* allocate_fresh(uint64_t bytes) {
+  const bool is_huge = bytes >= kHugePage;
+  void* block = nullptr;
+  if (posix_memalign(&block, is_huge ? kHugePage : kBlockAlignment, bytes) != 0) return nullptr;
+  if (bytes >= kSpareBytes / 8 && !has_room(kSpareBytes)) {
+    std::free(block);
+    return nullptr;
+  }
+  if (is_huge) madvise(block, bytes, MADV_HUGEPAGE);
+  return block;
+}
+
+// Each free block holds the address of the next in its class.
+class FreeBlocks {
+ public:
+  void* take(SizeClass size) {
+    const Lock lock(mutex_);
+    void*& first = lists_[size.number];
+    if (first == nullptr) return nullptr;
+    bytes_ -= size.bytes;
+    return pop(first);
+  }
+
+  void put(void* block, SizeClass size) {
+    if (size.bytes > kMaxCachedBytes) {
+      std::free(block);
+      return;
+    }
+    const Lock lock(mutex_);
+    if (bytes_ + size.bytes > kMaxCachedBytes) free_all();
+    *static_cast<void**>(block) = std::exchange(lists_[size.number], block);
+    bytes_ += size.bytes;
+  }
+
+  void clear() {
+    const Lock lock(mutex_);
+    free_all();
+  }
+
+ private:
+  static void* pop(void*& list) { return std::exchange(list, *static_cast<void**>(list)); }
+
+  void free_all() {
+    for (void*& list : lists_) {
+      while (list != nullptr) std::free(pop(list));
+    }
+    bytes_ = 0;
+  }
+
+  std::mutex mutex_;
+  std::array<void*, (64 << kClassBits)> lists_{};
+  uint64_t bytes_ = 0;
+};
+
+constinit FreeBlocks free_blocks;
+
+AllocationHooks* hooks = nullptr;
+
+}  // namespace
+
+void* allocate(int64_t bytes) {
+  const SizeClass size = size_class(bytes);
+  void* block = nullptr;
+  try_with_caches_freed([&] {
+    const std::optional<void*> placed = hooks != nullptr ? hooks->allocate(bytes) : std::nullopt;
+    block = placed ? *placed : free_blocks.take(size);
+    if (!placed && block == nullptr) block = allocate_fresh(size.bytes);
+    return block != nullptr;
+  });
+  return block;
+}
+
+void deallocate(void* block, int64_t bytes) noexcept {
+  if (hooks == nullptr || !hooks->deallocate(block, bytes))
+    free_blocks.put(block, size_class(bytes));
+}
+
+void release_free_blocks() {
+  free_blocks.clear();
+  malloc_trim(0);
+}
+
+AllocationHooks* set_allocation_hooks(AllocationHooks* given) {
+  return std::exchange(hooks, given);
+}
+
+}  // namespace weft::cpu

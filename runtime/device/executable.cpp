@@ -1,0 +1,85 @@
+#include "runtime/device/executable.h"
+
+#include <algorithm>
+
+#include "runtime/device/backend.h"
+#include "runtime/device/counters.h"
+#include "support/os/float_mode.h"
+#include "weft/runtime.h"
+
+namespace weft {
+
+Executable::Executable(ScheduledProgram program, Functions functions, Device device)
+    : program_(std::move(program)), functions_(std::move(functions)), device_(device) {
+  for (const ScheduledStep& step : program_.steps) {
+    for (const int number : step.functions) {
+      WEFT_CHECK(number < std::ssize(functions_),
+                 "the program calls function {}, but its object code has only {}", number,
+                 functions_.size());
+    }
+  }
+  executor_ =
+      backend_of(device).make_executor(program_, load_steps(program_, functions_, device), device);
+}
+
+std::vector<BufferRef> Executable::run(const Bindings& bindings) const {
+  absl::InlinedVector<BufferRef, 16> memory(program_.buffers.size());
+  for (int id = 0; id < std::ssize(program_.buffers); ++id) {
+    const BufferDef& buffer = program_.buffers[id];
+    if (buffer.input) {
+      memory[id] = bindings.inputs[*buffer.input];
+    } else if (buffer.allocation == id && !buffer.is_private) {
+      memory[id] = BufferRef::make(
+          buffer.elements.evaluate(bindings.symbols) * byte_width(buffer.dtype), device_);
+    }
+  }
+  const auto memory_of = [&](int id) -> const BufferRef& {
+    return memory[program_.buffers[id].allocation.value_or(id)];
+  };
+  std::vector<BufferRef> outputs;
+  outputs.reserve(program_.outputs.size());
+  for (const int output : program_.outputs) outputs.push_back(memory_of(output));
+
+  Frame frame{{bindings.symbols, get_num_threads()}, program_, bindings.scalars, bindings.observer};
+  for (int id = 0; id < std::ssize(program_.buffers); ++id) {
+    frame.buffers.push_back(memory_of(id) ? memory_of(id)->data() : nullptr);
+  }
+  const int64_t scratch_bytes = executor_->scratch_bytes(frame);
+  const BufferRef scratch =
+      scratch_bytes > 0 ? BufferRef::make(scratch_bytes, device_) : BufferRef();
+  if (scratch) frame.scratch = scratch->data();
+
+  if (bindings.has_started != nullptr) *bindings.has_started = true;
+  counters().kernels_launched += executor_->run(frame);
+  return outputs;
+}
+
+std::vector<BufferRef> Executable::run_checked(const Bindings& bindings) const {
+  const int64_t inputs = std::ranges::count_if(
+      program_.buffers, [](const BufferDef& buffer) { return buffer.input.has_value(); });
+  const Symbols& symbols = *program_.symbols;
+  WEFT_CHECK(
+      std::ssize(bindings.inputs) == inputs && bindings.symbols.size() == symbols.hints.size(),
+      "the program takes {} inputs and {} symbols, but was given {} and {}", inputs,
+      symbols.hints.size(), bindings.inputs.size(), bindings.symbols.size());
+  for (const Guard& guard : symbols.guards) {
+    WEFT_CHECK(guard.holds(bindings.symbols), "the program was compiled only for {}", guard);
+  }
+  const StandardFloatMode float_mode;
+  std::vector<BufferRef> outputs = run(bindings);
+  for (const DataCheck& check : program_.checks) {
+    int64_t found = 0;
+    copy_bytes(&found, kCPU, outputs[check.output]->data(), device_, sizeof found);
+    if (found != kNothingFound)
+      raise_error(check.kind, Complaint{check.message.c_str()}.about(found, check.limit));
+  }
+  return outputs;
+}
+
+Functions linked_functions(void* const* table) {
+  Functions functions;
+  for (; *table != nullptr; ++table) functions.push_back(std::make_shared<Function>(*table));
+  return functions;
+}
+
+}  // namespace weft

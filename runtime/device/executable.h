@@ -1,0 +1,43 @@
+// Running a compiled program. This is all that `weft::runtime` is for, and it needs no compiler.
+#pragma once
+#include "runtime/device/buffer.h"
+#include "runtime/device/executor.h"
+
+namespace weft {
+
+/// What one run is given.
+struct Bindings {
+  std::span<const BufferRef> inputs;
+  std::span<const Literal> scalars;
+  std::span<const int64_t> symbols;
+  /// If given, it is set just before the first step.
+  bool* has_started = nullptr;
+  LaunchObserver* observer = nullptr;
+};
+
+/// A scheduled program with its code, on one device. Any number of threads may run it at once.
+class Executable {
+ public:
+  Executable(ScheduledProgram program, Functions functions, Device device);
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+
+  /// Returns the outputs' buffers, some of which may be donated inputs. All allocating comes before
+  /// the first step, so if it throws, no input has changed. The symbols must meet the guards.
+  std::vector<BufferRef> run(const Bindings& bindings) const;
+  /// The same for a caller with no trace to do the checking: it tests the guards first, and
+  /// afterwards throws the error of the first data check that failed.
+  std::vector<BufferRef> run_checked(const Bindings& bindings) const;
+
+ private:
+  ScheduledProgram program_;
+  Functions functions_;
+  Device device_;
+  std::unique_ptr<Executor> executor_;
+};
+
+/// The functions of an object file that was linked into this process, from its table of them, which
+/// ends with a null.
+Functions linked_functions(void* const* table);
+
+}  // namespace weft

@@ -1,0 +1,30 @@
+#pragma once
+#include "runtime/device/executable.h"
+#include "runtime/plan/compiler.h"
+
+namespace weft {
+
+/// An executable that the JIT made. It keeps the program that it came from, for profiles, and
+/// optimises its kernels as they get hot. Any number of threads may run it at once.
+class Plan {
+ public:
+  Plan(Program program, Device device, const Target& target);
+  Plan(Program program, Device device)
+      : Plan(std::move(program), device, compiler_for(device).target_of(device)) {}
+
+  /// As `Executable::run`; all compiling too comes before the first step. `provenance` is that of
+  /// each recorded node, or empty: a plan serves the same ops from any line.
+  std::vector<BufferRef> run(Bindings bindings, std::span<const Provenance> provenance = {}) const;
+
+  std::span<TieredKernel* const> tiered_kernels() const { return tiered_; }
+
+ private:
+  Plan(CompiledProgram compiled, Program& program, Device device);
+  void optimize_hot_kernels() const;
+
+  Program program_;
+  std::vector<TieredKernel*> tiered_;
+  Executable executable_;
+};
+
+}  // namespace weft

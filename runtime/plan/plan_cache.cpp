@@ -1,0 +1,119 @@
+#include "runtime/plan/plan_cache.h"
+
+#include "passes/pipeline.h"
+#include "runtime/device/counters.h"
+#include "runtime/device/out_of_memory.h"
+#include "runtime/inspect/log.h"
+#include "runtime/inspect/profile.h"
+#include "runtime/plan/code_cache.h"
+#include "runtime/plan/size_pattern.h"
+#include "runtime/settings.h"
+#include "support/lock.h"
+#include "support/lru_cache.h"
+
+namespace weft {
+namespace {
+
+// Programs that repeat have tens of structures. This bounds the memory of those that never do.
+constexpr size_t kMaxStructures = 1024;
+// A look-up tries each in turn.
+constexpr size_t kMaxPlansPerStructure = 32;
+// Three tell a line from a product; more let an old pattern of sizes survive a few odd ones.
+constexpr size_t kMaxExamples = 8;
+
+using Examples = std::vector<std::vector<int64_t>>;
+
+struct Variant {
+  SizePattern pattern;
+  std::shared_ptr<const Plan> plan;
+};
+
+// The plans of one structure, oldest and so most specialised first, and the sizes that missed.
+struct Family {
+  std::vector<Variant> variants;
+  Examples examples;
+
+  const Variant* find(const Signature& signature, std::vector<int64_t>& symbols) const {
+    for (const Variant& variant : variants) {
+      if (variant.pattern.match(signature.sizes, symbols)) return &variant;
+    }
+    return nullptr;
+  }
+
+  Examples examples_with(const Signature& signature) const {
+    Examples result = examples;
+    if (result.size() == kMaxExamples) result.erase(result.begin());
+    result.push_back(signature.sizes);
+    return result;
+  }
+};
+
+std::mutex mutex;
+
+LruCache<std::u32string, Family>& families() {
+  static auto& cache = *new LruCache<std::u32string, Family>(kMaxStructures);
+  return cache;
+}
+
+Family& family_of(const Signature& signature) { return families()[signature.structure]; }
+
+}  // namespace
+
+void forget_plans() {
+  const Lock lock(mutex);
+  families().clear();
+}
+
+BoundPlan find_plan(const Signature& signature, std::span<const Provenance> provenance) {
+  BoundPlan bound;
+  Lock lock(mutex);
+  if (const Variant* variant = family_of(signature).find(signature, bound.symbols)) {
+    bound.plan = variant->plan;
+    return bound;
+  }
+  Examples examples = family_of(signature).examples_with(signature);
+  lock.unlock();
+
+  set_last_resort([] {
+    forget_plans();
+    forget_code();
+  });
+  const Timed passes(Phase::kPasses, "passes");
+  SizePattern pattern(examples);
+  Program program = build_program(signature.to_graph(pattern.sizes(), pattern.symbols()),
+                                  signature.device.type());
+  const int64_t compiled_before = counters().kernels_compiled;
+  {
+    const Timed compiling(Phase::kCompiling, "compiling");
+    bound.plan = std::make_shared<const Plan>(std::move(program), signature.device);
+  }
+  if (logs(Topic::kCompile))
+    log_new_plan(signature, provenance, counters().kernels_compiled - compiled_before);
+  bound.symbols = pattern.symbols()->hints;
+  ++counters().plans_built;
+
+  lock.lock();
+  Family& family = family_of(signature);
+  if (family.variants.size() == kMaxPlansPerStructure)
+    family.variants.erase(family.variants.begin());
+  family.variants.push_back({std::move(pattern), bound.plan});
+  family.examples = std::move(examples);
+  return bound;
+}
+
+Graph graph_for(const Signature& signature) {
+  const Lock lock(mutex);
+  const Family& family = family_of(signature);
+  auto symbols = std::make_shared<Symbols>();
+  const Variant* variant = family.find(signature, symbols->hints);
+  if (variant == nullptr) {
+    const SizePattern pattern(family.examples_with(signature));
+    return signature.to_graph(pattern.sizes(), pattern.symbols());
+  }
+  // The sizes get symbols of their own, since passes over them add guards.
+  std::vector<Size> sizes;
+  for (const Size& size : variant->pattern.sizes()) sizes.emplace_back(size.polynomial(), symbols);
+  return signature.to_graph(sizes, symbols);
+}
+
+}  // namespace weft

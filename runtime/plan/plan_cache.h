@@ -1,0 +1,24 @@
+#pragma once
+#include <memory>
+#include <vector>
+
+#include "runtime/plan/plan.h"
+#include "runtime/plan/signature.h"
+
+namespace weft {
+
+struct BoundPlan {
+  std::shared_ptr<const Plan> plan;
+  std::vector<int64_t> symbols;
+};
+
+/// A cached plan that covers the signature, or a new one. The first plan for a structure has
+/// constant sizes; in later ones, each size that has changed is symbolic.
+BoundPlan find_plan(const Signature& signature, std::span<const Provenance> provenance);
+
+void forget_plans();
+
+/// The graph that `find_plan` would compile, or has compiled, for the signature.
+Graph graph_for(const Signature& signature);
+
+}  // namespace weft

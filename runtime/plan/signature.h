@@ -1,0 +1,33 @@
+#pragma once
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/trace/walk.h"
+
+namespace weft {
+
+/// A walk as flat data, which identifies its plan and outlives the evaluation lock.
+struct Signature {
+  /// Ops, wiring, dtypes, ranks, outputs and donated inputs: all that a plan must match exactly.
+  std::u32string structure;
+  /// Every size, stride and offset that cannot be inferred. A plan may take some as symbols.
+  std::vector<int64_t> sizes;
+  /// Run-time arguments, which no plan depends on.
+  std::vector<Literal> scalars;
+
+  /// It is also the last word of the structure.
+  Device device;
+
+  explicit Signature(const Walk& walk);
+
+  /// The graph, with `sizes` standing for this signature's own.
+  Graph to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> symbols) const;
+  /// The graph with constant sizes.
+  Graph to_graph() const;
+};
+
+/// A signature's graph, with its walk's provenance if that was taken.
+Graph with_provenance(Graph graph, std::span<const Provenance> provenance);
+
+}  // namespace weft

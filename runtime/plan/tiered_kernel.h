@@ -1,0 +1,30 @@
+#pragma once
+#include <mutex>
+
+#include "codegen/cpu/compiler.h"
+#include "runtime/device/function.h"
+
+namespace weft {
+
+/// A CPU kernel that starts as quick code, and is compiled in full once it has run long enough to
+/// pay for that. Any thread may run it, also while another optimises.
+class TieredKernel final : public Function {
+ public:
+  /// `key` names its code in the disk cache.
+  TieredKernel(CpuFunction function, CpuTarget target, std::string key);
+
+  bool is_hot() const;
+  void optimize();
+
+ private:
+  void adopt(const ObjectCode& object, Effort effort);
+  void compile(Effort effort);
+
+  CpuFunction function_;
+  CpuTarget target_;
+  std::string key_;
+  std::mutex mutex_;
+  std::vector<LoadedCode> code_;  // Quick code stays, since a thread may still be in it.
+};
+
+}  // namespace weft

@@ -1,0 +1,148 @@
+#include "runtime/trace/pending.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "runtime/device/cuda/driver.h"
+#include "runtime/trace/commit.h"
+#include "runtime/trace/journal.h"
+
+namespace weft {
+namespace {
+
+// Past the soft bound a chain is cut at the next repeat of the last cut's ops; past the hard bound,
+// anywhere.
+constexpr int32_t kSoftDepth = 256;
+constexpr int32_t kHardDepth = 1024;
+// A shallow graph may be huge too. The passes take about 15 microseconds and 3 kB for each node.
+constexpr int32_t kMaxPendingNodes = 1 << 15;
+// The walks then add a constant to the cost of each op.
+constexpr int32_t kCallsPerWeighing = kMaxPendingNodes / 8;
+// Small beside a machine's memory, and large enough that fusing saves far more than a cut costs.
+constexpr int64_t kMaxPinnedBytes = int64_t{256} << 20;
+// One expression may well read a few huge temporaries, and cutting it would free none of them
+// sooner.
+constexpr int64_t kHugeTemporaries = 3;
+// Fewer ops than this between backward passes are left to fuse with the next ones.
+constexpr int64_t kMinOpsPerStep = 8;
+
+struct ThreadState {
+  int64_t ops_since_evaluation = 0;
+  bool backward_is_pending = false;
+  uint64_t recent_ops = 0;  // A rolling hash, in which an op counts for the next 16.
+  uint64_t ops_at_last_cut = 0;
+  int32_t calls_since_weighing = 0;
+  Moment last_held_moment = 0;
+};
+
+constinit thread_local ThreadState state;
+
+void cut_if_journal_is_full() {
+  if (is_journal_full()) evaluate({}, "the bound on pending writes");
+}
+
+// The moment after the last gradient, optimiser's step or write to a leaf. What was written since,
+// such as a running mean, belongs to the step under way, which may yet fail.
+Moment end_of_last_step(const std::vector<NodeRef>& leaves) {
+  for (const JournalEntry& entry : journal_entries() | std::views::reverse) {
+    if (entry.moment <= state.last_held_moment) break;
+    if (entry.before && std::ranges::count(leaves, entry.after) != 0) return entry.moment + 1;
+  }
+  return state.last_held_moment + 1;
+}
+
+bool is_too_deep(const NodeRef& node, ThreadState& thread) {
+  const int32_t estimate = node->depth.load(std::memory_order_relaxed);
+  if (estimate < kSoftDepth) return false;
+  const bool repeats = thread.ops_at_last_cut == 0 || thread.ops_at_last_cut == thread.recent_ops;
+  const int32_t bound = repeats && !Clock::is_held() ? kSoftDepth : kHardDepth;
+  if (estimate < bound || measure_pending(node).depth < bound) return false;
+  thread.ops_at_last_cut = thread.recent_ops;
+  return true;
+}
+
+// The estimate counts a buffer at each read, and whether or not a tensor still shows it.
+bool pins_too_much(const NodeRef& node) {
+  if (node->pinned_bytes.load(std::memory_order_relaxed) < kMaxPinnedBytes || Clock::is_held())
+    return false;
+  node->pinned_bytes.store(0, std::memory_order_relaxed);
+  const PinnedMemory pinned = find_pinned_memory(node);
+  return pinned.total - kHugeTemporaries * pinned.largest >= kMaxPinnedBytes / 2;
+}
+
+}  // namespace
+
+void evaluate(const std::vector<NodeRef>& roots, const char* why) {
+  state.ops_since_evaluation = 0;
+  state.backward_is_pending = false;
+  evaluate_and_commit(roots, why);
+}
+
+void cuda::synchronize(int64_t index) {
+  evaluate({}, "synchronize()");
+  wait_for_device(index);
+}
+
+std::vector<PendingGraph> graphs_of(std::span<const NodeRef> roots) {
+  Flush writes;
+  return graphs_of_nodes(roots, writes);
+}
+
+bool has_pending_ops() {
+  return state.ops_since_evaluation > 0 || state.backward_is_pending || Clock::is_held();
+}
+
+void run_as_one_op(absl::FunctionRef<void()> record) {
+  const bool is_outermost = !Clock::is_held();
+  try {
+    const Clock::Hold hold;
+    state.last_held_moment = Clock::now();
+    record();
+  } catch (...) {
+    if (is_outermost && can_return_to(Clock::now())) undo_since(Clock::now());
+    throw;
+  }
+  cut_if_journal_is_full();
+}
+
+// The estimate counts a node at each read, and so doubles at each diamond. Counting truly takes a
+// walk.
+void cut_if_too_large(const NodeRef& value) {
+  int32_t& calls = state.calls_since_weighing;
+  calls = std::min(calls + 1, kCallsPerWeighing);
+  if (calls < kCallsPerWeighing || value->weight.load(std::memory_order_relaxed) < kMaxPendingNodes)
+    return;
+  calls = 0;
+  if (measure_pending(value).nodes >= kMaxPendingNodes)
+    evaluate({value}, "the bound on pending ops");
+}
+
+void finish_op(const NodeRef& result) {
+  ThreadState& thread = state;
+  cut_if_journal_is_full();
+  if (result->is_evaluated()) return;
+  ++thread.ops_since_evaluation;
+  thread.recent_ops = (thread.recent_ops << 4) + static_cast<uint64_t>(result->operation.op);
+  result->ends_op.store(true, std::memory_order_relaxed);
+  if (current_mode() != Mode::kLazy) {
+    evaluate({result}, "the mode");
+  } else if (is_too_deep(result, thread)) {
+    evaluate({result}, "the bound on a pending chain's length");
+  } else if (pins_too_much(result)) {
+    evaluate({result}, "the bound on memory that pending ops hold");
+  } else {
+    cut_if_too_large(result);
+  }
+}
+
+void begin_backward_pass(const std::vector<NodeRef>& leaves, const std::vector<NodeRef>& outputs) {
+  run_checks_of(outputs, "the checks before a backward pass");
+  if (state.backward_is_pending && state.ops_since_evaluation >= kMinOpsPerStep) {
+    state.ops_since_evaluation = 0;
+    evaluate_and_commit(leaves, "the next backward pass", end_of_last_step(leaves));
+  }
+  Clock::tick();
+  state.backward_is_pending = true;
+}
+
+}  // namespace weft

@@ -1,0 +1,206 @@
+#include "runtime/trace/storage.h"
+
+#include <array>
+
+#include "runtime/device/backend.h"
+#include "runtime/trace/journal.h"
+#include "runtime/trace/pending.h"
+#include "support/check.h"
+
+namespace weft {
+namespace {
+
+// Setting this many elements directly takes about as long as recording one update.
+constexpr int64_t kMaxDirectFill = 64;
+// A run of such writes should leave memory behind it, not an ever longer chain of updates. The few
+// that set a grid's corners stay pending.
+constexpr int kMaxRecordedFills = 8;
+// A kernel would copy no more than this on one thread either.
+constexpr int64_t kMaxDirectCopyBytes = int64_t{256} << 10;
+
+constexpr const char* kTransfer = "a copy to another device";
+constexpr const char* kSharedWrite = "a write to memory that is shared with the host";
+
+// `value` may be a storage's own, which another thread can point elsewhere during the evaluation.
+const void* evaluated_memory(const NodeRef& value, const char* why) {
+  while (!value->is_evaluated() || value->failure) evaluate({value}, why);
+  return value->buffer->data();
+}
+
+NodeRef flattened(const NodeRef& value) {
+  return record_view(value, Layout::contiguous(value->numel()));
+}
+
+NodeRef copy_out(ScalarType dtype, const void* memory, const Layout& layout) {
+  BufferRef copy = BufferRef::make(layout.numel() * byte_width(dtype));
+  copy_elements(dtype, memory, layout, copy->data(), Layout::contiguous(layout.sizes));
+  return evaluated_node(dtype, layout.sizes, std::move(copy));
+}
+
+// Of an evaluated value's elements from `offset` on.
+NodeRef copy_run(const TraceNode& value, int64_t offset, Dims sizes, Device target,
+                 bool waits = true) {
+  const ScalarType dtype = value.operation.dtype;
+  BufferRef copy = copy_of_bytes(*value.buffer, offset * byte_width(dtype),
+                                 product(sizes) * byte_width(dtype), target, waits);
+  return evaluated_node(dtype, std::move(sizes), std::move(copy));
+}
+
+}  // namespace
+
+NodeRef transfer(const NodeRef& value, Device target) {
+  evaluated_memory(value, kTransfer);
+  return copy_run(*value, 0, value->operation.sizes, target);
+}
+
+NodeRef StorageImpl::point_at(NodeRef value) {
+  value->add_holders(1);
+  value_->add_holders(-1);
+  return std::exchange(value_, std::move(value));
+}
+
+// What an op writes into a tensor of its own making is merely a part of that op.
+void StorageImpl::replace_value(NodeRef value) {
+  materialised_ |= value_->is_evaluated();
+  NodeRef before = point_at(std::move(value));
+  if (born_ == Clock::now()) return;
+  const bool would_be_freed = before->use_count() <= (journal_refs_ > 0 ? 2 : 1);
+  const int64_t held_bytes = before->is_evaluated() ? before->bytes() : before->pinned_bytes.load();
+  add_to_journal({.storage = JournalRef(*this),
+                  .before = std::move(before),
+                  .after = value_,
+                  .born = born_,
+                  .is_due = materialised_,
+                  .kept_bytes = would_be_freed ? held_bytes : 0});
+}
+
+NodeRef StorageImpl::updated(const Layout& layout, NodeRef elements) const {
+  if (layout.numel() == numel() && layout.is_dense()) return arrange(std::move(elements), layout);
+  if (!layout.may_overlap()) {
+    return record(update_operation(dtype(), value_->operation.sizes, layout),
+                  {value_, std::move(elements)});
+  }
+  const NodeRef places = record_view(record({Op::kIota, kInt64, {numel()}}), layout);
+  return record({Op::kScatter, dtype(), {numel()}, axis_bit(0)},
+                {flattened(value_), flattened(places), flattened(elements)});
+}
+
+// The elements that it overwrites are saved only if an earlier op may yet fail.
+void StorageImpl::write_in_memory(const Layout& layout, const void* source,
+                                  const Layout& source_layout) {
+  if (has_pending_ops() && born_ != Clock::now()) {
+    const NodeRef saved = copy_out(dtype(), value_->buffer->data(), layout);
+    const auto undo = [this, layout, saved] {
+      if (!is_shared()) point_at(updated(layout, saved));
+    };
+    add_to_journal(
+        {.storage = JournalRef(*this), .born = born_, .undo = undo, .kept_bytes = saved->bytes()});
+  }
+  copy_elements(dtype(), source, source_layout, value_->buffer->data(), layout);
+}
+
+bool StorageImpl::owns_memory_alone() const {
+  return value_->use_count() == 1 && value_->buffer->use_count() == 1;
+}
+
+NodeRef StorageImpl::read(const Layout& layout) const {
+  if (sharers_ == 0) return record_view(value_, layout);
+  // Unless the layout is sparse, one run of memory is the quickest to copy.
+  const int64_t span = layout.end() - layout.offset;
+  if (layout.is_contiguous()) return copy_run(*value_, layout.offset, layout.sizes, device());
+  if (span > 2 * layout.numel() && device().is_cpu())
+    return copy_out(dtype(), value_->buffer->data(), layout);
+  return record_view(copy_run(*value_, layout.offset, {span}, device()),
+                     {layout.sizes, layout.strides});
+}
+
+NodeRef StorageImpl::read_on(Device target, const Layout& layout, bool waits) const {
+  evaluated_memory(value_, kTransfer);
+  if (!layout.is_dense()) return transfer(read(layout), target);
+  const bool must_wait = waits || !pinned_;
+  if (layout.is_contiguous())
+    return copy_run(*value_, layout.offset, layout.sizes, target, must_wait);
+  return record_view(copy_run(*value_, layout.offset, {layout.numel()}, target, must_wait),
+                     {layout.sizes, layout.strides});
+}
+
+// Only a kernel can scatter the elements, so it does that in a copy of the run that they lie in.
+void StorageImpl::write_to_shared_gpu(const Layout& layout, NodeRef elements) {
+  const int64_t span = layout.end() - layout.offset;
+  if (!layout.is_contiguous()) {
+    const auto run = Ref<StorageImpl>::make(copy_run(*value_, layout.offset, {span}, device()));
+    run->write({layout.sizes, layout.strides}, std::move(elements));
+    elements = run->value();
+  }
+  const int64_t width = byte_width(dtype());
+  copy_bytes(static_cast<char*>(value_->buffer->data()) + layout.offset * width, device(),
+             evaluated_memory(elements, kSharedWrite), device(), span * width, false);
+}
+
+void StorageImpl::write(const Layout& layout, NodeRef elements) {
+  if (layout.numel() == 0) return;
+  WEFT_CHECK(!read_only_, "the tensor shares a read-only array's memory. Write to a clone().");
+  WEFT_CHECK(elements->device == device(),
+             "cannot write a result on {} into a tensor on {}. Move one with to().",
+             elements->device.str(), device().str());
+  if (sharers_ > 0 && device().is_cuda()) {
+    write_to_shared_gpu(layout, std::move(elements));
+    return;
+  }
+  const bool is_direct = device().is_cpu() && elements->is_evaluated() && !elements->failure &&
+                         elements->bytes() <= kMaxDirectCopyBytes && layout.numel() < numel() &&
+                         layout.is_contiguous() && value_->is_evaluated() && owns_memory_alone();
+  if (sharers_ > 0) {
+    const void* source = evaluated_memory(elements, kSharedWrite);
+    copy_elements(dtype(), source, Layout::contiguous(layout.sizes), value_->buffer->data(),
+                  layout);
+  } else if (is_direct) {
+    write_in_memory(layout, elements->buffer->data(), Layout::contiguous(layout.sizes));
+  } else {
+    replace_value(updated(layout, std::move(elements)));
+  }
+}
+
+bool StorageImpl::try_fill(const Layout& layout, Literal element) {
+  if (read_only_ || device().is_cuda() || layout.numel() > kMaxDirectFill ||
+      layout.numel() == value_->numel())
+    return false;
+  constexpr const char* kWhy = "setting a few elements";
+  if (!value_->is_evaluated()) {
+    const Op op = value_->operation.op;
+    if (kind_of(op) == OpKind::kSource && journal_refs_ == 0) {
+      evaluate_nodes(std::array{value_}, kWhy);
+    } else if (op == Op::kUpdate && ++recorded_fills_ % kMaxRecordedFills == 0) {
+      evaluate({value_}, kWhy);
+    }
+  }
+  if (!value_->is_evaluated() || !owns_memory_alone()) return false;
+  write_in_memory(layout, &element, {layout.sizes, Dims(layout.sizes.size(), 0)});
+  return true;
+}
+
+void StorageImpl::grow(int64_t count) {
+  if (count <= numel()) return;
+  WEFT_CHECK(sharers_ == 0, "cannot grow memory that is shared with the host. Resize a clone().");
+  replace_value(
+      record({Op::kCat, dtype(), {count}, axis_bit(0)},
+             {flattened(value_), record({Op::kConstant, dtype(), {count - numel()}, Literal{}})}));
+}
+
+const void* StorageImpl::memory(const char* why) const { return evaluated_memory(value_, why); }
+
+void* StorageImpl::share() {
+  memory("sharing memory with the host");
+  if (sharers_ == 0 && !owns_memory_alone()) {
+    point_at(transfer(value_, device()));
+  }
+  ++sharers_;
+  return value_->buffer->data();
+}
+
+NodeRef arrange(NodeRef elements, const Layout& dense) {
+  if (dense.is_contiguous()) return elements;
+  return record_view(elements, Layout::contiguous(dense.sizes).permuted(dense.memory_order()));
+}
+
+}  // namespace weft

@@ -1,0 +1,47 @@
+#include "runtime/trace/trace.h"
+
+namespace weft {
+
+NodeRef record(Operation operation, NodeRefs operands) {
+  const Device device = operands.empty() ? RecordOn::device() : operands[0]->device;
+  for (const NodeRef& operand : operands) {
+    WEFT_CHECK(operand->device == device, "cannot combine values on {} and {}. Move one with to().",
+               device.str(), operand->device.str());
+  }
+  return NodeRef::make(std::move(operation), std::move(operands), device);
+}
+
+NodeRefs record_tuple(Operation operation, NodeRefs operands, std::span<const Type> parts) {
+  const NodeRef tuple = record(std::move(operation), std::move(operands));
+  NodeRefs results;
+  for (const Type& part : parts) {
+    const ResultNumber number{static_cast<int>(results.size())};
+    results.push_back(record({Op::kResult, part.dtype, hints(part.shape), number}, {tuple}));
+  }
+  NodeRefs views;
+  for (size_t k = 0; k < results.size(); ++k) {
+    NodeRefs held = results;
+    std::swap(held[0], held[k]);
+    const Operation& own = results[k]->operation;
+    views.push_back(
+        record(view_operation(own.dtype, Layout::contiguous(own.sizes)), std::move(held)));
+  }
+  return views;
+}
+
+NodeRef evaluated_node(ScalarType dtype, Dims sizes, BufferRef buffer) {
+  NodeRef node =
+      NodeRef::make(Operation{Op::kInput, dtype, std::move(sizes)}, NodeRefs{}, buffer->device());
+  node->buffer = std::move(buffer);
+  node->state.store(TraceNode::State::kEvaluated, std::memory_order_release);
+  return node;
+}
+
+NodeRef record_view(const NodeRef& value, const Layout& window) {
+  if (window.offset == 0 && window.sizes == value->operation.sizes && window.is_contiguous()) {
+    return value;
+  }
+  return record(view_operation(value->operation.dtype, window), {value});
+}
+
+}  // namespace weft
