@@ -6,6 +6,9 @@ target_link_libraries(weft_bench PRIVATE weft::weft benchmark::benchmark)
 add_executable(weft_overhead overhead.cpp)
 target_link_libraries(weft_overhead PRIVATE weft::weft)
 
+add_executable(weft_callers callers.cpp)
+target_link_libraries(weft_callers PRIVATE weft::weft Threads::Threads)
+
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_executable(weft_limits limits.cpp machine.cpp)
 target_link_libraries(weft_limits PRIVATE weft::weft OpenMP::OpenMP_CXX)

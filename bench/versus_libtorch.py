@@ -20,6 +20,7 @@ from torch.utils import cpp_extension
 
 BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build" / "release" / "bench"
+UNCACHED = os.environ | {"WEFT_CACHE_DIR": "none"}
 sys.path.insert(0, str(BENCH / "peers"))
 
 import race  # noqa: E402
@@ -37,8 +38,8 @@ def build_with_libtorch() -> Path:
     return program
 
 
-def nanoseconds(program: Path) -> dict[str, float]:
-    lines = subprocess.run([program], check=True, capture_output=True, text=True).stdout
+def nanoseconds(*command: Path | str) -> dict[str, float]:
+    lines = subprocess.run(command, env=UNCACHED, check=True, capture_output=True, text=True).stdout
     return {name: float(took) for name, took in (line.split("\t") for line in lines.splitlines())}
 
 
@@ -47,8 +48,7 @@ def first_result(program: Path) -> tuple[float, float]:
     start = time.perf_counter()
     # A child of this process would count its memory too.
     command = ["time", "-f", "%M", str(program), "first"]
-    settings = os.environ | {"WEFT_CACHE_DIR": "none"}
-    done = subprocess.run(command, env=settings, check=True, capture_output=True, text=True)
+    done = subprocess.run(command, env=UNCACHED, check=True, capture_output=True, text=True)
     return 1e3 * (time.perf_counter() - start), int(done.stderr) / 1024
 
 
@@ -77,12 +77,15 @@ def main() -> None:
         starts = zip(first_result(BUILD / "weft_overhead"), first_result(peer), strict=True)
         for unit, pair in zip(("ms", "MiB"), starts, strict=True):
             pairs[f"start to a first result ({unit})"].append(pair)
+    slowest = nanoseconds(peer, "control")
+    for name, own in nanoseconds(BUILD / "weft_overhead", "control").items():
+        pairs[f"{name} (us)"].append((own / 1e3, slowest[name] / 1e3))
     race.load_suite(str(BENCH / "peers" / "workloads.py"))
     pairs["transformer_backward's peak (MB)"].append(peak_megabytes("transformer_backward"))
-    print(f"{'':36}{'weft':>9}{'PyTorch':>9}{'ratio':>8}")
+    print(f"{'':44}{'weft':>12}{'PyTorch':>12}{'ratio':>8}")
     for name, rounds in pairs.items():
         ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-        print(f"{name:36}{ours:9.1f}{theirs:9.1f}{theirs / ours:7.1f}x")
+        print(f"{name:44}{ours:12.1f}{theirs:12.1f}{theirs / ours:7.1f}x")
 
 
 if __name__ == "__main__":

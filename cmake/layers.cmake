@@ -29,6 +29,8 @@ function(weft_layer name)
   set_target_properties(weft_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   if(NOT WEFT_BUNDLE)
     set_target_properties(weft_${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+    # A function then finds all its thread-local variables with one look-up.
+    target_compile_options(weft_${name} PRIVATE -ftls-model=local-dynamic)
   endif()
   # CMake counts a precompiled header among the objects.
   set(weft_${name}_files "$<FILTER:$<TARGET_OBJECTS:weft_${name}>,INCLUDE,[.]o$>" PARENT_SCOPE)

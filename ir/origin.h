@@ -31,6 +31,9 @@ struct Provenance {
   const Origin* origin = nullptr;
   /// Of a recorded node: whether eager mode would store it, as the result of a public op.
   bool ends_op = true;
+  /// Of an input: what had it computed or copied, if the program did not ask for that. It is
+  /// static.
+  const char* cause = nullptr;
 };
 
 /// For people: `model.py:12 in encoder (gradient)`, with only the last part of the file's path. It

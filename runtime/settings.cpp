@@ -35,13 +35,22 @@ std::vector<Enum> choices(const char* name, std::span<const std::string_view> na
 
 thread_local std::optional<Mode> chosen_mode;
 
+void choose_mode(Mode mode) {
+  chosen_mode = mode;
+  is_known_lazy = mode == Mode::kLazy;
+}
+
 }  // namespace
 
-Mode current_mode() { return chosen_mode ? *chosen_mode : default_mode(); }
+Mode current_mode() {
+  const Mode mode = chosen_mode ? *chosen_mode : default_mode();
+  is_known_lazy = mode == Mode::kLazy;
+  return mode;
+}
 
-ModeGuard::ModeGuard(Mode mode) : previous_(current_mode()) { chosen_mode = mode; }
+ModeGuard::ModeGuard(Mode mode) : previous_(current_mode()) { choose_mode(mode); }
 
-ModeGuard::~ModeGuard() { chosen_mode = previous_; }
+ModeGuard::~ModeGuard() { choose_mode(previous_); }
 
 std::string cache_folder() {
   const std::string own(environment_variable("WEFT_CACHE_DIR"));
@@ -59,6 +68,16 @@ bool optimizes_at_once() {
     return !value.empty() && choice<bool>("WEFT_OPTIMIZE", value, kNames);
   }();
   return at_once;
+}
+
+CompilePolicy compile_policy() {
+  static const CompilePolicy policy = [] {
+    constexpr std::array<std::string_view, 3> kNames{"paying", "always", "never"};
+    const std::string_view value = environment_variable("WEFT_COMPILE");
+    return value.empty() ? CompilePolicy::kPaying
+                         : choice<CompilePolicy>("WEFT_COMPILE", value, kNames);
+  }();
+  return policy;
 }
 
 const std::vector<Stage>& stages_to_print() {

@@ -9,10 +9,16 @@
 
 namespace weft {
 
+/// True only if `current_mode` would give lazy. Every op asks.
+inline constinit thread_local bool is_known_lazy = false;
+
 /// `WEFT_CACHE_DIR`, or the user's cache folder; empty if there is none.
 std::string cache_folder();
 /// `WEFT_OPTIMIZE`: whether kernels skip the quick tier.
 bool optimizes_at_once();
+/// `WEFT_COMPILE`: which graphs are compiled whole. The others run op by op.
+enum class CompilePolicy : uint8_t { kPaying, kAlways, kNever };
+CompilePolicy compile_policy();
 /// `WEFT_DUMP`: the stages to print at each evaluation.
 const std::vector<Stage>& stages_to_print();
 

@@ -5,6 +5,8 @@
 #include <new>
 #include <utility>
 
+#include "support/thread_local.h"
+
 namespace weft {
 
 /// Memory for objects of one type, from a list that each thread keeps. Recording an op makes and
@@ -14,14 +16,14 @@ template <typename T>
 class BlockCache {
  public:
   static void* take() {
-    List& own = list;
+    List& own = looked_up(list);
     if (own.first == nullptr) return ::operator new(sizeof(T));
     ++own.room;
     return pop(own);
   }
 
   static void give(void* block) noexcept {
-    List& own = list;
+    List& own = looked_up(list);
     if (own.room == 0) [[unlikely]] {
       ::operator delete(block);
       if (!std::exchange(own.is_open, true)) open();

@@ -21,7 +21,7 @@ class DelayFork {
 /// For every mutex that a child may use.
 class Lock : private DelayFork, public std::unique_lock<std::mutex> {
  public:
-  explicit Lock(std::mutex& mutex) : std::unique_lock<std::mutex>(mutex) {}
+  explicit Lock(std::mutex& mutex);
 };
 
 }  // namespace weft

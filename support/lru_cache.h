@@ -11,12 +11,17 @@ class LruCache {
  public:
   explicit LruCache(size_t capacity) : capacity_(capacity) {}
 
+  /// Null if it has none. Valid until the next call.
+  Value* find(const Key& key) {
+    const auto found = entries_.find(key);
+    if (found == entries_.end()) return nullptr;
+    order_.splice(order_.begin(), order_, found->second.place);
+    return &found->second.value;
+  }
+
   /// The key's value, made by default if it is new. Valid until the next call.
   Value& operator[](const Key& key) {
-    if (const auto found = entries_.find(key); found != entries_.end()) {
-      order_.splice(order_.begin(), order_, found->second.place);
-      return found->second.value;
-    }
+    if (Value* known = find(key)) return *known;
     if (entries_.size() == capacity_) {
       entries_.erase(entries_.find(*order_.back()));
       order_.pop_back();

@@ -31,7 +31,7 @@ class RefCounted {
 
   // Objects that die inside a destructor wait in a list until the outermost call gets to them.
   [[gnu::noinline, gnu::flatten]] void destroy() {
-    auto& [waiting, busy] = dying;
+    auto& [waiting, busy] = looked_up(dying);
     next_to_destroy_ = std::exchange(waiting, static_cast<T*>(this));
     if (std::exchange(busy, true)) return;
     while (waiting != nullptr) delete std::exchange(waiting, waiting->next_to_destroy_);

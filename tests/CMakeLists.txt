@@ -30,6 +30,10 @@ add_test(NAME Optimized.KernelsAndRandomPrograms
   COMMAND weft_tests --gtest_filter=Kernels.*:VectorMath.*:RandomPrograms.*)
 set_tests_properties(Optimized.KernelsAndRandomPrograms PROPERTIES ENVIRONMENT WEFT_OPTIMIZE=always)
 
+add_test(NAME OpByOp.RandomProgramsAndRecovery COMMAND weft_tests
+  --gtest_filter=RandomPrograms.*:RandomNetworks.Match*:Recovery.*:Autograd.*:Convolution.*:Linalg.ARoutine*:-*AsItsEpilogue)
+set_tests_properties(OpByOp.RandomProgramsAndRecovery PROPERTIES ENVIRONMENT "WEFT_COMPILE=never;WEFT_TEST_GUARD=end")
+
 # The host runs the schedules of NEON and AVX2 too.
 foreach(bytes 16 32)
   add_test(NAME VectorsOf${bytes}Bytes.KernelsAndRandomPrograms COMMAND weft_tests

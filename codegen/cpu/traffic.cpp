@@ -33,7 +33,7 @@ class TrafficPlanner {
   }
 
  private:
-  int home_of(const Pointer& pointer) const {
+  int allocation_of(const Pointer& pointer) const {
     return program_.buffers[pointer.buffer].allocation.value_or(pointer.buffer);
   }
   int64_t extent(int loop) const { return kernel_.loops[loop].extent.hint(); }
@@ -43,7 +43,7 @@ class TrafficPlanner {
     for (const Pointer& pointer : step_.pointers) {
       const BufferDef& buffer = program_.buffers[pointer.buffer];
       if (buffer.is_private) continue;
-      int64_t& own = bytes[home_of(pointer)];
+      int64_t& own = bytes[allocation_of(pointer)];
       own = std::min(buffer.bytes().hint(),
                      own + kernel_.iteration_count().hint() * byte_width(buffer.dtype));
     }
@@ -95,6 +95,7 @@ class TrafficPlanner {
     std::vector<const Instruction*> unaligned;
     for (const Instruction& store : kernel_.body) {
       if (store.op != Op::kStore || is_read_soon(step_.pointers[store.argument]) ||
+          overwrites_an_input(step_.pointers[store.argument]) ||
           !store.index.stride_of(loop).is(1) ||
           schedule_.lanes * byte_width(store.dtype) != target_.vector_bytes) {
         continue;
@@ -115,11 +116,16 @@ class TrafficPlanner {
     }
   }
 
+  // That may be the host's memory, which need not be aligned.
+  bool overwrites_an_input(const Pointer& written) const {
+    return program_.buffers[allocation_of(written)].input.has_value();
+  }
+
   // By this step, or by another of its chain.
   bool is_read_soon(const Pointer& written) const {
     const auto reads = [&](const Step& step) {
       return std::ranges::any_of(step.pointers, [&](const Pointer& pointer) {
-        return !pointer.written && home_of(pointer) == home_of(written);
+        return !pointer.written && allocation_of(pointer) == allocation_of(written);
       });
     };
     if (!step_.chain) return reads(step_);

@@ -48,6 +48,7 @@ Variable finish_gradient(History& history, Variable gradient) {
   gradient.value->ends_op.store(true, std::memory_order_relaxed);
   if (current_mode() != Mode::kLazy) evaluate({gradient.value}, "the mode");
   cut_if_too_large(gradient.value);
+  if (history.hooks.empty()) return gradient;
   // A hook may add or remove hooks.
   for (const auto& hook : std::vector(history.hooks)) {
     if (!hook) continue;

@@ -28,7 +28,8 @@ struct History final : RefCounted<History> {
     Dims sizes;
   };
 
-  explicit History(Operation operation) : operation(std::move(operation)) {}
+  explicit History(std::convertible_to<Operation> auto&& operation)
+      : operation(std::forward<decltype(operation)>(operation)) {}
   bool is_leaf() const { return operation.op == Op::kInput; }
 
   Operation operation;

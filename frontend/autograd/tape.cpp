@@ -1,163 +1,175 @@
 #include "frontend/autograd/tape.h"
 
 #include "frontend/autograd/custom_call.h"
+#include "frontend/autograd/rule_cache.h"
 #include "runtime/inspect/origins.h"
-#include "support/check.h"
 
 namespace weft {
 namespace {
 
-Type type_of_dims(ScalarType dtype, IntArrayRef sizes) {
-  return {dtype, Shape(sizes.begin(), sizes.end())};
+// Enough that a small model's lists never grow.
+constexpr size_t kUsualLength = 24;
+
+// It bounds the stack. Indexing seldom goes through more than three.
+constexpr int kMaxViewsBorrowedThrough = 16;
+
+void add_to(Variable& total, const Variable& part) { total = total.value ? total + part : part; }
+
+// One result of a tuple or of a custom function's call, which is its only operand.
+bool is_part(const History& history) {
+  return history.operation.op == Op::kResult ||
+         (history.operation.op == Op::kCustom && !history.call);
+}
+
+bool reads_a_part(const History& history) {
+  const Operation& operation = history.operation;
+  return operation.op == Op::kGather ||
+         (operation.op == Op::kView && product(operation.sizes) < product(history.edges[0].sizes));
 }
 
 }  // namespace
 
 Tape::Tape(std::span<const HistoryRef> roots) {
-  std::vector<std::pair<History*, size_t>> stack;
+  histories_.reserve(kUsualLength);
+  entries_.reserve(kUsualLength);
+  sources_.reserve(2 * kUsualLength);
+  place_of_.reserve(kUsualLength);
+  absl::InlinedVector<std::pair<History*, size_t>, kUsualLength> stack;
   for (const HistoryRef& root : roots) {
-    if (!node_of_.contains(root.get())) stack.emplace_back(root.get(), 0);
+    if (!place_of_.contains(root.get())) stack.emplace_back(root.get(), 0);
     while (!stack.empty()) {
       History& history = *stack.back().first;
       const size_t next = stack.back().second++;
       if (next == history.edges.size()) {
-        append_history(history);
+        append(history);
         stack.pop_back();
       } else if (History* source = history.edges[next].source.get();
-                 source != nullptr && !node_of_.contains(source)) {
+                 source != nullptr && !place_of_.contains(source)) {
         stack.emplace_back(source, 0);
       }
     }
   }
-  wanted_.resize(forward_.size());
-  gradients_.resize(forward_.size());
 }
 
-void Tape::append_history(History& history) {
-  const Operation& operation = history.operation;
-  Node node =
-      to_node(operation, operation.op == Op::kUpdate ? history.edges[1].sizes : operation.sizes);
-  for (const History::Edge& edge : history.edges) {
-    if (edge.source) {
-      node.operands.push_back(node_of_.at(edge.source.get()));
-      continue;
-    }
-    node.operands.push_back(static_cast<NodeId>(forward_.size()));
-    forward_.push_back({.type = type_of_dims(edge.dtype, edge.sizes)});
-    history_at_.push_back(nullptr);
-  }
-  node_of_[&history] = static_cast<NodeId>(forward_.size());
-  forward_.push_back(std::move(node));
-  history_at_.push_back(&history);
+void Tape::append(History& history) {
+  entries_.push_back({static_cast<int>(sources_.size())});
+  for (const History::Edge& edge : history.edges)
+    sources_.push_back(edge.source ? place_of_.at(edge.source.get()) : -1);
+  place_of_[&history] = static_cast<int>(histories_.size());
   histories_.emplace_back(&history);
 }
 
-void Tape::seed(const HistoryRef& root, Variable gradient) {
-  Value& total = gradients_[node_of_.at(root.get())];
-  const Value part = adopt(std::move(gradient));
-  total = total ? total + part : part;
+void Tape::seed(const HistoryRef& root, const Variable& gradient) {
+  add_to(entries_[place_of_.at(root.get())].gradient, gradient);
 }
 
 void Tape::want(const HistoryRef& history) {
-  if (const auto found = node_of_.find(history.get()); found != node_of_.end()) {
-    wanted_[found->second] = true;
+  if (const auto found = place_of_.find(history.get()); found != place_of_.end())
+    entries_[found->second].is_wanted = true;
+}
+
+void Tape::find_paths_to_wanted() {
+  for (int id = 0; id < std::ssize(entries_); ++id) {
+    Entry& entry = entries_[id];
+    entry.leads_to_wanted = entry.is_wanted;
+    for (int position = 0; position < std::ssize(histories_[id]->edges); ++position)
+      entry.leads_to_wanted |= total_at(id, position) != nullptr;
   }
 }
 
-void Tape::run(const std::function<Variable(History&, Variable)>& visit) {
-  // A derivative's constants are made where its gradient is. The user's hooks are left out of that.
-  std::optional<RecordOn> place;
-  std::optional<UseOrigin> origin;
-  gradients_ =
-      backpropagate(forward_, *this, std::move(gradients_), wanted_, [&](NodeId id, Value grad) {
-        History& history = *history_at_[id];
-        place.reset();
-        Variable visited = visit(history, variables_[grad.id]);
-        if (history.moves_to) visited = visited.moved_to(*history.moves_to);
-        place.emplace(visited.value->device);
-        if (is_watched()) origin.emplace(of_gradient(history.origin));
-        return visited.value == variables_[grad.id].value &&
-                       visited.history == variables_[grad.id].history
-                   ? grad
-                   : adopt(std::move(visited));
-      });
+Variable* Tape::total_at(int id, int position) {
+  const int source = sources_[entries_[id].first_source + position];
+  return source >= 0 && entries_[source].leads_to_wanted ? &entries_[source].gradient : nullptr;
+}
+
+// For a reshape or a permutation, it takes over its source's gradient so far, which its own rule
+// hands back. So the gradient of `x.t()[i]` too is added to a part of x's, with no whole tensor of
+// zeros for each use. A view whose own gradient can be seen must not hold any but that.
+void Tape::borrow_total(int id, int depth) {
+  const History& history = *histories_[id];
+  Entry& entry = entries_[id];
+  if (history.operation.op != Op::kView || entry.gradient.value || entry.is_wanted ||
+      !history.hooks.empty() || history.moves_to)
+    return;
+  const auto& [strides, offset] = history.operation.get<Strided>();
+  const Layout window{history.operation.sizes, strides, offset};
+  if (window.numel() != product(history.edges[0].sizes) || !window.is_dense()) return;
+  if (depth < kMaxViewsBorrowedThrough) borrow_total(sources_[entry.first_source], depth + 1);
+  if (Variable& total = *total_at(id, 0); total.value)
+    entry.gradient = std::exchange(total, {}).view(window);
+}
+
+// A derivative's constants are made where its gradient is.
+void Tape::pass_through_op(int id, const Variable& grad, std::span<const Variable> result_grads) {
+  History& history = *histories_[id];
+  const RecordOn place(grad.value->device);
+  for (RuleCase asked{history, 0, grad, result_grads}; asked.position < std::ssize(history.edges);
+       ++asked.position) {
+    if (Variable* total = total_at(id, asked.position)) {
+      if (reads_a_part(history)) borrow_total(sources_[entries_[id].first_source]);
+      entries_[id].used_saved_values |= add_operand_gradient(asked, *total);
+    }
+    if (history.operation.op == Op::kCat) {
+      const int dim = std::countr_zero(history.operation.get<Axes>());
+      asked.start += history.edges[asked.position].sizes[dim];
+    }
+  }
+}
+
+void Tape::pass_through_parts(int id, const std::map<size_t, Variable>& of_parts) {
+  const HistoryRef& history = histories_[id];
+  if (!history->call) {
+    std::vector<Variable> result_grads(of_parts.rbegin()->first + 1);
+    for (const auto& [number, grad] : of_parts) result_grads[number] = grad;
+    pass_through_op(id, result_grads.back(), result_grads);
+    return;
+  }
+  entries_[id].used_saved_values = true;
+  const std::vector<Variable> of_inputs = history->call->backward(history, of_parts);
+  for (int position = 0; position < std::ssize(history->edges); ++position) {
+    Variable* total = total_at(id, position);
+    if (total != nullptr && of_inputs[position].value) add_to(*total, of_inputs[position]);
+  }
+}
+
+// Each gradient is let go once it has been passed on, since an evaluation in the midst of the pass
+// would store whatever is still held here.
+void Tape::run(absl::FunctionRef<Variable(History&, Variable)> visit) {
+  find_paths_to_wanted();
+  for (auto id = static_cast<int>(entries_.size()); id-- > 0;) {
+    Entry& entry = entries_[id];
+    History& history = *histories_[id];
+    if (!entry.leads_to_wanted) continue;
+    std::optional<UseOrigin> origin;
+    if (is_watched()) origin.emplace(of_gradient(history.origin));
+    if (const auto parts = part_gradients_.extract(id)) pass_through_parts(id, parts.mapped());
+    if (!entry.gradient.value) continue;
+
+    Variable grad = visit(history, std::exchange(entry.gradient, {}));
+    if (history.moves_to) grad = grad.moved_to(*history.moves_to);
+    if (!is_part(history)) {
+      pass_through_op(id, grad);
+    } else if (total_at(id, 0) != nullptr) {
+      const int whole = sources_[entry.first_source];
+      add_to(part_gradients_[whole][history.operation.get<ResultNumber>().value], grad);
+    }
+    if (entry.is_wanted) entry.gradient = std::move(grad);
+  }
 }
 
 Variable Tape::gradient_of(const HistoryRef& history) const {
-  const auto found = node_of_.find(history.get());
-  if (found == node_of_.end() || !gradients_[found->second]) return {};
-  return variables_[gradients_[found->second].id];
+  const auto found = place_of_.find(history.get());
+  return found == place_of_.end() ? Variable() : entries_[found->second].gradient;
 }
 
 void Tape::release_saved_values() {
-  for (History* history : used_saved_values_) {
-    if (history->is_reusable) continue;
-    history->saved_results.clear();
-    if (history->call) history->call->release();
-    for (History::Edge& edge : history->edges) edge.saved = {};
+  for (size_t id = 0; id < entries_.size(); ++id) {
+    History& history = *histories_[id];
+    if (!entries_[id].used_saved_values || history.is_reusable) continue;
+    history.saved_results.clear();
+    if (history.call) history.call->release();
+    for (History::Edge& edge : history.edges) edge.saved = {};
   }
-}
-
-Value Tape::adopt(Variable variable) {
-  types_.push_back(type_of_dims(variable.dtype(), variable.sizes()));
-  variables_.push_back(std::move(variable));
-  return {this, static_cast<NodeId>(variables_.size()) - 1};
-}
-
-Value Tape::adopt_saved(const NodeRef& saved, const HistoryRef& history, History& user) {
-  WEFT_CHECK(saved,
-             "backward: the values that '{}' saved for its derivative were freed by an earlier "
-             "backward pass. Pass retain_graph = true to that pass to go through a graph twice.",
-             user.operation.op);
-  used_saved_values_.push_back(&user);
-  return adopt({saved, history});
-}
-
-NodeId Tape::append(Node node) {
-  Variables operands;
-  for (const NodeId operand : node.operands) operands.push_back(variables_[operand]);
-  if (gives_tuple(node.op)) {
-    tuples_[static_cast<NodeId>(variables_.size())] = call_routine(node.op, operands, node.options);
-    variables_.emplace_back();
-  } else if (node.op == Op::kResult) {
-    variables_.push_back(tuples_.at(node.operands[0])[node.result.value]);
-  } else {
-    variables_.push_back(record_op(to_operation(node), operands));
-  }
-  types_.push_back(std::move(node.type));
-  return static_cast<NodeId>(variables_.size()) - 1;
-}
-
-Value Tape::operand(NodeId node, int position) {
-  History& history = *history_at_[node];
-  return adopt_saved(history.edges[position].saved, history.edges[position].source, history);
-}
-
-// An output only hands its gradient in. The walk reaches the call once all of them have.
-Value Tape::custom_gradient(NodeId node, int position, Value grad) {
-  const RecordOn place(callers_device_);
-  History& history = *history_at_[node];
-  if (!history.call) {
-    const History& call = *history.edges[0].source;
-    Variable& total = calls_[&call].of_outputs[history.operation.get<ResultNumber>().value];
-    total = total.value ? total + variables_[grad.id] : variables_[grad.id];
-    return constant({call.operation.dtype, {}}, 0);
-  }
-  CallGradients& gradients = calls_[&history];
-  if (!gradients.of_inputs) {
-    used_saved_values_.push_back(&history);
-    gradients.of_inputs = history.call->backward(HistoryRef(&history), gradients.of_outputs);
-  }
-  const Variable& gradient = (*gradients.of_inputs)[position];
-  return gradient.value ? adopt(gradient) : Value{};
-}
-
-Value Tape::result(NodeId node, int number) {
-  History& history = *history_at_[node];
-  const NodeRef saved = history.saved_results.empty() ? NodeRef() : history.saved_results[number];
-  HistoryRef own(&history);
-  if (saved && gives_tuple(history.operation.op)) own = part_history(own, number, saved->operation);
-  return adopt_saved(saved, own, history);
 }
 
 }  // namespace weft

@@ -1,29 +1,32 @@
 #pragma once
+#include <absl/functional/function_ref.h>
+
+#include <array>
 #include <map>
+#include <memory_resource>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "frontend/tensor/variable.h"
-#include "passes/transforms/differentiate.h"
 
 namespace weft {
 
-/// The histories that lead to some roots, set out for the autodiff pass: they are its forward
-/// graph, their saved values are its primals, and the IR that it builds is recorded in the trace.
-class Tape final : private Builder, private Primals {
+/// The histories that lead to some roots, and the reverse walk over them. Each op's rule is the one
+/// that the autodiff pass uses, and the IR that it builds is recorded in the trace (rule_cache.h).
+class Tape {
  public:
   explicit Tape(std::span<const HistoryRef> roots);
 
   /// In the order that they were computed.
   const std::vector<HistoryRef>& histories() const { return histories_; }
 
-  void seed(const HistoryRef& root, Variable gradient);
+  void seed(const HistoryRef& root, const Variable& gradient);
   /// Asks for a history's gradient. One that is not on the tape gets none.
   void want(const HistoryRef& history);
 
   /// Runs the reverse walk. `visit` may replace each gradient before the walk goes on from it.
-  void run(const std::function<Variable(History&, Variable)>& visit);
+  void run(absl::FunctionRef<Variable(History&, Variable)> visit);
   /// After `run`; its value is null if no gradient reached the history.
   Variable gradient_of(const HistoryRef& history) const;
 
@@ -31,38 +34,33 @@ class Tape final : private Builder, private Primals {
   void release_saved_values();
 
  private:
-  void append_history(History& history);
-  Value adopt(Variable variable);
-  Value adopt_saved(const NodeRef& saved, const HistoryRef& history, History& user);
-
-  const Type& type_of(NodeId id) const override { return types_[id]; }
-  NodeId append(Node node) override;
-  Value operand(NodeId node, int position) override;
-  Value result(NodeId node, int number) override;
-  Value custom_gradient(NodeId node, int position, Value grad) override;
-
-  // The forward graph. An operand without a history is an input node with a null entry here.
-  std::vector<Node> forward_;
-  std::vector<History*> history_at_;
-  std::unordered_map<const History*, NodeId> node_of_;
-  std::vector<HistoryRef> histories_;
-  std::vector<bool> wanted_;
-  std::vector<Value> gradients_;
-  std::vector<History*> used_saved_values_;
-
-  // For each call of a custom function: its outputs' gradients, then what its `backward` returned.
-  struct CallGradients {
-    std::map<size_t, Variable> of_outputs;
-    std::optional<std::vector<Variable>> of_inputs;
+  struct Entry {
+    int first_source;  ///< In `sources_`.
+    Variable gradient;
+    bool is_wanted = false;
+    bool leads_to_wanted = false;
+    bool used_saved_values = false;
   };
-  std::map<const History*, CallGradients> calls_;
 
-  Device callers_device_ = RecordOn::device();
+  void append(History& history);
+  void find_paths_to_wanted();
+  /// Null unless a gradient should flow along that edge of the history.
+  Variable* total_at(int id, int position);
+  void borrow_total(int id, int depth = 0);
+  void pass_through_op(int id, const Variable& grad, std::span<const Variable> result_grads = {});
+  void pass_through_parts(int id, const std::map<size_t, Variable>& of_parts);
 
-  // The values being built.
-  std::vector<Variable> variables_;
-  std::vector<Type> types_;
-  std::map<NodeId, Variables> tuples_;
+  std::vector<HistoryRef> histories_;
+  std::vector<Entry> entries_;
+  /// For each edge, its source's place on the tape, or -1.
+  std::vector<int> sources_;
+  /// For a tuple or the call of a custom function, the gradient of each result that has one.
+  std::map<int, std::map<size_t, Variable>> part_gradients_;
+
+  // A short tape takes no memory from the heap for this.
+  std::array<std::byte, 2048> room_;
+  std::pmr::monotonic_buffer_resource arena_{room_.data(), room_.size()};
+  std::pmr::unordered_map<const History*, int> place_of_{&arena_};
 };
 
 }  // namespace weft

@@ -107,7 +107,7 @@ struct Row {
   std::vector<OpValue> (*call)(const Slots&);
 };
 
-const Row kRows[] = {
+const std::initializer_list<Row> kRows = {
 #include "frontend/by_name/generated/rows.inc"
 };
 

@@ -5,6 +5,7 @@
 #include "runtime/device/cuda/driver.h"
 #include "runtime/inspect/origins.h"
 #include "runtime/inspect/profile.h"
+#include "runtime/trace/loans.h"
 #include "runtime/trace/pending.h"
 #include "support/check.h"
 
@@ -42,9 +43,10 @@ template <typename Result>
 [[gnu::always_inline]] inline Result run_named(const char* name, Givens placed,
                                                absl::FunctionRef<Result()> compute) {
   struct Scope {
-    explicit Scope(const char* name) { running = name; }
-    ~Scope() { running = nullptr; }
-  } const scope(name);
+    ~Scope() { slot = nullptr; }
+    const char*& slot;
+  } const scope{looked_up(running)};
+  scope.slot = name;
   try {
     if (!cuda::is_in_use()) return compute();
     const RecordOn place(device_among(placed));
@@ -55,28 +57,35 @@ template <typename Result>
   }
 }
 
-void finish(const char* name, const Tensor& result) {
-  const TensorImpl& impl = impl_of(result);
-  if (impl.history && impl.history->name == nullptr) impl.history->name = name;
-  finish_op(impl.storage->value());
-}
+void for_each_tensor(const Tensor& result, const auto& visit) { visit(impl_of(result)); }
 
-void finish(const char* name, const std::vector<Tensor>& results) {
-  for (const Tensor& result : results) finish(name, result);
+void for_each_tensor(const std::vector<Tensor>& results, const auto& visit) {
+  for (const Tensor& result : results) visit(impl_of(result));
 }
 
 template <typename... Parts>
-void finish(const char* name, const std::tuple<Parts...>& results) {
-  std::apply([&](const Parts&... parts) { (finish(name, parts), ...); }, results);
+void for_each_tensor(const std::tuple<Parts...>& results, const auto& visit) {
+  std::apply([&](const Parts&... parts) { (visit(impl_of(parts)), ...); }, results);
 }
 
-void finish(const char*, bool) {}
+void for_each_tensor(bool /*result*/, const auto& /*visit*/) {}
 
 template <typename Result>
-Result run_outermost(const char* name, Givens placed, absl::FunctionRef<Result()> compute) {
+[[gnu::always_inline]] inline Result run_outermost(const char* name, Givens placed,
+                                                   absl::FunctionRef<Result()> compute) {
+  OpLoans loans;
   Clock::tick();
   Result result = run_named(name, placed, compute);
-  finish(name, result);
+  if (!loans.empty()) [[unlikely]] {
+    std::vector<NodeRef> values;
+    for_each_tensor(result,
+                    [&](const TensorImpl& impl) { values.push_back(impl.storage->value()); });
+    loans.settle_all(values);
+  }
+  for_each_tensor(result, [&](const TensorImpl& impl) {
+    if (impl.history && impl.history->name == nullptr) impl.history->name = name;
+    finish_op(*impl.storage);
+  });
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include "frontend/ops/arguments.h"
 #include "frontend/tensor/tensor_impl.h"
+#include "weft/unchanged.h"
 
 namespace weft::python {
 namespace {
@@ -66,6 +67,16 @@ struct VersionedHeader {
   uint64_t flags;
 };
 
+// A read-only array may be only a view of memory that something else writes.
+bool has_no_writer(nb::handle array) {
+  nb::object owner = nb::borrow(array);
+  for (; is_numpy(owner, "ndarray"); owner = owner.attr("base")) {
+    if (nb::cast<bool>(owner.attr("flags").attr("writeable"))) return false;
+    if (nb::cast<bool>(owner.attr("flags").attr("owndata"))) return true;
+  }
+  return nb::isinstance<nb::bytes>(owner);
+}
+
 // Memory that another library owns.
 class ForeignArray {
  public:
@@ -79,6 +90,7 @@ class ForeignArray {
     if (is_writable_) view_ = nb::ndarray<nb::ro>(writable);
     if ((!is_writable_ && !nb::try_cast(array, view_, false)) || !view_.is_valid())
       refuse_array(array);
+    is_unchanging_ = !is_writable_ && has_no_writer(array);
     const int kind = view_.device_type();
     const bool is_cuda = kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value;
     const auto* type = std::ranges::find(
@@ -112,7 +124,7 @@ class ForeignArray {
     Tensor tensor = from_blob(
         const_cast<void*>(view_.data()), sizes(), strides_, [view = view_](void*) {}, options_);
     if (!is_writable_) impl_of(tensor).storage->make_read_only();
-    return tensor;
+    return is_unchanging_ ? detail::unchanging(tensor, true) : tensor;
   }
 
   // The owner may reuse the memory on a stream of its own, so a GPU must have finished reading it.
@@ -144,6 +156,7 @@ class ForeignArray {
 
   nb::ndarray<nb::ro> view_;
   bool is_writable_ = false;
+  bool is_unchanging_ = false;
   TensorOptions options_;
   Dims strides_;   // Without their signs.
   Dims reversed_;  // The dims whose strides are negative.
@@ -187,6 +200,25 @@ nb::object to_capsule(const Tensor& tensor, bool versioned, bool is_copy) {
       nb::arg("max_version") = nb::make_tuple(versioned ? nb::dlpack::major_version : 0, 0));
   if (versioned && is_copy) VersionedHeader::of(capsule)->flags |= VersionedHeader::kIsCopied;
   return capsule;
+}
+
+void add_unchanged_guard(nb::module_& module) {
+  struct Block {
+    explicit Block(std::vector<Tensor> tensors) : tensors(std::move(tensors)) {}
+    Block(const Block&) = delete;
+    std::vector<Tensor> tensors;
+    std::vector<std::unique_ptr<UnchangedGuard>> open;
+  };
+  nb::class_<Block>(module, "UnchangedGuard")
+      .def(
+          "__init__",
+          [](Block* self, nb::handle tensors) { new (self) Block(to_tensors(tensors)); },
+          nb::arg("tensors"))
+      .def("__enter__",
+           [](Block& self) { self.open.push_back(std::make_unique<UnchangedGuard>(self.tensors)); })
+      .def("__exit__", [](Block& self, const nb::args&) {
+        if (!self.open.empty()) self.open.pop_back();
+      });
 }
 
 }  // namespace weft::python

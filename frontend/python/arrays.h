@@ -19,4 +19,7 @@ nb::object to_capsule(const Tensor& tensor, bool versioned, bool is_copy);
 /// The kind of device and its number.
 std::pair<int, int> dlpack_device(const Tensor& tensor);
 
+/// Adds the context manager `UnchangedGuard`.
+void add_unchanged_guard(nb::module_& module);
+
 }  // namespace weft::python

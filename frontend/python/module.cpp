@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "frontend/ops/arguments.h"
+#include "frontend/python/arrays.h"
 #include "frontend/python/autograd.h"
 #include "frontend/python/callable.h"
 #include "frontend/python/gil.h"
@@ -128,6 +129,7 @@ void define(nb::module_& module) {
   add_generator_class(module);
   add_runtime_classes(module);
   add_context_class(module);
+  add_unchanged_guard(module);
   add_inspection(module);
   module.def("_parse_device", [](const std::string& name) {
     const Device device(name);

@@ -37,19 +37,6 @@ HistoryRef make_history(const Operation& operation, Pointers operands,
   return history;
 }
 
-Variable record_on(Operation operation, Pointers operands) {
-  NodeRefs values;
-  bool has_history = false;
-  for (const Variable* operand : operands) {
-    values.push_back(operand->value);
-    has_history |= static_cast<bool>(operand->history);
-  }
-  Variable result{record(std::move(operation), std::move(values))};
-  if (has_history && GradMode::is_enabled())
-    result.history = make_history(result.value->operation, operands, {&result.value, 1});
-  return result;
-}
-
 // The same op on bools, which have no arithmetic.
 Op for_bools(Op op) {
   switch (op) {
@@ -71,7 +58,7 @@ Variable record_inferred_on(Op op, Pointers operands, Attribute attribute = {}) 
   WEFT_CHECK(accepts(op_def(op).domain, first.value->operation.dtype), "not defined for {}",
              first.dtype());
   const Axes* axes = std::get_if<Axes>(&attribute);
-  return record_on({op, result_dtype(op, [&](size_t k) { return stored(k).dtype; }),
+  return record_op({op, result_dtype(op, [&](size_t k) { return stored(k).dtype; }),
                     result_sizes(op, axes != nullptr ? *axes : 0, operands.size(),
                                  [&](size_t k) -> const Dims& { return stored(k).sizes; }),
                     std::move(attribute)},
@@ -118,12 +105,25 @@ Variable part(const Variable& z, int64_t which) {
 
 }  // namespace
 
-Variable record_op(Operation operation, std::initializer_list<const Variable*> operands) {
-  return record_on(std::move(operation), {operands.begin(), operands.size()});
+Variable record_op(Operation&& operation, Pointers operands) {
+  NodeRefs values;
+  bool has_history = false;
+  for (const Variable* operand : operands) {
+    values.push_back(operand->value);
+    has_history |= static_cast<bool>(operand->history);
+  }
+  Variable result{record(std::move(operation), std::move(values))};
+  if (has_history && GradMode::is_enabled())
+    result.history = make_history(result.value->operation, operands, {&result.value, 1});
+  return result;
 }
 
-Variable record_op(Operation operation, const Variables& operands) {
-  return record_on(std::move(operation), pointers_to(operands));
+Variable record_op(Operation&& operation, std::initializer_list<const Variable*> operands) {
+  return record_op(std::move(operation), Pointers(operands));
+}
+
+Variable record_op(Operation&& operation, const Variables& operands) {
+  return record_op(std::move(operation), Pointers(pointers_to(operands)));
 }
 
 Variables call_routine(Op op, const Variables& operands, RoutineOptions options) {
@@ -138,7 +138,7 @@ Variables call_routine(Op op, const Variables& operands, RoutineOptions options)
   for (const Type& type : types) given.push_back(&type);
   const Type type = infer_type({.op = op, .options = options}, given);
   const Operation operation{op, type.dtype, hints(type.shape), options};
-  if (!gives_tuple(op)) return {record_op(operation, operands)};
+  if (!gives_tuple(op)) return {record_op(Operation(operation), operands)};
 
   const NodeRefs parts = record_tuple(operation, std::move(values), type.parts);
   const auto is_tracked = [](const Variable& x) { return static_cast<bool>(x.history); };

@@ -82,8 +82,9 @@ struct Variable {
 using Variables = absl::InlinedVector<Variable, 3>;
 
 /// Records an op on real operands, and its history if grad mode is on and an operand has one.
-Variable record_op(Operation operation, std::initializer_list<const Variable*> operands);
-Variable record_op(Operation operation, const Variables& operands);
+Variable record_op(Operation&& operation, std::span<const Variable* const> operands);
+Variable record_op(Operation&& operation, std::initializer_list<const Variable*> operands);
+Variable record_op(Operation&& operation, const Variables& operands);
 
 /// Likewise for a routine that takes options. It gives all the results, as they are stored.
 Variables call_routine(Op op, const Variables& operands, RoutineOptions options);

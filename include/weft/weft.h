@@ -14,3 +14,4 @@
 #include "weft/runtime.h"
 #include "weft/serialize.h"
 #include "weft/tensor.h"
+#include "weft/unchanged.h"

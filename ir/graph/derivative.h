@@ -15,8 +15,6 @@ class Primals {
   virtual Value operand(NodeId node, int position) = 0;
   /// `number` counts only for a routine that gives a tuple.
   virtual Value result(NodeId node, int number) = 0;
-  /// What a `custom` node passes on to an operand; perhaps no value.
-  virtual Value custom_gradient(NodeId, int /*position*/, Value /*grad*/) { return {}; }
 };
 
 /// What a rule is given.
@@ -28,6 +26,7 @@ struct Backward {
   int position;  ///< The operand whose gradient is asked for.
   /// For a tuple, these take the place of `grad`. A result that got no gradient may be left out.
   std::span<const Value> result_grads;
+  Size start;  ///< For a `cat`: where that operand starts along the dim.
 
   const Node& node() const { return forward[id]; }
   const Type& operand_type(int k) const { return forward[node().operands[k]].type; }

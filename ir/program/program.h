@@ -20,7 +20,8 @@ struct BufferDef {
   bool donated = false;
   /// The buffer that this one starts out equal to, if its step writes only part of it.
   std::optional<int> initial;
-  /// The buffer whose allocation this one reuses (often itself). Set by memory planning.
+  /// The buffer whose allocation this one reuses (often itself). Set by memory planning. Unless it
+  /// is an input's, an allocation is as large as the largest of its buffers.
   std::optional<int> allocation;
   /// Whether only one chain uses it, so that memory need hold just the rows being worked on.
   bool is_private = false;

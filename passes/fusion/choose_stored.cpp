@@ -30,6 +30,7 @@ struct Expense {
   int cost = 0;
   int nodes = 0;
   int loads = 0;         ///< Of buffers about as large as the node itself.
+  int temporaries = 0;   ///< Large ones that are loaded.
   int index_copies = 1;  ///< How often, at most, the index of a load repeats the reader's own.
 };
 
@@ -103,6 +104,7 @@ bool is_worth_storing(const Node& node, const Readers& readers, const Expense& e
   if (node.op == Op::kPatches) return false;
   if (expense.nodes > kMaxInlinedNodes || expense.index_copies > kMaxIndexCopies) return true;
   if (node.op == Op::kView) return false;
+  if (node.op == Op::kAdd && expense.temporaries > kMaxLargeTemporaries) return true;
   // A single element is computed outside every loop, so broadcasting it repeats nothing.
   if (readers.repeat_elements && expense.cost > kMaxBroadcastCost && !node.element_count().is(1)) {
     return true;
@@ -122,6 +124,11 @@ bool reads_what_it_overwrites(const Graph& graph, const std::vector<bool>& store
 }
 
 }  // namespace
+
+bool is_large_temporary(const Node& node) {
+  constexpr int64_t kLargeBytes = int64_t{1} << 20;
+  return node.op != Op::kInput && bytes_of(node) >= kLargeBytes;
+}
 
 NodeId operand_as_read(const Graph& graph, const Node& reader, int position) {
   const auto dtype_before_cast = [&](NodeId id) {
@@ -163,11 +170,13 @@ std::vector<bool> choose_stored(const Graph& graph) {
       expense.cost += expenses[operand].cost;
       expense.nodes += expenses[operand].nodes;
       expense.loads += is_broadcast(graph, node) ? 0 : expenses[operand].loads;
+      expense.temporaries += is_broadcast(graph, node) ? 0 : expenses[operand].temporaries;
       expense.index_copies = std::max(expense.index_copies, expenses[operand].index_copies);
     }
     if (node.op == Op::kView) expense.index_copies *= runs_of_dims(node.window);
     if (is_worth_storing(node, readers[id], expense)) stored[id] = true;
-    if (stored[id]) expense = {.nodes = 1, .loads = 1};
+    if (stored[id])
+      expense = {.nodes = 1, .loads = 1, .temporaries = int{is_large_temporary(node)}};
   }
   return stored;
 }

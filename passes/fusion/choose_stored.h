@@ -21,4 +21,9 @@ NodeId memory_source(const Graph& graph, const Node& reader, int position);
 /// The node whose memory a write starts from, unless that holds nothing yet.
 std::optional<NodeId> initial_value(const Graph& graph, const Node& node);
 
+/// All that a kernel reads is in memory at once. So a long sum of large temporaries is taken about
+/// this many at a time, which costs one more pass for each such run.
+inline constexpr int kMaxLargeTemporaries = 8;
+bool is_large_temporary(const Node& node);
+
 }  // namespace weft

@@ -191,6 +191,19 @@ class Grouper {
                             : Outline{.size = size, .obstacle = outline.obstacle};
   }
 
+  // Merging must not undo the cuts that `choose_stored` made in a long sum.
+  bool reads_too_many_temporaries(int a, int b) const {
+    const auto counts = [&](NodeId read) {
+      return group_of_[read] != a && group_of_[read] != b && is_large_temporary(graph_[read]);
+    };
+    const auto is_new = [&](NodeId read) {
+      return counts(read) && !groups_[a].reads.contains(read);
+    };
+    const int64_t added = std::ranges::count_if(groups_[b].reads, is_new);
+    return added > 0 &&
+           added + std::ranges::count_if(groups_[a].reads, counts) > 2 * kMaxLargeTemporaries;
+  }
+
   void try_merge(NodeId id, NodeId other) {
     if (const std::optional<Obstacle> obstacle = merge(id, other))
       obstacles_[{id, other}] = *obstacle;
@@ -202,6 +215,7 @@ class Grouper {
     if (from == into) return std::nullopt;
     const std::optional<Space> space = groups_[into].group.space.join(groups_[from].group.space);
     if (!space) return Obstacle::kOtherLoops;
+    if (reads_too_many_temporaries(into, from)) return Obstacle::kTooLarge;
     Group merged{.space = *space};
     std::ranges::merge(groups_[into].group.members, groups_[from].group.members,
                        std::back_inserter(merged.members));

@@ -10,6 +10,9 @@
 namespace weft {
 namespace {
 
+// It keeps the pass linear on a long run of writes to the rows of one tensor.
+constexpr int kMaxUpdatesPassed = 32;
+
 // A rule returns what replaces the node, or no value if it does not apply.
 using Rule = Value (*)(GraphBuilder&, const Node&);
 
@@ -102,7 +105,8 @@ Value compose_views(GraphBuilder& graph, const Node& node) {
 Value read_back_update(GraphBuilder& graph, const Node& node) {
   if (node.op != Op::kView) return {};
   NodeId id = node.operands[0];
-  for (; graph[id].op == Op::kUpdate; id = graph[id].operands[0]) {
+  for (int passed = 0; graph[id].op == Op::kUpdate && passed < kMaxUpdatesPassed;
+       id = graph[id].operands[0], ++passed) {
     if (identical(graph[id].window, node.window)) return graph.value(graph[id].operands[1]);
     if (!are_side_by_side(graph[id].window, node.window)) return {};
   }

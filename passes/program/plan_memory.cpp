@@ -87,7 +87,8 @@ class BufferAssigner {
       : program_(program),
         buffers_(program.buffers),
         last_(find_last_uses(program)),
-        kept_(find_kept(program)) {
+        kept_(find_kept(program)),
+        enlarged_(buffers_.size()) {
     for (int id = 0; id < std::ssize(buffers_); ++id) allocations_.push_back(id);
   }
 
@@ -143,14 +144,32 @@ class BufferAssigner {
     if (result.is_private) return id;
     const std::optional<int> close_fit = take_free(result.bytes(), kSlackForResults);
     if (close_fit || kept_[id]) return close_fit.value_or(id);
-    return take_free(result.bytes(), kSlackForTemporaries).value_or(id);
+    const std::optional<int> loose_fit = take_free(result.bytes(), kSlackForTemporaries);
+    return loose_fit ? *loose_fit : take_free_to_enlarge(result.bytes().hint()).value_or(id);
+  }
+
+  // An allocation is as large as the largest of its buffers, so a run of ever longer results needs
+  // only two. An input's memory has the size that it came with.
+  std::optional<int> take_free_to_enlarge(int64_t bytes) {
+    const std::optional<int> taken = take_last_free([&](int allocation) {
+      const int64_t room = std::max(buffers_[allocation].bytes().hint(), enlarged_[allocation]);
+      return !buffers_[allocation].input && bytes <= room * kSlackForResults &&
+             room <= bytes * kSlackForResults;
+    });
+    if (taken) enlarged_[*taken] = std::max(enlarged_[*taken], bytes);
+    return taken;
+  }
+
+  std::optional<int> take_free(const Size& bytes, int64_t slack) {
+    return take_last_free([&](int allocation) {
+      return suits(buffers_[allocation].bytes(), bytes, slack) &&
+             enlarged_[allocation] <= bytes.hint() * slack;
+    });
   }
 
   // The memory freed last is the likeliest to be in cache.
-  std::optional<int> take_free(const Size& bytes, int64_t slack) {
-    const auto spare = std::ranges::find_if(free_ | std::views::reverse, [&](int allocation) {
-      return suits(buffers_[allocation].bytes(), bytes, slack);
-    });
+  std::optional<int> take_last_free(const auto& fits) {
+    const auto spare = std::ranges::find_if(free_ | std::views::reverse, fits);
     if (spare == free_.rend()) return std::nullopt;
     const int allocation = *spare;
     free_.erase(std::next(spare).base());
@@ -161,6 +180,7 @@ class BufferAssigner {
   std::vector<BufferDef>& buffers_;
   std::vector<int> last_;
   std::vector<bool> kept_;
+  std::vector<int64_t> enlarged_;  // To so many bytes, for the hints.
   std::vector<int> allocations_;
   std::vector<int> free_;
   // A chain's earlier steps are still at work on other rows. So what it releases is free only after

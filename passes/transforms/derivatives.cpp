@@ -36,9 +36,6 @@ Value cosh_rule(const Backward& b) { return b.grad * apply(Op::kSinh, {b.operand
 Value asinh_rule(const Backward& b) { return b.grad / root(square(b.operand(0)) + 1); }
 Value acosh_rule(const Backward& b) { return b.grad / root(square(b.operand(0)) - 1); }
 Value atanh_rule(const Backward& b) { return b.grad / (1 - square(b.operand(0))); }
-Value custom_rule(const Backward& b) {
-  return b.primals->custom_gradient(b.id, b.position, b.grad);
-}
 Value sub_rule(const Backward& b) { return b.position == 0 ? b.grad : -b.grad; }
 Value mul_rule(const Backward& b) { return b.grad * b.operand(1 - b.position); }
 
@@ -206,7 +203,6 @@ constexpr auto kRows = std::to_array<Row>({
     {Op::kSoftmax, softmax_rule, {kSavesResult}},
     {Op::kLogSoftmax, log_softmax_rule, {kSavesResult}},
     {Op::kChecked, identity_rule},
-    {Op::kCustom, custom_rule},
 });
 
 constexpr auto kDerivatives = [] {

@@ -1,8 +1,8 @@
 #include "passes/transforms/differentiate.h"
 
 #include <algorithm>
-
 #include <map>
+
 #include "passes/transforms/layout_rules.h"
 #include "support/check.h"
 
@@ -25,25 +25,23 @@ class GraphPrimals final : public Primals {
   GraphBuilder& builder_;
 };
 
-Value add_gradient(const Backward& b, Value so_far) {
-  if (so_far && b.node().op == Op::kView) {
-    if (const Value sum = add_slice_gradient(b, so_far)) return sum;
+std::vector<Value> gradients_of_parts(std::span<const Node> forward,
+                                      const std::vector<NodeId>& results,
+                                      const std::vector<Value>& gradients) {
+  std::vector<Value> parts;
+  for (const NodeId result : results) {
+    const size_t number = forward[result].result.value;
+    parts.resize(std::max(parts.size(), number + 1));
+    parts[number] = parts[number] ? parts[number] + gradients[result] : gradients[result];
   }
-  const Value part = operand_gradient(b);
-  if (!part) return so_far;
-  return so_far ? so_far + part : part;
+  return parts;
 }
 
-void add_to_part(std::vector<Value>& parts, size_t number, Value grad) {
-  parts.resize(std::max(parts.size(), number + 1));
-  parts[number] = parts[number] ? parts[number] + grad : grad;
-}
-
-}  // namespace
-
-std::vector<Value> backpropagate(std::span<const Node> forward, Primals& primals,
-                                 std::vector<Value> gradients, std::vector<bool> wanted,
-                                 const GradientVisitor& visit) {
+// The reverse walk. `gradients` has an entry for each node: the seeds going in, and every gradient
+// found coming out. Only paths that lead to a `wanted` node are followed.
+void backpropagate(std::span<const Node> forward, GraphBuilder& builder,
+                   std::vector<Value>& gradients, std::vector<bool> wanted) {
+  GraphPrimals primals(builder);
   const auto count = static_cast<NodeId>(forward.size());
   for (NodeId id = 0; id < count; ++id) {
     const Node& node = forward[id];
@@ -52,26 +50,36 @@ std::vector<Value> backpropagate(std::span<const Node> forward, Primals& primals
       wanted[id] = true;
     }
   }
-  std::map<NodeId, std::vector<Value>> of_tuples;
+  std::map<NodeId, std::vector<NodeId>> results_of;
   for (NodeId id = count - 1; id >= 0; --id) {
     if (!gradients[id] || !wanted[id]) continue;
-    gradients[id] = visit(id, gradients[id]);
     const Node& node = forward[id];
+    builder.set_provenance({.origin = of_gradient(node.provenance.origin)});
     if (node.op == Op::kResult) {
-      add_to_part(of_tuples[node.operands[0]], node.result.value, gradients[id]);
+      results_of[node.operands[0]].push_back(id);
       // The walk stops at a tuple once any of its parts has a gradient.
       gradients[node.operands[0]] = gradients[id];
       continue;
     }
-    const auto of_parts = gives_tuple(node.op) ? of_tuples[id] : std::span<const Value>();
-    for (int position = 0; position < std::ssize(node.operands); ++position) {
-      const NodeId operand = node.operands[position];
-      if (!wanted[operand]) continue;
-      gradients[operand] = add_gradient({forward, id, &primals, gradients[id], position, of_parts},
-                                        gradients[operand]);
+    const std::vector<Value> of_parts = gives_tuple(node.op)
+                                            ? gradients_of_parts(forward, results_of[id], gradients)
+                                            : std::vector<Value>();
+    Backward b{forward, id, &primals, gradients[id], 0, of_parts};
+    for (const NodeId operand : node.operands) {
+      if (wanted[operand]) gradients[operand] = add_gradient(b, gradients[operand]);
+      if (node.op == Op::kCat) b.start = b.start + b.operand_type(b.position).shape[node.dim()];
+      ++b.position;
     }
   }
-  return gradients;
+}
+
+}  // namespace
+
+Value add_gradient(const Backward& b, Value so_far) {
+  if (const Value sum = so_far ? add_gradient_of_part(b, so_far) : Value{}) return sum;
+  const Value part = operand_gradient(b);
+  if (!part) return so_far;
+  return so_far ? so_far + part : part;
 }
 
 Graph differentiate(const Graph& graph) {
@@ -83,14 +91,9 @@ Graph differentiate(const Graph& graph) {
     builder.add(node);
     wanted.push_back(node.op == Op::kInput && isFloatingType(node.type.dtype));
   }
-  std::vector<Value> seeds(graph.nodes.size());
-  seeds[graph.outputs[0]] = builder.constant(graph[graph.outputs[0]].type, 1);
-  GraphPrimals primals(builder);
-  const std::vector<Value> gradients =
-      backpropagate(graph.nodes, primals, std::move(seeds), wanted, [&](NodeId id, Value grad) {
-        builder.set_provenance({.origin = of_gradient(graph[id].provenance.origin)});
-        return grad;
-      });
+  std::vector<Value> gradients(graph.nodes.size());
+  gradients[graph.outputs[0]] = builder.constant(graph[graph.outputs[0]].type, 1);
+  backpropagate(graph.nodes, builder, gradients, wanted);
   std::vector<NodeId> outputs = graph.outputs;
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (!wanted[id]) continue;

@@ -36,7 +36,11 @@ Value sum_into(const Type& source, Window window, Value parts) {
 
 Value view_rule(const Backward& b) { return sum_into(b.operand_type(0), b.node().window, b.grad); }
 
-Value add_slice_gradient(const Backward& b, Value so_far) {
+// A half's gradient is rounded before it is added, as any other op's is.
+Value add_gradient_of_part(const Backward& b, Value so_far) {
+  if (b.node().op == Op::kGather && !isReducedFloatingType(so_far.dtype()))
+    return apply(Op::kScatterAdd, {so_far, b.operand(1), b.grad}, b.node().axes);
+  if (b.node().op != Op::kView) return {};
   const Window& window = b.node().window;
   const int64_t shown = element_count(window.sizes).hint();
   if (shown == 0 || shown >= element_count(so_far.shape()).hint() || window.may_overlap())
@@ -52,9 +56,7 @@ Value update_rule(const Backward& b) {
 
 Value cat_rule(const Backward& b) {
   const int dim = b.node().dim();
-  Size start = 0;
-  for (int k = 0; k < b.position; ++k) start = start + b.operand_type(k).shape[dim];
-  return view(b.grad, Window::narrowed(b.node().type.shape, dim, start,
+  return view(b.grad, Window::narrowed(b.node().type.shape, dim, b.start,
                                        b.operand_type(b.position).shape[dim]));
 }
 

@@ -9,9 +9,9 @@ namespace weft {
 Value sum_into(const Type& source, Window window, Value parts);
 
 Value view_rule(const Backward& b);
-/// Adds a view's gradient to its own part of the source's gradient, so that taking n slices does
-/// not cost n passes over the source. Gives no value unless the view is such a part.
-Value add_slice_gradient(const Backward& b, Value so_far);
+/// Adds the gradient of a slice or a gather to its own part of the source's gradient, so that
+/// taking n parts does not cost n passes over the source. Gives no value for another op.
+Value add_gradient_of_part(const Backward& b, Value so_far);
 Value update_rule(const Backward& b);
 Value cat_rule(const Backward& b);
 Value gather_rule(const Backward& b);

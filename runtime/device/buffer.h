@@ -17,14 +17,19 @@ class Buffer final : public RefCounted<Buffer> {
   ~Buffer();
 
   void* data() const { return data_; }
+  /// 0 for the host's.
+  int64_t bytes() const { return bytes_; }
   Device device() const { return device_; }
-  /// Only then is it aligned as a kernel expects of memory that it writes.
   bool is_own() const { return !release_; }
+  /// Of the host's memory: that it is about to be overwritten, so a plan may compute in it.
+  bool is_offered() const { return is_offered_; }
+  void offer() { is_offered_ = true; }
 
  private:
   void* data_;
   int64_t bytes_ = 0;
   Device device_;
+  bool is_offered_ = false;
   std::function<void(void*)> release_;
 };
 

@@ -22,35 +22,50 @@ Executable::Executable(ScheduledProgram program, Functions functions, Device dev
       backend_of(device).make_executor(program_, load_steps(program_, functions_, device), device);
 }
 
-std::vector<BufferRef> Executable::run(const Bindings& bindings) const {
+Frame Executable::bind(const Bindings& bindings, Allocate allocate,
+                       std::vector<BufferRef>& outputs) const {
+  absl::InlinedVector<int64_t, 16> bytes(program_.buffers.size());
+  for (const BufferDef& buffer : program_.buffers) {
+    if (!buffer.allocation) continue;
+    int64_t& most = bytes[*buffer.allocation];
+    most = std::max(most, buffer.elements.evaluate(bindings.symbols) * byte_width(buffer.dtype));
+  }
   absl::InlinedVector<BufferRef, 16> memory(program_.buffers.size());
   for (int id = 0; id < std::ssize(program_.buffers); ++id) {
     const BufferDef& buffer = program_.buffers[id];
     if (buffer.input) {
       memory[id] = bindings.inputs[*buffer.input];
     } else if (buffer.allocation == id && !buffer.is_private) {
-      memory[id] = BufferRef::make(
-          buffer.elements.evaluate(bindings.symbols) * byte_width(buffer.dtype), device_);
+      memory[id] = allocate(bytes[id]);
     }
   }
   const auto memory_of = [&](int id) -> const BufferRef& {
     return memory[program_.buffers[id].allocation.value_or(id)];
   };
-  std::vector<BufferRef> outputs;
   outputs.reserve(program_.outputs.size());
   for (const int output : program_.outputs) outputs.push_back(memory_of(output));
 
   Frame frame{{bindings.symbols, get_num_threads()}, program_, bindings.scalars, bindings.observer};
-  for (int id = 0; id < std::ssize(program_.buffers); ++id) {
+  for (int id = 0; id < std::ssize(program_.buffers); ++id)
     frame.buffers.push_back(memory_of(id) ? memory_of(id)->data() : nullptr);
-  }
-  const int64_t scratch_bytes = executor_->scratch_bytes(frame);
-  const BufferRef scratch =
-      scratch_bytes > 0 ? BufferRef::make(scratch_bytes, device_) : BufferRef();
-  if (scratch) frame.scratch = scratch->data();
+  return frame;
+}
 
-  if (bindings.has_started != nullptr) *bindings.has_started = true;
+void Executable::launch(const Frame& frame) const {
   counters().kernels_launched += executor_->run(frame);
+}
+
+std::vector<BufferRef> Executable::run(const Bindings& bindings) const {
+  absl::InlinedVector<BufferRef, 16> held;
+  const auto allocate = [&](int64_t bytes) {
+    return held.emplace_back(BufferRef::make(bytes, device_));
+  };
+  std::vector<BufferRef> outputs;
+  Frame frame = bind(bindings, allocate, outputs);
+  if (const int64_t bytes = scratch_bytes(frame); bytes > 0)
+    frame.scratch = allocate(bytes)->data();
+  if (bindings.has_started != nullptr) *bindings.has_started = true;
+  launch(frame);
   return outputs;
 }
 

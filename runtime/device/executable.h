@@ -29,6 +29,14 @@ class Executable {
   /// afterwards throws the error of the first data check that failed.
   std::vector<BufferRef> run_checked(const Bindings& bindings) const;
 
+  /// The stages of `run`, for a caller that gets several programs ready before it starts any.
+  /// `bind` takes the buffers from `allocate`, and adds the outputs' to `outputs`. The caller keeps
+  /// them all alive, and gives the frame its scratch memory.
+  using Allocate = absl::FunctionRef<BufferRef(int64_t bytes)>;
+  Frame bind(const Bindings& bindings, Allocate allocate, std::vector<BufferRef>& outputs) const;
+  int64_t scratch_bytes(const Frame& frame) const { return executor_->scratch_bytes(frame); }
+  void launch(const Frame& frame) const;
+
  private:
   ScheduledProgram program_;
   Functions functions_;

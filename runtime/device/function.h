@@ -22,7 +22,10 @@ class Function {
     return reinterpret_cast<Entry>(entry_.load(std::memory_order_acquire));
   }
   bool is_provisional() const { return is_provisional_.load(std::memory_order_relaxed); }
-  void add_run_time(std::chrono::nanoseconds time) { run_time_ += time.count(); }
+  void add_run_time(std::chrono::nanoseconds time) {
+    run_time_ += time.count();
+    last_run_time_.store(time.count(), std::memory_order_relaxed);
+  }
 
  protected:
   /// The old code must stay in memory.
@@ -33,12 +36,15 @@ class Function {
   std::chrono::nanoseconds run_time() const {
     return std::chrono::nanoseconds(run_time_.load(std::memory_order_relaxed));
   }
+  std::chrono::nanoseconds last_run_time() const {
+    return std::chrono::nanoseconds(last_run_time_.load(std::memory_order_relaxed));
+  }
   void reset_run_time() { run_time_ = 0; }
 
  private:
   std::atomic<void*> entry_;
   std::atomic<bool> is_provisional_{false};
-  std::atomic<int64_t> run_time_{0};
+  std::atomic<int64_t> run_time_{0}, last_run_time_{0};
 };
 
 /// A scheduled program's, by the numbers that its steps give.

@@ -3,12 +3,13 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <charconv>
 #include <chrono>
-#include <csignal>
 #include <exception>
 #include <mutex>
+#include <span>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -17,7 +18,10 @@
 #include "support/environment.h"
 #include "support/lock.h"
 #include "support/os/float_mode.h"
+#include "support/os/quiet_thread.h"
 #include "support/os/usable_cores.h"
+#include "support/spin.h"
+#include "support/thread_shard.h"
 #include "weft/runtime.h"
 
 namespace weft {
@@ -42,14 +46,6 @@ constexpr std::chrono::microseconds kStayAwake{300};
 // Reading the clock takes as long as a few spins.
 constexpr int kSpinsPerCheck = 64;
 
-void relax() {
-#ifdef __x86_64__
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
-
 // Spins until `done` or until the time to stay awake is over, and says which.
 bool spin_until(absl::FunctionRef<bool()> done) {
   if (done()) return true;
@@ -63,8 +59,41 @@ bool spin_until(absl::FunctionRef<bool()> done) {
   return false;
 }
 
-// The caller takes tasks too and waits only for tasks that a worker has begun, so a worker that is
-// asleep, or that could not be started, delays nothing.
+// Any more callers than this at once run their tasks alone.
+constexpr int kMaxJobs = 64;
+
+using Time = std::chrono::steady_clock::time_point;
+
+// A task's own `parallel_for` runs in turn.
+constinit thread_local bool is_in_a_job = false;
+
+// One call of `parallel_for`. A thread tends to use the same one each time.
+struct alignas(kCacheLineBytes) Job {
+  // The job cannot end while a claimed task is unfinished, so its fields are stable after a claim.
+  void take_tasks() {
+    for (int left = unclaimed; left > 0;) {
+      if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
+      try {
+        (*task)(count - left);
+      } catch (...) {
+        if (!has_failed.exchange(true)) failure = std::current_exception();
+      }
+      --unfinished;
+      left = unclaimed;
+    }
+  }
+
+  std::atomic<bool> in_use{false}, has_failed{false};
+  std::atomic<Time> last_end;
+  const absl::FunctionRef<void(int)>* task = nullptr;
+  int count = 0;
+  std::atomic<int> unclaimed{0}, unfinished{0};
+  std::exception_ptr failure;
+};
+
+// A caller takes tasks too and waits only for tasks that a worker has begun, so a worker that is
+// asleep, or that could not be started, delays nothing. Several callers share the workers, and each
+// takes the place of one, so that together they keep to the pool's size.
 class ThreadPool {
  public:
   // Never destroyed, since its workers run until the process ends.
@@ -76,22 +105,32 @@ class ThreadPool {
   int size() const { return size_.load(std::memory_order_relaxed); }
   void resize(int size) {
     size_ = size;
-    size_.notify_all();
+    allow_workers(size - 1);
   }
 
   bool try_run(int count, absl::FunctionRef<void(int)> task) {
     const DelayFork running;
-    if (in_use_.test_and_set(std::memory_order_acquire)) return false;
-    start_workers(std::min(size(), count) - 1);
-    task_ = &task;
-    count_ = count;
-    unfinished_ = count;
-    unclaimed_ = count;
-    unclaimed_.notify_all();
-    take_tasks();
-    while (!spin_until([&] { return unfinished_ == 0; })) std::this_thread::yield();
-    const std::exception_ptr failure = std::exchange(failure_, nullptr);
-    in_use_.clear(std::memory_order_release);
+    Job* job = claim_job();
+    if (job == nullptr) return false;
+    const int helpers = size() - count_callers();
+    allow_workers(helpers);
+    start_workers(std::min(helpers, count - 1));
+    job->task = &task;
+    job->count = count;
+    job->unfinished = count;
+    job->unclaimed = count;
+    if (helpers > 0) {
+      ++jobs_posted_;
+      jobs_posted_.notify_all();
+    }
+    is_in_a_job = true;
+    job->take_tasks();
+    is_in_a_job = false;
+    while (!spin_until([&] { return job->unfinished == 0; })) std::this_thread::yield();
+    const std::exception_ptr failure = std::exchange(job->failure, nullptr);
+    job->has_failed = false;
+    if (jobs_used_ > 1) job->last_end = std::chrono::steady_clock::now();
+    job->in_use = false;
     if (failure) std::rethrow_exception(failure);
     return true;
   }
@@ -103,76 +142,78 @@ class ThreadPool {
     });
   }
 
-  // A worker is born with the host's signals blocked, so that it never takes one. Those of faults
-  // stay.
-  void start_workers(int wanted) noexcept {
-    if (workers_ >= wanted) return;
-    sigset_t blocked;
-    sigset_t usual;
-    sigfillset(&blocked);
-    for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGPROF})
-      sigdelset(&blocked, signal);
-    pthread_sigmask(SIG_BLOCK, &blocked, &usual);
-    try {
-      for (; workers_ < wanted; ++workers_) {
-        std::thread([this, rank = workers_ + 1] { work(rank); }).detach();
+  std::span<Job> used_jobs() { return std::span(jobs_).first(jobs_used_); }
+
+  Job* claim_job() {
+    static constinit thread_local int usual = 0;
+    for (int tries = 0; tries < kMaxJobs; ++tries, usual = (usual + 1) % kMaxJobs) {
+      if (jobs_[usual].in_use.exchange(true)) continue;
+      for (int used = jobs_used_; used <= usual;) {
+        if (jobs_used_.compare_exchange_weak(used, usual + 1)) break;
       }
+      return &jobs_[usual];
+    }
+    return nullptr;
+  }
+
+  // One that has just finished a job is probably recording the ops of its next.
+  int count_callers() {
+    if (jobs_used_ == 1) return 1;
+    const Time lately = std::chrono::steady_clock::now() - kStayAwake;
+    return static_cast<int>(std::ranges::count_if(
+        used_jobs(), [&](const Job& job) { return job.in_use || job.last_end.load() > lately; }));
+  }
+
+  void allow_workers(int count) {
+    if (allowed_ == count) return;
+    allowed_ = count;
+    allowed_.notify_all();
+  }
+
+  void start_workers(int wanted) noexcept {
+    if (started_ >= wanted) return;
+    const std::scoped_lock lock(starting_);
+    try {
+      for (; workers_ < wanted; ++workers_)
+        start_quiet_thread([this, rank = workers_ + 1] { work(rank); });
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next job tries again
     }
-    pthread_sigmask(SIG_SETMASK, &usual, nullptr);
     // A thread allocates as it starts, and not every allocator survives a fork at that moment.
     while (started_ < workers_) std::this_thread::yield();
   }
 
   void work(int rank) {
-    pthread_setname_np(pthread_self(), "weft");
     DelayFork::leave_to_callers();
     const StandardFloatMode float_mode;
+    is_in_a_job = true;
     ++started_;
     while (true) {
-      if (const int size = size_; rank >= size) {
-        size_.wait(size);
-      } else if (spin_until([&] { return unclaimed_ > 0; })) {
-        take_tasks();
-      } else {
-        unclaimed_.wait(0);
+      if (const int allowed = allowed_; rank > allowed) {
+        allowed_.wait(allowed);
+        continue;
       }
-    }
-  }
-
-  // The job cannot end while a claimed task is unfinished, so its fields are stable after a claim.
-  void take_tasks() {
-    for (int left = unclaimed_; left > 0;) {
-      if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-      try {
-        (*task_)(count_ - left);
-      } catch (...) {
-        const std::scoped_lock lock(failure_mutex_);
-        if (!failure_) failure_ = std::current_exception();
-      }
-      --unfinished_;
-      left = unclaimed_;
+      const int posted = jobs_posted_;
+      for (Job& job : used_jobs()) job.take_tasks();
+      if (!spin_until([&] { return jobs_posted_ != posted || rank > allowed_; }))
+        jobs_posted_.wait(posted);
     }
   }
 
   static inline ThreadPool* only = nullptr;
+  std::array<Job, kMaxJobs> jobs_;
   std::atomic<int> size_{default_thread_count()};
-  std::atomic_flag in_use_;
+  std::atomic<int> allowed_{0};  // Workers of a higher rank sleep.
+  std::atomic<int> jobs_used_{1}, jobs_posted_{0};
+  std::mutex starting_;
   int workers_ = 0;
   std::atomic<int> started_{0};
-  const absl::FunctionRef<void(int)>* task_ = nullptr;
-  int count_ = 0;
-  std::atomic<int> unclaimed_{0};
-  std::atomic<int> unfinished_{0};
-  std::mutex failure_mutex_;
-  std::exception_ptr failure_;
 };
 
 }  // namespace
 
 void parallel_for(int count, absl::FunctionRef<void(int)> task) {
   ThreadPool& pool = ThreadPool::instance();
-  if (count > 1 && pool.size() > 1 && pool.try_run(count, task)) return;
+  if (count > 1 && pool.size() > 1 && !is_in_a_job && pool.try_run(count, task)) return;
   for (int k = 0; k < count; ++k) task(k);
 }
 

@@ -259,6 +259,15 @@ std::string to_string(const Explanation& explanation) {
     for (const std::string& line : explanation.details(explanation.parts[k]))
       text += "  " + line + "\n";
   }
+  std::map<std::string_view, std::vector<const Node*>> unasked;
+  for (const Node& node : explanation.recorded.nodes) {
+    if (node.provenance.cause != nullptr) unasked[node.provenance.cause].push_back(&node);
+  }
+  for (const auto& [cause, inputs] : unasked) {
+    text += fmt::format("\n{}{} came from {}.\n", value_text(*inputs[0]),
+                        inputs.size() > 1 ? fmt::format(", and {} more,", inputs.size() - 1) : "",
+                        cause);
+  }
   return text;
 }
 

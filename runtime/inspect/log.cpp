@@ -118,6 +118,19 @@ void log_new_plan(const Signature& signature, std::span<const Provenance> proven
   if (earlier.size() > kPlansRemembered) earlier.pop_front();
 }
 
+void log_op_by_op(const Signature& signature, const Origin* caller) {
+  fmt::print(
+      stderr,
+      "weft: running {} one by one{}: a plan would cost more than it saves, unless they recur\n",
+      count_text(op_count(signature.to_graph()), "op"), at(caller));
+}
+
+void log_shared_copy(int64_t bytes, const Origin* caller) {
+  fmt::print(stderr,
+             "weft: copying {} of shared memory{}: the host may change it before the op runs\n",
+             bytes_text(static_cast<double>(bytes)), at(caller));
+}
+
 void log_optimizing(const std::string& kernel) {
   fmt::print(stderr, "weft: optimising {}, which is hot\n", kernel);
 }

@@ -32,7 +32,12 @@ Plan::Plan(CompiledProgram compiled, Program& program, Device device)
 void Plan::optimize_hot_kernels() const {
   absl::InlinedVector<TieredKernel*, 4> hot;
   for (TieredKernel* kernel : tiered_) {
-    if (kernel->is_hot()) hot.push_back(kernel);
+    if (!kernel->is_hot()) continue;
+    if (kernel->is_worth_waiting_for()) {
+      hot.push_back(kernel);
+    } else {
+      kernel->optimize_in_background();
+    }
   }
   if (hot.empty()) return;
   const Timed compiling(Phase::kCompiling, "optimising hot kernels");
@@ -44,6 +49,18 @@ std::vector<BufferRef> Plan::run(Bindings bindings, std::span<const Provenance> 
   LaunchTimer timer({program_, bindings.symbols, provenance});
   if (is_profiling()) bindings.observer = &timer;
   return executable_.run(bindings);
+}
+
+Frame Plan::bind(const Bindings& bindings, Executable::Allocate allocate,
+                 std::vector<BufferRef>& outputs) const {
+  optimize_hot_kernels();
+  return executable_.bind(bindings, allocate, outputs);
+}
+
+void Plan::launch(Frame& frame) const {
+  LaunchTimer timer({program_, frame.symbols});
+  frame.observer = is_profiling() ? &timer : nullptr;
+  executable_.launch(frame);
 }
 
 }  // namespace weft

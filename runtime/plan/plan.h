@@ -16,6 +16,12 @@ class Plan {
   /// each recorded node, or empty: a plan serves the same ops from any line.
   std::vector<BufferRef> run(Bindings bindings, std::span<const Provenance> provenance = {}) const;
 
+  /// Its stages, as in `Executable`.
+  Frame bind(const Bindings& bindings, Executable::Allocate allocate,
+             std::vector<BufferRef>& outputs) const;
+  int64_t scratch_bytes(const Frame& frame) const { return executable_.scratch_bytes(frame); }
+  void launch(Frame& frame) const;
+
   std::span<TieredKernel* const> tiered_kernels() const { return tiered_; }
 
  private:

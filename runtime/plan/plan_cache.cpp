@@ -64,13 +64,18 @@ void forget_plans() {
   families().clear();
 }
 
-BoundPlan find_plan(const Signature& signature, std::span<const Provenance> provenance) {
+BoundPlan find_plan(const Signature& signature) {
+  BoundPlan bound;
+  const Lock lock(mutex);
+  const Family* family = families().find(signature.structure);
+  if (const Variant* variant = family != nullptr ? family->find(signature, bound.symbols) : nullptr)
+    bound.plan = variant->plan;
+  return bound;
+}
+
+BoundPlan build_plan(const Signature& signature, std::span<const Provenance> provenance) {
   BoundPlan bound;
   Lock lock(mutex);
-  if (const Variant* variant = family_of(signature).find(signature, bound.symbols)) {
-    bound.plan = variant->plan;
-    return bound;
-  }
   Examples examples = family_of(signature).examples_with(signature);
   lock.unlock();
 

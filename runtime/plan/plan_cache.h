@@ -12,13 +12,15 @@ struct BoundPlan {
   std::vector<int64_t> symbols;
 };
 
-/// A cached plan that covers the signature, or a new one. The first plan for a structure has
-/// constant sizes; in later ones, each size that has changed is symbolic.
-BoundPlan find_plan(const Signature& signature, std::span<const Provenance> provenance);
+/// A cached plan that covers the signature. If there is none, its `plan` is null.
+BoundPlan find_plan(const Signature& signature);
+/// The first plan for a structure has constant sizes; in later ones, each size that has changed is
+/// symbolic.
+BoundPlan build_plan(const Signature& signature, std::span<const Provenance> provenance);
 
 void forget_plans();
 
-/// The graph that `find_plan` would compile, or has compiled, for the signature.
+/// The graph that `build_plan` would compile, or has compiled, for the signature.
 Graph graph_for(const Signature& signature);
 
 }  // namespace weft

@@ -15,6 +15,8 @@ struct Header {
   uint8_t rank;
   uint8_t flags;
 };
+// Of a node, besides its operands.
+constexpr size_t kMaxWords = 4;
 constexpr uint8_t kStored = 1;
 constexpr uint8_t kDonated = 2;
 constexpr uint8_t kHasAttribute = 4;
@@ -22,7 +24,7 @@ constexpr uint8_t kHasAttribute = 4;
 bool has_own_sizes(Op op) { return op_def(op).shape == ShapeRule::kStated; }
 
 // The part of an attribute that a plan must match exactly.
-uint64_t structural_bits(Op op, const Operation& operation) {
+[[gnu::always_inline]] inline uint64_t structural_bits(Op op, const Operation& operation) {
   switch (attribute_of(op)) {
     case AttributeKind::kLiteral: return op == Op::kConstant ? operation.get<Literal>().bits : 0;
     case AttributeKind::kAxes: return operation.get<Axes>();
@@ -42,7 +44,8 @@ void set_structural_bits(Node& node, uint64_t bits) {
 }
 
 // Gives how many dims they are for.
-size_t append_sizes(Op op, const Operation& operation, std::vector<int64_t>& sizes) {
+[[gnu::always_inline]] inline size_t append_sizes(Op op, const Operation& operation,
+                                                  std::vector<int64_t>& sizes) {
   if (has_own_sizes(op)) {
     for (const int64_t size : operation.sizes) sizes.push_back(size);
   }
@@ -81,40 +84,60 @@ class Reader {
 
 }  // namespace
 
+[[gnu::always_inline]] inline char32_t* Signature::write(char32_t* word, Op op,
+                                                         const Operation& operation,
+                                                         std::span<const int> operands, bool stored,
+                                                         bool donated) {
+  const uint64_t attribute = structural_bits(op, operation);
+  const size_t rank = append_sizes(op, operation, sizes);
+  const int flags =
+      (stored ? kStored : 0) | (donated ? kDonated : 0) | (attribute != 0 ? kHasAttribute : 0);
+  *word++ = std::bit_cast<char32_t>(
+      Header{op, operation.dtype, static_cast<uint8_t>(rank), static_cast<uint8_t>(flags)});
+  // Past a fixed count, operands are only companions.
+  const int arity = op_def(op).arity;
+  if (arity == kVariadic) *word++ = operands.size();
+  for (const int operand : arity == kVariadic ? operands : operands.first(arity)) *word++ = operand;
+  if (attribute != 0) {
+    *word++ = static_cast<char32_t>(attribute);
+    *word++ = static_cast<char32_t>(attribute >> 32);
+  }
+  if (op == Op::kScalar) scalars.push_back(operation.get<Literal>());
+  return word;
+}
+
 Signature::Signature(const Walk& walk)
-    : structure(4 * walk.visits.size() + walk.operands.size() + 1, 0),
+    : structure(kMaxWords * walk.visits.size() + walk.operands.size() + 1, 0),
       device(walk.visits.empty() ? kCPU : walk.visits[0].node->device) {
   sizes.reserve(walk.visits.size());
   scalars.reserve(walk.visits.size() / 2);
   char32_t* word = structure.data();
-  for (const Walk::Visit& visit : walk.visits) {
-    const Operation& operation = visit.node->operation;
-    const Op op = visit.op;
-    const uint64_t attribute = structural_bits(op, operation);
-    const size_t rank = append_sizes(op, operation, sizes);
-    const int flags = (visit.stored ? kStored : 0) | (visit.donated ? kDonated : 0) |
-                      (attribute != 0 ? kHasAttribute : 0);
-    *word++ = std::bit_cast<char32_t>(
-        Header{op, operation.dtype, static_cast<uint8_t>(rank), static_cast<uint8_t>(flags)});
-    // Past a fixed count, operands are only companions.
-    const int arity = op_def(op).arity;
-    if (arity == kVariadic) *word++ = visit.operand_count;
-    for (const int operand :
-         walk.operands_of(visit).first(arity == kVariadic ? visit.operand_count : arity))
-      *word++ = operand;
-    if (attribute != 0) {
-      *word++ = static_cast<char32_t>(attribute);
-      *word++ = static_cast<char32_t>(attribute >> 32);
-    }
-    if (op == Op::kScalar) scalars.push_back(operation.get<Literal>());
-  }
   *word++ = device.index();
+  for (const Walk::Visit& visit : walk.visits)
+    word = write(word, visit.op, visit.node->operation, walk.operands_of(visit), visit.stored,
+                 visit.donated);
   structure.resize(word - structure.data());
+}
+
+Signature::Signature(Device device) : device(device) {
+  // Enough for an op and a view of each operand.
+  constexpr size_t kUsualLength = 24;
+  structure.reserve(kUsualLength);
+  sizes.reserve(kUsualLength);
+  structure.push_back(device.index());
+}
+
+void Signature::add(Op op, const Operation& operation, std::span<const int> operands, bool stored,
+                    bool donated) {
+  const size_t length = structure.size();
+  structure.resize(length + kMaxWords + operands.size());
+  structure.resize(write(&structure[length], op, operation, operands, stored, donated) -
+                   structure.data());
 }
 
 Graph Signature::to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> symbols) const {
   GraphBuilder builder(std::move(symbols));
-  Reader<char32_t> words({structure.data(), structure.size() - 1});
+  Reader<char32_t> words(std::span<const char32_t>(structure).subspan(1));
   Reader<Size> numbers(sizes);
   Reader<Literal> examples(scalars);
   std::vector<NodeId> outputs;

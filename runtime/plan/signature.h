@@ -16,15 +16,26 @@ struct Signature {
   /// Run-time arguments, which no plan depends on.
   std::vector<Literal> scalars;
 
-  /// It is also the last word of the structure.
+  /// It is also the first word of the structure.
   Device device;
 
   explicit Signature(const Walk& walk);
+  /// With no nodes yet.
+  explicit Signature(Device device);
+
+  /// `op` is the operation's, or `input`. `operands` are the positions of earlier nodes.
+  void add(Op op, const Operation& operation, std::span<const int> operands, bool stored,
+           bool donated);
 
   /// The graph, with `sizes` standing for this signature's own.
   Graph to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> symbols) const;
   /// The graph with constant sizes.
   Graph to_graph() const;
+
+ private:
+  /// Gives the end of what it wrote.
+  char32_t* write(char32_t* word, Op op, const Operation& operation, std::span<const int> operands,
+                  bool stored, bool donated);
 };
 
 /// A signature's graph, with its walk's provenance if that was taken.

@@ -1,7 +1,9 @@
 #include "runtime/plan/tiered_kernel.h"
 
+#include <absl/cleanup/cleanup.h>
 #include "runtime/device/counters.h"
 #include "runtime/inspect/log.h"
+#include "runtime/plan/background.h"
 #include "runtime/plan/code_cache.h"
 #include "runtime/settings.h"
 
@@ -11,6 +13,9 @@ namespace {
 // About what a full compilation takes, so waiting costs at most as much again as knowing the
 // future.
 constexpr std::chrono::nanoseconds kHotAfter = std::chrono::milliseconds(8);
+
+// A loop with such a step notices a wait of that length no more than a few of its own steps.
+constexpr std::chrono::nanoseconds kLongRun = kHotAfter / 2;
 
 std::string disk_key(const std::string& key, Effort effort) {
   return key + (effort == Effort::kFull ? "\nfull" : "\nquick");
@@ -41,7 +46,19 @@ void TieredKernel::compile(Effort effort) {
   store_on_disk(disk_key(key_, effort), object);
 }
 
-bool TieredKernel::is_hot() const { return is_provisional() && run_time() >= kHotAfter; }
+bool TieredKernel::is_hot() const {
+  return is_provisional() && run_time() >= kHotAfter && !is_queued_;
+}
+
+bool TieredKernel::is_worth_waiting_for() const { return last_run_time() >= kLongRun; }
+
+void TieredKernel::optimize_in_background() {
+  if (is_queued_.exchange(true)) return;
+  run_in_background([self = shared_from_this()] {
+    const absl::Cleanup done = [&] { self->is_queued_ = false; };
+    self->optimize();
+  });
+}
 
 void TieredKernel::optimize() {
   const std::unique_lock lock(mutex_, std::try_to_lock);

@@ -38,10 +38,15 @@ int recompute_cost(const Walk::Visit& visit) {
 
 // A view is never stored unasked; whether its source should be is the question instead.
 // The runtime reads each check's witness once the plan has run.
-void find_live_nodes(Walk& walk, std::span<Deferral> deferrals) {
+// Gives whether any live node could stay pending.
+bool find_live_nodes(Walk& walk, std::span<Deferral> deferrals) {
+  bool has_choice = false;
   for (size_t k = walk.visits.size(); k-- > 0;) {
     const Walk::Visit& visit = walk.visits[k];
-    deferrals[k].alive |= visit.node->use_count() > visit.uses;
+    // The op that was lent the memory has one more reference, which it will not read.
+    const bool is_offered = visit.is_input() && visit.node->buffer->is_offered();
+    deferrals[k].alive |= visit.node->use_count() > visit.uses + int{is_offered};
+    has_choice |= deferrals[k].alive && !visit.stored && !visit.is_input();
     if (visit.op == Op::kView && deferrals[k].alive && !visit.stored) {
       deferrals[walk.operands_of(visit)[0]].alive = true;
     } else if (visit.op == Op::kChecked) {
@@ -49,6 +54,7 @@ void find_live_nodes(Walk& walk, std::span<Deferral> deferrals) {
       witness.stored = !witness.is_input();
     }
   }
+  return has_choice;
 }
 
 void store_costly_nodes(Walk& walk, std::span<Deferral> deferrals) {
@@ -79,8 +85,11 @@ void donate_unreachable_inputs(Walk& walk, std::span<Deferral> deferrals) {
   for (size_t k = walk.visits.size(); k-- > 0;) {
     Walk::Visit& visit = walk.visits[k];
     const bool kept = deferrals[k].alive || deferrals[k].kept;
+    // With a second result, that one might end up in the host's memory.
     visit.donated = visit.is_input() && !kept && visit.node->buffer->use_count() == 1 &&
-                    visit.node->buffer->is_own();
+                    (visit.node->buffer->is_own() ||
+                     (visit.node->buffer->is_offered() &&
+                      std::ranges::count(walk.visits, true, &Walk::Visit::stored) == 1));
     if (!kept || visit.stored) continue;
     for (const int operand : walk.operands_of(visit)) deferrals[operand].kept = true;
   }
@@ -90,8 +99,7 @@ void donate_unreachable_inputs(Walk& walk, std::span<Deferral> deferrals) {
 
 void choose_outputs(Walk& walk) {
   absl::InlinedVector<Deferral, Walk::kUsualLength> deferrals(walk.visits.size());
-  find_live_nodes(walk, deferrals);
-  store_costly_nodes(walk, deferrals);
+  if (find_live_nodes(walk, deferrals)) store_costly_nodes(walk, deferrals);
   donate_unreachable_inputs(walk, deferrals);
 }
 

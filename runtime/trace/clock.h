@@ -3,6 +3,8 @@
 #pragma once
 #include <cstdint>
 
+#include "support/thread_local.h"
+
 namespace weft {
 
 /// One op of one thread. Its high bits say which thread.
@@ -15,7 +17,7 @@ class Clock {
 
   /// Starts the next op, unless the clock is held.
   static void tick() {
-    State& own = state;
+    State& own = looked_up(state);
     if (own.now == 0) [[unlikely]]
       own.now = first_moment();
     own.now += own.holds == 0 ? 1 : 0;

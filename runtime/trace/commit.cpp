@@ -92,7 +92,7 @@ NodeRef run_checks_then_flush(const std::vector<NodeRef>& roots, Moment limit, c
   if (std::ranges::any_of(roots, &TraceNode::may_fail) || std::ranges::any_of(entries, may_fail)) {
     const Moment last = entries.empty() ? 0 : entries.back().moment;
     std::vector<NodeRef> all = roots;
-    Flush(limit).add_due_values(all);
+    Flush(limit).add_values_that_may_fail(all);
     if (NodeRef failed = run_checks(all, last, why)) return failed;
   }
   return flush(roots, limit, why);

@@ -7,8 +7,8 @@
 namespace weft {
 
 /// Evaluates the roots and the due writes that came before `limit`, and commits those. Any check of
-/// data that comes before a write runs first, in a plan of its own. Upon any failure it undoes the
-/// writes from the failing op on, and throws. `why` is as for `evaluate_nodes`.
+/// data that comes before a write, due or not, runs first, in a plan of its own. Upon any failure
+/// it undoes the writes from the failing op on, and throws. `why` is as for `evaluate_nodes`.
 void evaluate_and_commit(const std::vector<NodeRef>& roots, const char* why,
                          Moment limit = kEndOfTime);
 

@@ -12,10 +12,13 @@
 #include "runtime/inspect/profile.h"
 #include "runtime/inspect/stage_text.h"
 #include "runtime/inspect/wording.h"
+#include "runtime/plan/compile_budget.h"
+#include "runtime/plan/op_by_op.h"
 #include "runtime/plan/plan_cache.h"
 #include "runtime/reference/interpreter.h"
 #include "runtime/settings.h"
 #include "runtime/trace/choose_outputs.h"
+#include "runtime/trace/work.h"
 #include "support/check.h"
 #include "support/lock.h"
 #include "support/os/float_mode.h"
@@ -83,6 +86,7 @@ class Evaluation {
       if (visit.stored) outputs_.emplace_back(&node);
       if (node.times_computed < UINT8_MAX) ++node.times_computed;
     }
+    if (current_mode() != Mode::kReference) choose_how_to_run();
     dropped_.resize(outputs_.size());
     for (const NodeRef& output : outputs_)
       output->state.store(State::kClaimed, std::memory_order_relaxed);
@@ -118,10 +122,15 @@ class Evaluation {
     std::vector<BufferRef> results;
     if (current_mode() == Mode::kReference) {
       results = interpret_on_host(signature_.to_graph(), inputs_, signature_.device);
+    } else if (pieces_) {
+      if (logs(Topic::kCompile)) log_op_by_op(signature_, caller);
+      results = run_op_by_op(*pieces_, inputs_, has_started_);
+      for (const NodeRef& output : outputs_)
+        output->cause = "running op by op, since a plan would not have paid";
     } else {
-      const BoundPlan bound = find_plan(signature_, provenance_);
-      results =
-          bound.plan->run({inputs_, signature_.scalars, bound.symbols, &has_started_}, provenance_);
+      if (!bound_.plan) bound_ = build_plan(signature_, provenance_);
+      results = bound_.plan->run({inputs_, signature_.scalars, bound_.symbols, &has_started_},
+                                 provenance_);
     }
     for (BufferRef& input : inputs_) {
       if (input->is_own()) input = {};
@@ -141,6 +150,16 @@ class Evaluation {
     NodeRef witness;
     std::optional<int64_t> found;  // Read ahead if the witness is an input, which may be donated.
   };
+
+  // Eager mode's graphs are single ops already.
+  void choose_how_to_run() {
+    bound_ = find_plan(signature_);
+    if (bound_.plan) {
+      note_plan_reused(walk_.visits.size());
+    } else if (current_mode() == Mode::kLazy && !should_compile(walk_, signature_)) {
+      pieces_ = cut_into_pieces(walk_);
+    }
+  }
 
   // It comes after the plan has run, and so must need no memory.
   static int64_t finding_of(const TraceNode& witness) {
@@ -186,6 +205,8 @@ class Evaluation {
 
   Walk walk_;
   Signature signature_;
+  BoundPlan bound_;
+  std::optional<Pieces> pieces_;
   std::vector<Provenance> provenance_;
   absl::InlinedVector<BufferRef, 8> inputs_;
   absl::InlinedVector<NodeRef, 4> outputs_;
@@ -255,6 +276,9 @@ PendingSize measure_pending(const NodeRef& root) {
   PendingSize size;
   for (const Walk::Visit& visit : walk.visits) {
     if (visit.is_input()) continue;
+    size.work += inner_work(visit.node->operation, visit.node->operands);
+    if (visit.op != Op::kView && kind_of(visit.op) != OpKind::kWrite)
+      size.work += static_cast<double>(visit.node->numel());
     size.depth = 1;
     for (const int operand : walk.operands_of(visit)) {
       const Walk::Visit& read = walk.visits[operand];
@@ -269,10 +293,10 @@ PendingSize measure_pending(const NodeRef& root) {
   return size;
 }
 
-PinnedMemory find_pinned_memory(const NodeRef& root) {
+PinnedMemory find_pinned_memory(std::span<const NodeRef> roots) {
   const Lock lock(evaluation_lock);
   PinnedMemory pinned;
-  const Walk walk({&root, 1});
+  const Walk walk(roots);
   for (const Walk::Visit& visit : walk.visits) {
     if (!visit.is_input() || visit.node->holders > 0) continue;
     pinned.total += visit.node->bytes();

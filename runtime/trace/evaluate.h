@@ -45,14 +45,19 @@ std::vector<PendingGraph> graphs_of_nodes(std::span<const NodeRef> roots, Releas
 /// another's sake. This makes the root's exact.
 struct PendingSize {
   int32_t depth = 0, nodes = 0;
+  double work = 0;  ///< As `recorded_work` counts it.
 };
 PendingSize measure_pending(const NodeRef& root);
 
-/// The buffers that a pending node keeps alive although no tensor shows them.
+/// The buffers that pending nodes keep alive although no tensor shows them.
 struct PinnedMemory {
   int64_t total = 0;
   int64_t largest = 0;
+
+  /// One expression may well read three huge temporaries, and cutting it would free none of them
+  /// sooner.
+  int64_t beyond_a_few() const { return total - 3 * largest; }
 };
-PinnedMemory find_pinned_memory(const NodeRef& root);
+PinnedMemory find_pinned_memory(std::span<const NodeRef> roots);
 
 }  // namespace weft

@@ -20,12 +20,13 @@ constexpr int64_t kMaxKeptBytes = int64_t{256} << 20;
 // Each evaluation looks at the writes that earlier ones did not need. This many add about a tenth
 // to the cheapest evaluation.
 constexpr size_t kMaxLingering = 32;
+// A process that cannot get 256 MB is short of memory whatever it asks for next.
+constexpr int kBitsThatSurelyFit = 28;
 
 struct ThreadState {
   Moment last_committed = 0;
   int64_t kept_bytes = 0;
   bool has_entries = false;
-  bool is_full = false;
   bool is_ending = false;
 };
 
@@ -37,7 +38,7 @@ std::vector<JournalEntry>& entries() {
   struct List {
     ~List() {
       state.is_ending = true;
-      state.has_entries = state.is_full = false;
+      state.has_entries = journal_may_be_full = false;
     }
     std::vector<JournalEntry> entries;
   };
@@ -50,7 +51,7 @@ bool is_abandoned(const JournalEntry& entry) { return entry.storage.is_abandoned
 // Entries die only while they are out of the journal's reach.
 std::vector<JournalEntry> take_entries() {
   if (!state.has_entries) return {};
-  state.has_entries = state.is_full = false;
+  state.has_entries = journal_may_be_full = false;
   state.kept_bytes = 0;
   std::vector<JournalEntry> taken = std::exchange(entries(), {});
   std::erase_if(taken, is_abandoned);
@@ -82,7 +83,7 @@ void add_to_journal(JournalEntry entry) {
   thread.kept_bytes += entry.kept_bytes;
   list.push_back(std::move(entry));
   thread.has_entries = true;
-  thread.is_full = list.size() >= kMaxEntries || thread.kept_bytes >= kMaxKeptBytes;
+  journal_may_be_full = list.size() >= kMaxEntries || thread.kept_bytes >= kMaxKeptBytes;
 }
 
 void make_due(StorageImpl& storage) {
@@ -103,7 +104,7 @@ bool is_journal_empty() { return !state.has_entries; }
 
 // Dropping the abandoned entries must leave room, or it would soon be tried again.
 bool is_journal_full() {
-  if (!state.is_full) return false;
+  if (!journal_may_be_full) return false;
   if (Clock::is_held()) return entries().size() >= kMaxEntriesAtOneMoment;
   std::vector<JournalEntry> taken = take_entries();
   put_back(taken);
@@ -164,10 +165,19 @@ Flush::~Flush() {
 }
 
 // Another thread may have found that a value fails. It is a root, so that this one learns of it.
+// A write that may not fit in memory must be tried while the others can still be undone.
 void Flush::add_due_values(std::vector<NodeRef>& roots) const {
   for (const JournalEntry& entry : entries_) {
     if (entry.moment >= limit_ || !entry.is_current) continue;
-    if (entry.after->is_evaluated() ? entry.after->has_failed() : entry.is_due)
+    if (entry.after->is_evaluated() ? entry.after->has_failed()
+                                    : entry.is_due || entry.after->widest_bits > kBitsThatSurelyFit)
+      roots.push_back(entry.after);
+  }
+}
+
+void Flush::add_values_that_may_fail(std::vector<NodeRef>& roots) const {
+  for (const JournalEntry& entry : entries_) {
+    if (entry.moment < limit_ && entry.is_current && entry.after->may_fail())
       roots.push_back(entry.after);
   }
 }

@@ -76,6 +76,8 @@ void make_all_due();
 bool is_journal_empty();
 /// Whether it holds so many entries, or so much memory, that they should be committed now.
 bool is_journal_full();
+/// False only if it is not. Every op asks.
+inline constinit thread_local bool journal_may_be_full = false;
 /// For reading only. It is valid until the journal next changes.
 std::span<const JournalEntry> journal_entries();
 
@@ -97,6 +99,8 @@ class Flush final : public Releases {
   Flush& operator=(const Flush&) = delete;
 
   void add_due_values(std::vector<NodeRef>& roots) const;
+  /// Those that wait on a check of data, due or not.
+  void add_values_that_may_fail(std::vector<NodeRef>& roots) const;
   void discount(Walk& walk) override;
   void confirm() override;
   /// Call once the evaluation has succeeded on every device.

@@ -32,9 +32,8 @@ struct Operation {
 // Recording an op writes one.
 static_assert(sizeof(Operation) <= 104);
 
-inline Operation view_operation(ScalarType dtype, Layout window) {
-  return {Op::kView, dtype, std::move(window.sizes),
-          Strided{std::move(window.strides), window.offset}};
+inline Operation view_operation(ScalarType dtype, const Layout& window) {
+  return {Op::kView, dtype, window.sizes, Strided{window.strides, window.offset}};
 }
 
 /// The update of what `window` shows of a value of `sizes`.

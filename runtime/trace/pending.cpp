@@ -4,8 +4,10 @@
 #include <ranges>
 
 #include "runtime/device/cuda/driver.h"
+#include "runtime/settings.h"
 #include "runtime/trace/commit.h"
 #include "runtime/trace/journal.h"
+#include "support/thread_local.h"
 
 namespace weft {
 namespace {
@@ -20,9 +22,9 @@ constexpr int32_t kMaxPendingNodes = 1 << 15;
 constexpr int32_t kCallsPerWeighing = kMaxPendingNodes / 8;
 // Small beside a machine's memory, and large enough that fusing saves far more than a cut costs.
 constexpr int64_t kMaxPinnedBytes = int64_t{256} << 20;
-// One expression may well read a few huge temporaries, and cutting it would free none of them
-// sooner.
-constexpr int64_t kHugeTemporaries = 3;
+// About a second on one core. An evaluation cannot be interrupted, so this bounds the wait for
+// Ctrl-C.
+constexpr double kMaxPendingWork = 2e9;
 // Fewer ops than this between backward passes are left to fuse with the next ones.
 constexpr int64_t kMinOpsPerStep = 8;
 
@@ -39,6 +41,13 @@ constinit thread_local ThreadState state;
 
 void cut_if_journal_is_full() {
   if (is_journal_full()) evaluate({}, "the bound on pending writes");
+}
+
+// `result` may be a storage's own, and the evaluation may point that elsewhere.
+void cut_at(const NodeRef& result, const char* why) {
+  const std::vector roots{result};
+  evaluate(roots, why);
+  roots[0]->cause = why;
 }
 
 // The moment after the last gradient, optimiser's step or write to a leaf. What was written since,
@@ -66,16 +75,69 @@ bool pins_too_much(const NodeRef& node) {
   if (node->pinned_bytes.load(std::memory_order_relaxed) < kMaxPinnedBytes || Clock::is_held())
     return false;
   node->pinned_bytes.store(0, std::memory_order_relaxed);
-  const PinnedMemory pinned = find_pinned_memory(node);
-  return pinned.total - kHugeTemporaries * pinned.largest >= kMaxPinnedBytes / 2;
+  return find_pinned_memory({&node, 1}).beyond_a_few() >= kMaxPinnedBytes / 2;
+}
+
+// A result that is larger than its inputs may be one that fusion would never store. One that has
+// little to do with the work would gain nothing, and commit writes that the work may yet undo.
+bool is_too_much_work(const NodeRef& node) {
+  if (recorded_work < kMaxPendingWork || !node->device.is_cpu() || Clock::is_held() ||
+      node->bytes() > std::max(kMaxPinnedBytes, node->pinned_bytes.load()))
+    return false;
+  recorded_work = kMaxPendingWork * 7 / 8;
+  return measure_pending(node).work >= kMaxPendingWork / 4;
+}
+
+bool may_be_too_large(const TraceNode& value, ThreadState& thread) {
+  int32_t& calls = thread.calls_since_weighing;
+  calls = std::min(calls + 1, kCallsPerWeighing);
+  return calls == kCallsPerWeighing &&
+         value.weight.load(std::memory_order_relaxed) >= kMaxPendingNodes;
+}
+
+// Gives whether it evaluated the result.
+[[gnu::noinline]] bool cut_if_due(const NodeRef& result) {
+  if (current_mode() != Mode::kLazy) {
+    evaluate({result}, "the mode");
+  } else if (is_too_deep(result, state)) {
+    cut_at(result, "the bound on a pending chain's length");
+  } else if (pins_too_much(result)) {
+    cut_at(result, "the bound on memory that pending ops hold");
+  } else if (is_too_much_work(result)) {
+    cut_at(result, "the bound on pending work");
+  } else {
+    cut_if_too_large(result);
+  }
+  return result->is_evaluated();
+}
+
+[[gnu::noinline]] void watch_unread(StorageImpl& storage) {
+  if (Clock::is_held()) return;
+  finish_unread_results_past(kMaxPinnedBytes / 2);
+  storage.watch_unread();
+}
+
+void evaluate_with_unread(const std::vector<NodeRef>& roots, const char* why,
+                          Moment limit = kEndOfTime) {
+  state.ops_since_evaluation = 0;
+  recorded_work = 0;
+  if (!has_unread_results()) {
+    evaluate_and_commit(roots, why, limit);
+    return;
+  }
+  {
+    std::vector<NodeRef> all = roots;
+    add_unread_parts(all);
+    evaluate_and_commit(all, why, limit);
+  }
+  finish_stale_results();
 }
 
 }  // namespace
 
 void evaluate(const std::vector<NodeRef>& roots, const char* why) {
-  state.ops_since_evaluation = 0;
   state.backward_is_pending = false;
-  evaluate_and_commit(roots, why);
+  evaluate_with_unread(roots, why);
 }
 
 void cuda::synchronize(int64_t index) {
@@ -108,38 +170,42 @@ void run_as_one_op(absl::FunctionRef<void()> record) {
 // The estimate counts a node at each read, and so doubles at each diamond. Counting truly takes a
 // walk.
 void cut_if_too_large(const NodeRef& value) {
-  int32_t& calls = state.calls_since_weighing;
-  calls = std::min(calls + 1, kCallsPerWeighing);
-  if (calls < kCallsPerWeighing || value->weight.load(std::memory_order_relaxed) < kMaxPendingNodes)
-    return;
-  calls = 0;
-  if (measure_pending(value).nodes >= kMaxPendingNodes)
-    evaluate({value}, "the bound on pending ops");
+  if (!may_be_too_large(*value, state)) return;
+  state.calls_since_weighing = 0;
+  if (measure_pending(value).nodes >= kMaxPendingNodes) cut_at(value, "the bound on pending ops");
 }
 
-void finish_op(const NodeRef& result) {
-  ThreadState& thread = state;
-  cut_if_journal_is_full();
-  if (result->is_evaluated()) return;
+// The usual way through calls nothing. Thread-local variables that are read together take one
+// look-up.
+void finish_op(StorageImpl& storage) {
+  ThreadState& thread = looked_up(state);
+  double& work = looked_up(recorded_work);
+  const Moment now = Clock::now();
+  const bool is_lazy = is_known_lazy;
+  if (journal_may_be_full) [[unlikely]]
+    cut_if_journal_is_full();
+  TraceNode& result = *storage.value();
+  if (result.is_evaluated()) return;
+  const Op op = result.operation.op;
   ++thread.ops_since_evaluation;
-  thread.recent_ops = (thread.recent_ops << 4) + static_cast<uint64_t>(result->operation.op);
-  result->ends_op.store(true, std::memory_order_relaxed);
-  if (current_mode() != Mode::kLazy) {
-    evaluate({result}, "the mode");
-  } else if (is_too_deep(result, thread)) {
-    evaluate({result}, "the bound on a pending chain's length");
-  } else if (pins_too_much(result)) {
-    evaluate({result}, "the bound on memory that pending ops hold");
-  } else {
-    cut_if_too_large(result);
+  thread.recent_ops = (thread.recent_ops << 4) + static_cast<uint64_t>(op);
+  const bool is_new = storage.born() == now;
+  if (is_new || (result.moment == now && kind_of(op) != OpKind::kWrite))
+    work += static_cast<double>(result.numel());
+  result.ends_op.store(true, std::memory_order_relaxed);
+  if (!is_lazy || result.depth.load(std::memory_order_relaxed) >= kSoftDepth ||
+      result.pinned_bytes.load(std::memory_order_relaxed) >= kMaxPinnedBytes ||
+      work >= kMaxPendingWork || may_be_too_large(result, thread)) [[unlikely]] {
+    if (cut_if_due(storage.value())) return;
   }
+  if (is_new && may_pin_much(result)) [[unlikely]]
+    watch_unread(storage);
 }
 
 void begin_backward_pass(const std::vector<NodeRef>& leaves, const std::vector<NodeRef>& outputs) {
   run_checks_of(outputs, "the checks before a backward pass");
   if (state.backward_is_pending && state.ops_since_evaluation >= kMinOpsPerStep) {
-    state.ops_since_evaluation = 0;
-    evaluate_and_commit(leaves, "the next backward pass", end_of_last_step(leaves));
+    evaluate_with_unread(leaves, "the next backward pass", end_of_last_step(leaves));
   }
   Clock::tick();
   state.backward_is_pending = true;

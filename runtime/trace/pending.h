@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/trace/evaluate.h"
+#include "runtime/trace/storage.h"
 #include "weft/runtime.h"
 
 namespace weft {
@@ -27,7 +28,7 @@ bool has_pending_ops();
 void run_as_one_op(absl::FunctionRef<void()> record);
 
 /// Call with the result of each public op. It is evaluated if the mode says so or a cut is due.
-void finish_op(const NodeRef& result);
+void finish_op(StorageImpl& storage);
 
 /// Evaluates a value that waits on too many nodes. A backward pass, which has no other cuts, calls
 /// it.

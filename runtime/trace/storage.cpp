@@ -4,6 +4,7 @@
 
 #include "runtime/device/backend.h"
 #include "runtime/trace/journal.h"
+#include "runtime/trace/loans.h"
 #include "runtime/trace/pending.h"
 #include "support/check.h"
 
@@ -17,6 +18,9 @@ constexpr int64_t kMaxDirectFill = 64;
 constexpr int kMaxRecordedFills = 8;
 // A kernel would copy no more than this on one thread either.
 constexpr int64_t kMaxDirectCopyBytes = int64_t{256} << 10;
+
+// Copying less takes no longer than an evaluation's overhead.
+constexpr int64_t kMinLoanBytes = int64_t{64} << 10;
 
 constexpr const char* kTransfer = "a copy to another device";
 constexpr const char* kSharedWrite = "a write to memory that is shared with the host";
@@ -54,6 +58,7 @@ NodeRef transfer(const NodeRef& value, Device target) {
 }
 
 NodeRef StorageImpl::point_at(NodeRef value) {
+  unread_ = {};
   value->add_holders(1);
   value_->add_holders(-1);
   return std::exchange(value_, std::move(value));
@@ -105,13 +110,59 @@ bool StorageImpl::owns_memory_alone() const {
 
 NodeRef StorageImpl::read(const Layout& layout) const {
   if (sharers_ == 0) return record_view(value_, layout);
+  if (standing_loan_) return record_view(standing_loan_, layout);
   // Unless the layout is sparse, one run of memory is the quickest to copy.
   const int64_t span = layout.end() - layout.offset;
-  if (layout.is_contiguous()) return copy_run(*value_, layout.offset, layout.sizes, device());
-  if (span > 2 * layout.numel() && device().is_cpu())
-    return copy_out(dtype(), value_->buffer->data(), layout);
-  return record_view(copy_run(*value_, layout.offset, {span}, device()),
-                     {layout.sizes, layout.strides});
+  const bool is_sparse = span > 2 * layout.numel() && device().is_cpu();
+  const Dims sizes = layout.is_contiguous() ? layout.sizes : Dims{span};
+  const Layout shown{layout.sizes, layout.strides};
+  OpLoans* loans = OpLoans::current();
+  if (loans != nullptr && !is_sparse && span * byte_width(dtype()) >= kMinLoanBytes &&
+      can_be_lent(*value_, layout.offset))
+    return record_view(loans->lend(*value_, layout.offset, sizes), shown);
+  NodeRef copy = is_sparse ? copy_out(dtype(), value_->buffer->data(), layout)
+                           : copy_run(*value_, layout.offset, sizes, device());
+  note_shared_copy(*copy);
+  return is_sparse ? copy : record_view(copy, shown);
+}
+
+// The loan counts as held, so that nothing is evaluated in the hope of freeing it.
+void StorageImpl::renew_standing_loan() {
+  NodeRef next = promises_ > 0 && can_be_lent(*value_, 0)
+                     ? lend(*value_, 0, value_->operation.sizes)
+                     : NodeRef();
+  if (next) next->add_holders(1);
+  const NodeRef last = std::exchange(standing_loan_, std::move(next));
+  if (!last) return;
+  last->add_holders(-1);
+  settle(last);
+}
+
+// The storage stays shared meanwhile, and so keeps the memory that was lent.
+void StorageImpl::promise_unchanged() {
+  ++sharers_;
+  if (promises_++ == 0) renew_standing_loan();
+}
+
+void StorageImpl::end_promise() noexcept {
+  if (--promises_ == 0) end_all_promises();
+  unshare();
+}
+
+void StorageImpl::end_all_promises() noexcept {
+  promises_ = 0;
+  try {
+    renew_standing_loan();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): what lacks its copy will fail
+  }
+}
+
+void StorageImpl::before_shared_write(const Layout& layout) {
+  if (standing_loan_) renew_standing_loan();
+  const char* memory = static_cast<const char*>(value_->buffer->data());
+  if (OpLoans* loans = OpLoans::current())
+    loans->settle_overlapping(memory + layout.offset * byte_width(dtype()),
+                              memory + layout.end() * byte_width(dtype()));
 }
 
 NodeRef StorageImpl::read_on(Device target, const Layout& layout, bool waits) const {
@@ -132,9 +183,27 @@ void StorageImpl::write_to_shared_gpu(const Layout& layout, NodeRef elements) {
     run->write({layout.sizes, layout.strides}, std::move(elements));
     elements = run->value();
   }
+  evaluated_memory(elements, kSharedWrite);
+  before_shared_write(layout);
   const int64_t width = byte_width(dtype());
   copy_bytes(static_cast<char*>(value_->buffer->data()) + layout.offset * width, device(),
-             evaluated_memory(elements, kSharedWrite), device(), span * width, false);
+             elements->buffer->data(), device(), span * width, false);
+}
+
+// Only a value that cannot fail may be computed in place.
+void StorageImpl::write_to_shared_host(const Layout& layout, NodeRef elements) {
+  char* first = static_cast<char*>(value_->buffer->data()) + layout.offset * byte_width(dtype());
+  OpLoans* loans = OpLoans::current();
+  const bool offers = loans != nullptr && layout.is_contiguous() && !elements->is_evaluated() &&
+                      !elements->may_fail();
+  if (offers) loans->offer_for_overwriting(first, first + elements->bytes());
+  if (evaluated_memory(elements, kSharedWrite) == first && offers) {
+    loans->adopt(std::move(elements));
+    return;
+  }
+  before_shared_write(layout);
+  copy_elements(dtype(), elements->buffer->data(), Layout::contiguous(layout.sizes),
+                value_->buffer->data(), layout);
 }
 
 void StorageImpl::write(const Layout& layout, NodeRef elements) {
@@ -151,9 +220,7 @@ void StorageImpl::write(const Layout& layout, NodeRef elements) {
                          elements->bytes() <= kMaxDirectCopyBytes && layout.numel() < numel() &&
                          layout.is_contiguous() && value_->is_evaluated() && owns_memory_alone();
   if (sharers_ > 0) {
-    const void* source = evaluated_memory(elements, kSharedWrite);
-    copy_elements(dtype(), source, Layout::contiguous(layout.sizes), value_->buffer->data(),
-                  layout);
+    write_to_shared_host(layout, std::move(elements));
   } else if (is_direct) {
     write_in_memory(layout, elements->buffer->data(), Layout::contiguous(layout.sizes));
   } else {

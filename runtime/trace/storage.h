@@ -1,5 +1,6 @@
 #pragma once
 #include "runtime/trace/trace.h"
+#include "runtime/trace/unread.h"
 
 namespace weft {
 
@@ -10,11 +11,16 @@ namespace weft {
 /// Each write goes into the thread's journal (journal.h), which can take it back.
 ///
 /// A storage that is *shared* with the host keeps one address, and the host may change or free that
-/// memory at any time. So a read takes a copy at once, and a write lands before it returns.
+/// memory at any time. So a read is done with it when the op returns (loans.h), and a write lands
+/// by then.
 class StorageImpl final : public RefCounted<StorageImpl> {
  public:
   explicit StorageImpl(NodeRef value) : value_(std::move(value)) { value_->add_holders(1); }
-  ~StorageImpl() { value_->add_holders(-1); }
+  ~StorageImpl() {
+    if (standing_loan_ && !keeps_memory_) [[unlikely]]
+      end_all_promises();
+    value_->add_holders(-1);
+  }
 
   const NodeRef& value() const { return value_; }
   Moment born() const { return born_; }
@@ -41,6 +47,14 @@ class StorageImpl final : public RefCounted<StorageImpl> {
   void* share();
   void unshare() { --sharers_; }
   bool is_shared() const { return sharers_ > 0; }
+  /// From now until `end_promise` has been called as often, only weft changes the shared memory. So
+  /// pending ops may go on reading it in place.
+  void promise_unchanged();
+  void end_promise() noexcept;
+  /// Says that the memory lasts as long as weft refers to it, so a promise may outlive the storage.
+  void mark_memory_kept() { keeps_memory_ = true; }
+  /// Lists a new result in the thread's unread.h, for as long as the storage has that value.
+  void watch_unread() { unread_ = UnreadMark(*value_); }
   bool is_read_only() const { return read_only_; }
   void make_read_only() { read_only_ = true; }
   bool is_pinned() const { return pinned_; }
@@ -60,12 +74,21 @@ class StorageImpl final : public RefCounted<StorageImpl> {
   bool owns_memory_alone() const;
   void write_to_shared_gpu(const Layout& layout, NodeRef elements);
 
+  void write_to_shared_host(const Layout& layout, NodeRef elements);
+  void before_shared_write(const Layout& layout);
+  void renew_standing_loan();
+  void end_all_promises() noexcept;
+
   NodeRef value_;
+  UnreadMark unread_;      // It must end before the value does.
+  NodeRef standing_loan_;  // Of all the memory, while there is a promise.
+  int32_t promises_ = 0;
   const Moment born_ = Clock::now();
   std::atomic<int64_t> sharers_{0};
   std::atomic<int32_t> journal_refs_{0};
   uint8_t recorded_fills_ = 0;
   bool read_only_ = false;
+  bool keeps_memory_ = false;
   bool pinned_ = false;
   bool materialised_ = false;  // Whether a write has ever found it evaluated.
 };

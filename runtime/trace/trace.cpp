@@ -1,8 +1,11 @@
 #include "runtime/trace/trace.h"
 
+#include "runtime/trace/work.h"
+
 namespace weft {
 
-NodeRef record(Operation operation, NodeRefs operands) {
+NodeRef record(Operation&& operation, NodeRefs&& operands) {
+  recorded_work += inner_work(operation, operands);
   const Device device = operands.empty() ? RecordOn::device() : operands[0]->device;
   for (const NodeRef& operand : operands) {
     WEFT_CHECK(operand->device == device, "cannot combine values on {} and {}. Move one with to().",

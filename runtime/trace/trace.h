@@ -4,6 +4,7 @@
 // nodes hold buffers and are freed one by one, and a `Graph` is built from it only for a new plan.
 #pragma once
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <string>
 
@@ -29,7 +30,7 @@ using Failure = std::shared_ptr<const DataError>;
 struct TraceNode final : RefCounted<TraceNode> {
   enum class State : uint8_t { kPending, kClaimed, kEvaluated };
 
-  TraceNode(Operation operation, NodeRefs operands, Device device)
+  TraceNode(Operation&& operation, NodeRefs&& operands, Device device)
       : device(device),
         operation(std::move(operation)),
         count(product(this->operation.sizes)),
@@ -50,14 +51,10 @@ struct TraceNode final : RefCounted<TraceNode> {
   bool is_evaluated() const { return state.load(std::memory_order_acquire) == State::kEvaluated; }
   bool has_failed() const { return is_evaluated() && failure; }
   /// False only if evaluating it cannot meet an error in data.
-  bool may_fail() const { return is_evaluated() ? failure != nullptr : waits_on_check; }
-  /// The caller has a reference. If that is the only one, no other thread can be counting.
+  bool may_fail() const { return is_evaluated() ? failure != nullptr : waits_on_check_; }
+  /// Threads that race here may lose a count, which only moves a cut.
   void add_holders(int32_t change) {
-    if (use_count() == 1) {
-      holders.store(holders.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
-    } else {
-      holders += change;
-    }
+    holders.store(holders.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
   }
   int64_t numel() const { return count; }
   int64_t bytes() const { return count * byte_width(operation.dtype); }
@@ -69,6 +66,8 @@ struct TraceNode final : RefCounted<TraceNode> {
   const Moment moment = Clock::now();
   std::atomic<State> state{State::kPending};
   std::atomic<bool> ends_op{false};  ///< See `Provenance`.
+  /// The bit width of the most bytes that it, or any value that it waits on or reads, has.
+  uint8_t widest_bits = 0;
   /// How many storages have this as their current value.
   std::atomic<int32_t> holders{0};
   /// Upper bounds on the longest chain of pending nodes that ends here, and on how many it waits
@@ -77,6 +76,7 @@ struct TraceNode final : RefCounted<TraceNode> {
   /// An estimate.
   std::atomic<int64_t> pinned_bytes{0};
 
+  std::atomic<const char*> cause{nullptr};  ///< See `Provenance`.
   std::atomic<const Origin*> origin{current_origin()};
 
   // Set once, before `state` says evaluated.
@@ -89,7 +89,7 @@ struct TraceNode final : RefCounted<TraceNode> {
   uint8_t times_computed = 0;
 
  private:
-  bool waits_on_check = operation.op == Op::kChecked;
+  bool waits_on_check_ = operation.op == Op::kChecked;
 
   // For a braced list, GCC would first clear the whole struct with a slow string instruction.
   static Operation operation_like(Op op, const Operation& model, std::optional<Literal> literal) {
@@ -106,18 +106,23 @@ struct TraceNode final : RefCounted<TraceNode> {
     int64_t total = 1;
     int64_t pinned_before = 0;
     int64_t pinned_here = 0;
+    auto widest = static_cast<uint64_t>(bytes());
+    uint8_t widest_before = 0;
     for (const NodeRef& operand : operands) {
       if (operand->is_evaluated()) {
+        widest |= operand->bytes();
         pinned_here += operand->bytes();
-        waits_on_check |= operand->failure != nullptr;
+        waits_on_check_ |= operand->failure != nullptr;
       } else {
-        waits_on_check |= operand->waits_on_check;
+        widest_before = std::max(widest_before, operand->widest_bits);
+        waits_on_check_ |= operand->waits_on_check_;
         deepest = std::max(deepest, operand->depth.load(std::memory_order_relaxed));
         total += operand->weight.load(std::memory_order_relaxed);
         pinned_before =
             std::max(pinned_before, operand->pinned_bytes.load(std::memory_order_relaxed));
       }
     }
+    widest_bits = std::max(widest_before, static_cast<uint8_t>(std::bit_width(widest)));
     depth.store(deepest + 1, std::memory_order_relaxed);
     weight.store(static_cast<int32_t>(std::min<int64_t>(total, INT32_MAX)),
                  std::memory_order_relaxed);
@@ -140,8 +145,12 @@ class RecordOn {
   Device previous_;
 };
 
+/// Roughly how many element-wise ops on one element the thread has recorded since it last
+/// evaluated.
+inline constinit thread_local double recorded_work = 0;
+
 /// Adds a pending node. The caller has checked the operands.
-NodeRef record(Operation operation, NodeRefs operands = {});
+NodeRef record(Operation&& operation, NodeRefs&& operands = {});
 
 /// Adds a routine that gives a tuple, and gives its results, which have the types `parts`.
 ///

@@ -67,7 +67,8 @@ std::vector<Provenance> Walk::provenance() const {
   std::vector<Provenance> all;
   all.reserve(visits.size());
   for (const Visit& visit : visits)
-    all.push_back({static_cast<int>(all.size()), visit.node->origin, visit.node->ends_op});
+    all.push_back(
+        {static_cast<int>(all.size()), visit.node->origin, visit.node->ends_op, visit.node->cause});
   return all;
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "codegen/cpu/schedule.h"
+#include "codegen/cpu/schedule_program.h"
 #include "ir/text/graph_text.h"
 #include "passes/pipeline.h"
 #include "runtime/plan/compiler.h"
@@ -32,6 +33,52 @@ TEST(Kernels, SelectTheRightLanesOfAShortVector) {
     EXPECT_EQ(ramp.argmax().item<int64_t>(), length - 1);
   }
 }
+
+#ifdef __x86_64__
+// LLVM 19 would merge the four stores of each row, and never finish.
+TEST(Kernels, CompileNeighbouringStoresOfNegatedBools) {
+  const Program program = build_program(parse_graph(R"(
+    symbol s0 = 7
+    %0 = input i64[756*s0]
+    %1 = view %0, [84, 3, 1, s0], [9*s0, s0, s0, 1], 0
+    %2 = input i64[252*s0 + 4]
+    %3 = view %2, [84, 3, 1, s0], [3*s0, s0, 0, 1], 4
+    %4 = le %3, %1
+    %5 = input bool[259]
+    %6 = view %5, [84, 3, 1, s0], [3, 1, 1, 0], 7
+    %7 = eq %6, %4
+    %8 = scalar i64[84, 3, 1, s0], 4
+    %9 = gather %7, %8, [2]
+    %10 = and %9, %4
+    %11 = not %10
+    %12 = eq %11, %7
+    %13 = scalar bool[84, 3, 1, s0], false
+    %14 = lt %12, %13
+    %15 = input bool[504*s0]
+    %16 = update %15, %14, [6, 2, 1, 504], 0
+    %17 = view %16, [84, 3, 1, s0], [6, 2, 1, 504], 0
+    %18 = permute %11, [2, 3, 1, 0]
+    %19 = input bool[756*s0 + 2]
+    %20 = view %19, [1, s0, 3, 84], [756*s0, 756, 3, 9], 0
+    %21 = input bool[252]
+    %22 = view %21, [1, s0, 3, 84], [0, 0, 1, 3], 0
+    %23 = where %20, %22, %18
+    %24 = cast %23, f64
+    %25 = iota i64[1, s0, 84, 9]
+    %26 = cast %25, f64
+    %27 = matmul %24, %26
+    %28 = input f64[27]
+    %29 = view %28, [1, s0, 3, 9], [27, 0, 1, 3], 0
+    %30 = minimum %27, %29
+    return %17, %27, %30)"));
+  CpuTarget target{.vector_bytes = 32, .vector_registers = 16, .l2_bytes = 512};
+  target.last_cache_bytes = 2048;
+  target.triple = host_target().triple;
+  target.processor = "haswell";
+  for (const CpuFunction& function : schedule_program(program, target).functions)
+    EXPECT_FALSE(compile_function(function, target, Effort::kFull).empty());
+}
+#endif
 
 TEST(Schedule, TilesATransposeAndVectorisesAColumnSumAcrossRows) {
   const CpuTarget target{.vector_bytes = 32};

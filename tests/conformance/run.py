@@ -14,6 +14,8 @@ from pathlib import Path
 HERE = Path(__file__).parent
 CASE_FILES = ["tour_cases.py", "pitfall_cases.py", "model_cases.py", "report_cases.py"]
 CASE_FILES += ["numerics_cases.py", "optimiser_cases.py", "protocol_cases.py"]
+# In front of a command, it has no graph compiled whole. Without it, every graph is.
+OP_BY_OP = "op-by-op:"
 OPINFO = ["opinfo.py"]
 CASES = ["cases.py", *CASE_FILES]
 
@@ -24,13 +26,19 @@ def commands(everything):
             [*OPINFO, "--dtype", "float64,int32,bool", "--gradgrad", "--max-samples", "3"],
             [*OPINFO, "--dtype", "float32,bfloat16,complex64", "--max-samples", "2"],
             ["programs.py", "--count", "60"],
+            [OP_BY_OP, "programs.py", "--seed", "100", "--count", "60"],
             ["faulty_programs.py", "--count", "20"],
+            [OP_BY_OP, "faulty_programs.py", "--count", "10"],
             CASES,
         ]
     return [
         [*OPINFO, "--dtype", "all", "--gradgrad"],
         *(["programs.py", "--mode", mode, "--count", "2550"] for mode in ("autograd", "eager")),
         ["faulty_programs.py"],
+        [OP_BY_OP, *OPINFO, "--max-samples", "5"],
+        [OP_BY_OP, "programs.py", "--count", "500"],
+        [OP_BY_OP, "faulty_programs.py", "--count", "100"],
+        [OP_BY_OP, *CASES],
         OPINFO,
         CASES,
     ]
@@ -49,7 +57,9 @@ def identify(failure):
 
 
 def run(command):
-    done = subprocess.run([sys.executable, *command], cwd=HERE, capture_output=True, text=True)
+    settings = os.environ | {"WEFT_COMPILE": "never" if command[0] == OP_BY_OP else "always"}
+    words = [sys.executable, *(word for word in command if word != OP_BY_OP)]
+    done = subprocess.run(words, cwd=HERE, env=settings, capture_output=True, text=True)
     failures = re.split(r"^FAIL ", done.stdout, flags=re.MULTILINE)[1:]
     unknown = [each for each in failures if identify(each) not in known_differences()]
     tally = re.search(r"^[1-9]\d* passed, (\d+) failed.*\n\Z", done.stdout, re.MULTILINE)

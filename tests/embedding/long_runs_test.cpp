@@ -95,6 +95,7 @@ TEST(LongRun, TheLargestKernelIsOptimisedOnASmallStack) {
 // The caches are full after 4096.
 TEST(LongRun, DistinctProgramsStopGrowing) {
   const auto work = [] {
+    setenv("WEFT_COMPILE", "always", 1);
     on_a_stack_of_256_kb([] {
       const int64_t filling = kIsSanitized ? 1100 : 4400;
       for (int64_t k = 0; k < filling; ++k) ASSERT_TRUE(run_distinct_program(k));

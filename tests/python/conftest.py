@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 import weft
 
+# Tests are each a new graph, and are there to try the compiler. weft reads this at its first one.
+os.environ.setdefault("WEFT_COMPILE", "always")
+
 
 @pytest.fixture
 def build():

@@ -44,7 +44,8 @@ TRIGGERS = {
 @pytest.mark.parametrize("why", TRIGGERS)
 def test_the_log_says_what_triggered_an_evaluation(why, tmp_path):
     log = run("x = weft.tensor([1.0, 2])\n" + TRIGGERS[why], tmp_path, WEFT_LOG="eval").stderr
-    assert re.match(rf"weft: evaluating \d+ ops? for {re.escape(why)}", log)
+    first = next(line for line in log.splitlines() if line.startswith("weft: evaluating"))
+    assert re.match(rf"weft: evaluating \d+ ops? for {re.escape(why)}", first)
 
 
 CHANGES = {

@@ -57,36 +57,40 @@ def test_ctrl_c_leaves_parameters_and_step_counts_in_agreement(make, mode):
 HALVING = """import resource, sys, weft
 from weft import nn
 
-def train(size, path=None):
+def train(size, sizes=None):
     weft.manual_seed(0)
     net = nn.Sequential(nn.Linear(8, 512), nn.BatchNorm1d(512), nn.ReLU(inplace=True),
                         nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, 2))
     optimiser = weft.optim.Adam(net.parameters(), lr=0.01)
-    losses = []
+    losses, used = [], []
     while len(losses) < 3:
         try:
+            size = sizes[len(losses)] if sizes else size
             x = weft.arange(size * 8.0).view(size, 8).sin()
             optimiser.zero_grad()
             loss = nn.functional.cross_entropy(net(x), (x[:, 0] > 0).long())
             loss.backward()
             optimiser.step()
             losses.append(loss.item())
+            used.append(size)
         except (RuntimeError, MemoryError):
+            assert not sizes
             size //= 2
     weft.save({"net": net.state_dict(), "optimiser": optimiser.state_dict()}, sys.argv[1])
     saved = weft.load(sys.argv[1])
     steps = {int(state["step"]) for state in saved["optimiser"]["state"].values()}
-    return size, losses, steps
+    return used, losses, steps
 
 weft.set_num_threads(1)
 train(64)
 in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + (150 << 20), -1))
-size, losses, steps = train(1 << 22)
-assert 1 << 10 <= size < 1 << 16, size
+sizes, losses, steps = train(1 << 22)
+assert 1 << 10 <= sizes[-1] < 1 << 16, sizes
 assert steps == {3}, steps
 assert losses[-1] < losses[0]
-again = train(size)[1]
+resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+again = train(None, sizes)[1]
 assert all(abs(a - b) < 1e-3 for a, b in zip(losses, again)), (losses, again)
 """
 

@@ -32,6 +32,8 @@ int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
   // Code from an earlier run would skip the verifier.
   setenv("WEFT_CACHE_DIR", "none", 0);
+  // Tests are each a new graph, and are there to try the compiler.
+  setenv("WEFT_COMPILE", "always", 0);
   weft::set_verify_passes(true);
   if (const char* bytes = std::getenv("WEFT_TEST_VECTOR_BYTES"))
     pretend_vector_bytes(std::stoi(bytes));

@@ -16,6 +16,9 @@ FunctionWriter::FunctionWriter(llvm::Module& module, llvm::StringRef name,
   function_ = llvm::Function::Create(llvm::FunctionType::get(getVoidTy(), types, false),
                                      llvm::Function::ExternalLinkage, name, module);
   function_->addFnAttr(llvm::Attribute::NoUnwind);
+  // This stops LLVM from merging neighbouring stores of short vectors into one. Version 19 never
+  // finishes with four merged stores of negated bools on AVX2. Stated vectors are not affected.
+  function_->addFnAttr(llvm::Attribute::NoImplicitFloat);
   entry_ = block("entry");
   llvm::BasicBlock* start = block("start");
   SetInsertPoint(entry_);

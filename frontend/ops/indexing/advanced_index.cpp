@@ -93,7 +93,8 @@ AdvancedIndex::AdvancedIndex(const Tensor& source, TensorList indices)
 }
 
 Variable AdvancedIndex::merged_source() const {
-  return read(source_.permute(order_)).reshape(merged_sizes_);
+  const Variable source = read(source_);
+  return source.view(source.layout().permuted(order_)).reshape(merged_sizes_);
 }
 
 // PyTorch treats the source and the indices as operands of an element-wise op.

@@ -1,6 +1,7 @@
 // Matrix products.
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/linalg/generated/definitions.h"
+#include "weft/autograd.h"
 #include "weft/generated/creation.h"
 #include "weft/generated/reductions.h"
 #include "weft/generated/shape.h"
@@ -20,6 +21,64 @@ void check_ranks(const Tensor& a, const Tensor& b, int64_t first, int64_t second
   WEFT_CHECK(a.dim() == first && b.dim() == second,
              "shapes {} and {} must have {} and {} dims. Use matmul().", a.sizes(), b.sizes(),
              first, second);
+}
+
+// With a dim for each of the batch's.
+Variable lined_up(const Variable& x, size_t batch_dims) {
+  Dims sizes = to_dims(x.sizes());
+  sizes.insert(sizes.begin(), batch_dims + 2 - sizes.size(), 1);
+  return x.reshape(sizes);
+}
+
+// Where the right operand is repeated over a dim of the batch, that dim joins the rows of a taller
+// left one; likewise for the columns. Its gradient is then one product too, and not a sum of one
+// for each entry. The last dims of the batch join the rows for free. Others need a copy, which is
+// made only if it is smaller than those gradients.
+Variable batched_product(const Variable& left, const Variable& right, const Dims& batch) {
+  const int64_t dims = std::ssize(batch);
+  const int64_t depth = left.sizes().back();
+  const int64_t m = left.sizes()[left.rank() - 2];
+  const int64_t n = right.sizes().back();
+  if (right.rank() == 2) return left.reshape({product(batch) * m, depth}).matmul(right);
+  const Variable a = lined_up(left, dims);
+  const Variable b = lined_up(right, dims);
+  const bool tracks = GradMode::is_enabled();
+  const bool folds_rows = tracks && b.history && depth * n > m * (depth + n);
+  const bool folds_columns = tracks && a.history && depth * m > n * (depth + m);
+
+  Dims shared;
+  Dims rows;
+  Dims columns;
+  for (int64_t dim = 0; dim < dims; ++dim) {
+    const bool is_last = product(b.sizes().slice(dim, dims - dim)) == 1;
+    if (b.sizes()[dim] == 1 && (is_last || folds_rows)) {
+      rows.push_back(dim);
+    } else {
+      (a.sizes()[dim] == 1 && folds_columns ? columns : shared).push_back(dim);
+    }
+  }
+  if (rows.empty() && columns.empty())
+    return a.expand(with_matrix(batch, m, depth)).matmul(b.expand(with_matrix(batch, depth, n)));
+
+  // Both operands and the product have their dims in this order.
+  Dims order = shared;
+  order.insert(order.end(), rows.begin(), rows.end());
+  order.push_back(dims);
+  order.insert(order.end(), columns.begin(), columns.end());
+  order.push_back(dims + 1);
+  const auto sizes_at = [](IntArrayRef sizes, const Dims& chosen) {
+    Dims picked;
+    for (const int64_t dim : chosen) picked.push_back(sizes[dim]);
+    return picked;
+  };
+  const auto as_matrices = [&](const Variable& x, int64_t height, int64_t width) {
+    return x.view(x.layout().permuted(order))
+        .reshape(with_matrix(sizes_at(x.sizes(), shared), height, width))
+        .expand(with_matrix(sizes_at(batch, shared), height, width));
+  };
+  const Variable tall = as_matrices(a, product(sizes_at(batch, rows)) * m, depth);
+  const Variable wide = as_matrices(b, depth, product(sizes_at(batch, columns)) * n);
+  return tall.matmul(wide).view(Layout::in_order(with_matrix(batch, m, n), order));
 }
 
 // With a beta of 0, a NaN in `self` does not reach the result.
@@ -53,7 +112,7 @@ Tensor LinalgOps::matmul(const Tensor& self, const Tensor& other) {
              "shapes {} and {} cannot be multiplied: the inner sizes are {} and {}", self.sizes(),
              other.sizes(), depth, b.size(-2));
 
-  Dims batch = broadcast_sizes(batch_of(a), batch_of(b));
+  const Dims batch = broadcast_sizes(batch_of(a), batch_of(b));
   Dims sizes = batch;
   if (self.dim() > 1) sizes.push_back(a.size(-2));
   if (other.dim() > 1) sizes.push_back(b.size(-1));
@@ -66,16 +125,7 @@ Tensor LinalgOps::matmul(const Tensor& self, const Tensor& other) {
   if (isReducedFloatingType(self.scalar_type()) && b.dim() > 2 && batch_of(a) != batch_of(b))
     return matmul(widen(self), widen(other)).to(self.scalar_type());
 
-  // A batch that shares one right operand is one tall matrix, and so is that operand's gradient.
-  int64_t rows = a.size(-2);
-  Variable first = read(a);
-  if (b.dim() == 2) {
-    rows *= product(std::exchange(batch, {}));
-    first = first.reshape({rows, depth});
-  }
-  first = first.expand(with_matrix(batch, rows, depth));
-  return make_tensor(first.matmul(read(b).expand(with_matrix(batch, depth, b.size(-1)))),
-                     Layout::contiguous(sizes));
+  return make_tensor(batched_product(read(a), read(b), batch), Layout::contiguous(sizes));
 }
 
 Tensor LinalgOps::mm(const Tensor& self, const Tensor& mat2) {

@@ -31,7 +31,7 @@ enum class Spread : uint8_t { kVariance, kDeviation };
 Variable spread_of(Spread kind, const ReducedDims& call, const Variable& x, double freedom) {
   const auto [unit, scaled] = scaled_moments_of(call, x);
   const Variable variance = scaled.squares / unit.scalar(freedom);
-  const Variable value =
+  Variable value =
       kind == Spread::kDeviation ? variance.map(Op::kSqrt) * unit : variance * unit * unit;
   if (!x.history) return value;
   // The deviations sum to 0, so nothing passes through the mean until the second derivative.
@@ -86,7 +86,7 @@ Variable power_norm(const ReducedDims& call, const Variable& sizes, double p) {
 // Of magnitudes. A NaN is the result, so it takes the gradient from the others.
 Variable extreme_norm(const ReducedDims& call, const Variable& sizes, double p) {
   const Op op = p > 0 ? Op::kAmax : Op::kAmin;
-  const Variable value = call.over(op, sizes.detached());
+  Variable value = call.over(op, sizes.detached());
   if (!sizes.history) return value;
   return value.with_gradient_of(call.over(op, choose(is_nan(sizes), sizes.constant(p), sizes)));
 }

@@ -110,12 +110,12 @@ int fuzz(const Options& options) {
   int64_t kernels = 0;
   int64_t failures = 0;
   uint64_t seed = options.seed;
+  const char* checked =
+      runs_code() ? "compiled, run and compared in both tiers" : "compiled in both tiers";
+  if (options.target == "nvrtc") checked = "compiled";
   const auto report = [&] {
     fmt::print("{}: seeds {} to {}: {} failed; the rest had {} kernels, {} distinct, each {}\n",
-               options.target, options.seed, seed - 1, failures, kernels, distinct.size(),
-               options.target == "nvrtc" ? "compiled"
-               : runs_code()             ? "compiled, run and compared in both tiers"
-                                         : "compiled in both tiers");
+               options.target, options.seed, seed - 1, failures, kernels, distinct.size(), checked);
     std::fflush(stdout);
   };
   std::optional<Worker> worker;

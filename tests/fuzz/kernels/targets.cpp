@@ -26,7 +26,7 @@ struct Processor {
 };
 
 constexpr const char* kX86 = "x86_64-unknown-linux-gnu";
-constexpr std::array kProcessors{
+const std::array kProcessors{
     Processor{"sse4", kX86, "nehalem", "sse4.2", {16, 16}},
     Processor{"avx", kX86, "sandybridge", "avx", {32, 16}},
     Processor{"avx2", kX86, "haswell", "avx2", {32, 16}},

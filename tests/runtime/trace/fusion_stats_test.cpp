@@ -1,6 +1,7 @@
 // What fusion and the caches promise, as `stats()` shows it.
 #include <cmath>
 
+#include "runtime/plan/background.h"
 #include "tests/support/tensors.h"
 
 namespace weft {
@@ -143,7 +144,10 @@ TEST(Caches, AHotKernelIsOptimizedOnceAndChangesNoBit) {
   const auto compute = [&] { return (x.sin() * x + 1).erf().cumsum(0) / 3; };
   reset_stats();
   const Values quick = values(compute());
-  for (int step = 0; step < 10000 && stats().kernels_optimized == 0; ++step) eval(compute());
+  for (int step = 0; step < 10000 && stats().kernels_optimized == 0; ++step) {
+    eval(compute());
+    wait_for_background();
+  }
   for (int step = 0; step < 20; ++step) eval(compute());
   EXPECT_TRUE(agree(values(compute()), quick, 0));
   EXPECT_EQ(stats().kernels_compiled, 1);

@@ -52,6 +52,17 @@ class Undo : public testing::TestWithParam<const char*> {
 INSTANTIATE_TEST_SUITE_P(Recovery, Undo, testing::Values("Data", "Memory"),
                          [](const auto& each) { return each.param; });
 
+TEST_P(Undo, AnUnrelatedReadCommitsNothingPastAFailingWrite) {
+  const Tensor stored = in_memory(zeros(2));
+  const Tensor pending = zeros(2);
+  const Tensor bad = failing_number();
+  stored.add_(1);
+  pending.add_(bad);
+  EXPECT_THROW(eval(ones(2)), Error);
+  EXPECT_EQ(values(stored), (Values{0, 0}));
+  EXPECT_EQ(values(pending), (Values{0, 0}));
+}
+
 TEST_P(Undo, KeepsTheWritesBeforeTheFailingOpAndNoneAfter) {
   const Tensor stored = in_memory(zeros({3, 2}));
   const Tensor pending = zeros({3, 2});
@@ -90,8 +101,7 @@ TEST_P(Undo, LeavesTheErrorWithWhatWasMadeFromIt) {
 TEST_P(Undo, TakesBackAHistory) {
   const Tensor weight = ones(2, requires_grad());
   const Tensor state = weight * 3;
-  state[0].mul_(failing_number());
-  EXPECT_THROW(values(state), Error);
+  EXPECT_THROW((state[0].mul_(failing_number()), values(state)), Error);
   state.sum().backward();
   EXPECT_EQ(values(weight.grad()), (Values{3, 3}));
 }

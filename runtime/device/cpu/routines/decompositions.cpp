@@ -100,7 +100,8 @@ class Eigenvalues {
   void operator()(const Entry& entry) const {
     const T* source = entry.at<T>(0);
     a_.fill([&](int64_t row, int column) {
-      return (is_upper_ ? row <= column : row >= column) ? source[row * a_.rows + column] : T();
+      const bool is_read = is_upper_ ? row <= column : row >= column;
+      return is_read ? source[row * a_.rows + column] : T();
     });
     auto* values = entry.at<Real<T>>(1);
     std::fill_n(values, a_.rows, NAN);
