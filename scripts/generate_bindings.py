@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from op_table import RESULTS, ROOT, TYPES, Op, Parameter, read_families, read_table
+from op_table import ROOT, TYPES, Op, Parameter, read_families, read_table
 
 # What one `options` parameter is in Python, in the order that `Arguments::options` expects.
 OPTIONS = tuple(
@@ -30,7 +30,8 @@ def in_python(op: Op) -> list[Parameter]:
 
 
 def forms(op: Op) -> Iterator[tuple[str, Op]]:
-    if op.is_function:
+    is_in_place = op.result == "Self" and op.parameters[0].type == "Tensor"
+    if op.is_function or is_in_place:
         yield "Function", op
     if op.is_method:
         form = next((t for t in ("property", "setter", "operator") if t in op.tags), "method")
@@ -69,8 +70,10 @@ def thunk(form: str, op: Op) -> str:
     else:
         operands = op.parameters[:: -1 if "swapped" in op.tags else 1]
         body = f"{callee}({', '.join(p.name for p in operands)})"
-    if op.result in ("Pair", "Triple"):
+    if op.result in ("Pair", "Triple") or op.fields:
         body = f"std::apply([](auto... parts) {{ return std::vector{{parts...}}; }}, {body})"
+    if op.fields:
+        body = f'named_tuple("{op.name}", "{" ".join(op.fields)}", {body})'
     parameters = [
         replace(p, type="Tensor") if p.name == "self" and not op.is_function else p
         for p in op.parameters
@@ -100,7 +103,7 @@ def signature(form: str, op: Op, loose: bool = False) -> str:
             shows_default = p.default and (p.keyword_only or all(q.default for q in later))
             default = f" = {p.default}" if shows_default else ""
             items.append(f"{'input' if p.name == 'self' else p.name}: {kind}{default}")
-    result = RESULTS[op.result].python if op.result in RESULTS else op.result
+    result = op.returns.python
     return f"{op.python_name}({', '.join(items)}) -> {result}"
 
 

@@ -5,8 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-# The folders of frontend/ops that have a table, in the order that their rows are tried.
-FAMILIES = ("creation", "shape", "indexing", "elementwise", "reductions", "linalg", "nn")
+# The folders of frontend/ that have a table, in the order that their rows are tried.
+FAMILIES = (
+    *(f"ops/{name}" for name in ("creation", "shape", "indexing", "elementwise", "reductions")),
+    *(f"ops/{name}" for name in ("linalg", "nn")),
+    *(f"composite/{name}" for name in ("maths", "arrays", "statistics", "algebra", "fourier")),
+    "composite/network",
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,17 @@ class Op:
     callee: str | None  # in the Python table: the C++ function, or `.method`, that it calls
 
     @property
+    def fields(self) -> list[str]:
+        """The names of its results, if it gives them as `(Q,R)`."""
+        return self.result.strip("()").split(",") if self.result.startswith("(") else []
+
+    @property
+    def returns(self) -> Type:
+        if self.fields:
+            return Type(f"std::tuple<{', '.join(['Tensor'] * len(self.fields))}>", "Any")
+        return RESULTS.get(self.result, Type("", self.result))
+
+    @property
     def is_method(self) -> bool:
         return any(p.name == "self" for p in self.parameters) and "function" not in self.tags
 
@@ -146,4 +162,4 @@ def read_table(path: Path) -> list[Op]:
 
 
 def read_families() -> dict[str, list[Op]]:
-    return {name: read_table(ROOT / "frontend/ops" / name / "table.txt") for name in FAMILIES}
+    return {name: read_table(ROOT / "frontend" / name / "table.txt") for name in FAMILIES}

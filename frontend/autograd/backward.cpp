@@ -138,7 +138,7 @@ void autograd::backward(const variable_list& outputs, const variable_list& grad_
     input.retain_grad();
     if (std::ranges::count(wanted, history) == 0) wanted.push_back(history);
   }
-  std::vector<Variable> gradients;
+  std::vector<weft::Variable> gradients;
   {
     BackwardPass pass("backward", outputs, grad_outputs);
     for (const HistoryRef& history : pass.histories()) {
@@ -164,8 +164,8 @@ std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,
   wanted.reserve(inputs.size());
   for (const Tensor& input : inputs) wanted.push_back(required_history("grad", "an input", input));
   std::vector<Tensor> results;
-  for (Variable& gradient : BackwardPass("grad", outputs, grad_outputs)
-                                .run(wanted, retain_graph.value_or(create_graph))) {
+  for (weft::Variable& gradient : BackwardPass("grad", outputs, grad_outputs)
+                                      .run(wanted, retain_graph.value_or(create_graph))) {
     WEFT_CHECK(gradient.value || allow_unused,
                "grad: no output depends on input {}. Pass allow_unused = true if that is intended.",
                results.size());

@@ -5,10 +5,6 @@
 namespace weft::nn::functional {
 namespace {
 
-Tensor finish(const Tensor& input, const Tensor& result, const auto& options) {
-  return options.inplace() && !result.is_same(input) ? input.copy_(result) : result;
-}
-
 int64_t reduction_of(const auto& options) { return static_cast<int64_t>(options.reduction()); }
 
 Tensor with_padding(const auto& options, const auto& convolve) {
@@ -96,6 +92,13 @@ Tensor conv1d(const Tensor& input, const Tensor& weight, const Conv1dFuncOptions
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Conv2dFuncOptions& options) {
   return with_padding(options, [&](auto padding) {
     return weft::conv2d(input, weight, options.bias(), options.stride(), padding,
+                        options.dilation(), options.groups());
+  });
+}
+
+Tensor conv3d(const Tensor& input, const Tensor& weight, const Conv3dFuncOptions& options) {
+  return with_padding(options, [&](auto padding) {
+    return weft::conv3d(input, weight, options.bias(), options.stride(), padding,
                         options.dilation(), options.groups());
   });
 }

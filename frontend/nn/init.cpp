@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "frontend/composite/composite.h"
 #include "frontend/nn/rules.h"
 #include "support/check.h"
 #include "weft/functions.h"
@@ -78,6 +79,38 @@ Tensor orthogonal_(const Tensor& tensor, double gain) {
       linalg_qr(randn({std::max(rows, columns), std::min(rows, columns)}, kFloat64));
   const Tensor tall = q * r.diagonal().sign() * gain;
   tensor.detach().copy_((rows < columns ? tall.t() : tall).reshape(tensor.sizes()));
+  return tensor;
+}
+
+Tensor trunc_normal_(const Tensor& tensor, double mean, double std, double low, double high) {
+  const auto quantile = [&](double x) {
+    return std::erfc((mean - x) / std / std::numbers::sqrt2) / 2;
+  };
+  const Tensor shares = empty_like(tensor, kFloat64).uniform_(quantile(low), quantile(high));
+  tensor.detach().copy_((special_ndtri(shares) * std + mean).clamp(low, high));
+  return tensor;
+}
+
+Tensor eye_(const Tensor& tensor) {
+  require_rank(tensor, 2, "weight");
+  tensor.detach().zero_().diagonal().fill_(1);
+  return tensor;
+}
+
+Tensor dirac_(const Tensor& tensor, int64_t groups) {
+  WEFT_CHECK_AS(ValueError, tensor.dim() >= 3 && groups > 0 && tensor.size(0) % groups == 0,
+                "dirac_: shape {} is not filters in {} groups", tensor.sizes(), groups);
+  Tensor centres = tensor.detach().zero_();
+  while (centres.dim() > 2) centres = centres.select(-1, centres.size(-1) / 2);
+  centres.unflatten(0, {groups, tensor.size(0) / groups}).diagonal(0, 1, 2).fill_(1);
+  return tensor;
+}
+
+Tensor sparse_(const Tensor& tensor, double sparsity, double std) {
+  require_rank(tensor, 2, "weight");
+  const Tensor ranks = rand_like(tensor, kFloat32).argsort(0);
+  tensor.detach().normal_(0, std).masked_fill_(
+      ranks < std::ceil(sparsity * static_cast<double>(tensor.size(0))), 0);
   return tensor;
 }
 

@@ -59,13 +59,16 @@ Tensor ConvImpl<kDims>::forward(const Tensor& input) const {
   }
   if constexpr (kDims == 1) {
     return functional::conv1d(padded, weight, call);
-  } else {
+  } else if constexpr (kDims == 2) {
     return functional::conv2d(padded, weight, call);
+  } else {
+    return functional::conv3d(padded, weight, call);
   }
 }
 
 template class ConvImpl<1>;
 template class ConvImpl<2>;
+template class ConvImpl<3>;
 
 ConvTranspose2dImpl::ConvTranspose2dImpl(const ConvTranspose2dOptions& options) : options(options) {
   add_filters(*this, true);

@@ -205,6 +205,21 @@ void Module::load_state_dict(const TensorMap& state, bool strict) {
   }
 }
 
+Module::Pointer Module::clone(const std::optional<Device>& /*device*/) const {
+  WEFT_FAIL("clone: {} does not derive from Cloneable. Make another, and call load_state_dict().",
+            name());
+}
+
+void Module::copy_state_from(const Module& original, const std::optional<Device>& device) {
+  const TensorMap own = state_dict();
+  for (const auto& [name, tensor] : original.state_dict()) {
+    WEFT_CHECK(own.contains(name), "clone: reset() does not register {}", name);
+    own[name].set_data(tensor.detach().to(device, std::nullopt, false, true));
+    if (own[name].is_leaf()) own[name].requires_grad_(tensor.requires_grad() && tensor.is_leaf());
+  }
+  train(original.is_training());
+}
+
 void Module::pretty_print(std::ostream& out) const {
   std::string text = name();
   if (text.starts_with("weft::nn::") && text.ends_with("Impl")) text.resize(text.size() - 4);

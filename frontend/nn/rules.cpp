@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "frontend/composite/composite.h"
+#include "frontend/ops/nn/sliding.h"
 #include "frontend/tensor/tensor_impl.h"
 #include "frontend/tensor/tensor_undo.h"
 #include "weft/autograd.h"
@@ -21,6 +23,69 @@ Tensor look_up(const Tensor& input, const Tensor& weight, std::optional<int64_t>
                    scale_grad_by_freq);
 }
 
+Tensor look_up_bags(const Tensor& input, const Tensor& weight, std::optional<int64_t> padding_idx,
+                    std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq,
+                    const MaybeTensor& offsets, bool include_last_offset,
+                    const MaybeTensor& per_sample_weights, std::string_view mode) {
+  WEFT_CHECK_AS(ValueError,
+                offsets.defined() ? input.dim() == 1 && offsets.dim() == 1 : input.dim() == 2,
+                "embedding_bag: it needs a matrix of indices, or a vector with offsets");
+  const Tensor indices = input.flatten();
+  const Tensor starts =
+      offsets.defined() ? offsets.to(kInt64) : counting(input.size(0), input) * input.size(1);
+  const int64_t count = starts.numel() - int{offsets.defined() && include_last_offset};
+  Tensor bags = searchsorted(starts, counting(indices.numel(), input), false, true) - 1;
+  Tensor rows = look_up(indices, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq);
+  if (padding_idx)
+    bags = where(indices == (*padding_idx + weight.size(0)) % weight.size(0), count, bags);
+  if (per_sample_weights.defined()) {
+    WEFT_CHECK_AS(ValueError, mode == "sum" && per_sample_weights.sizes() == input.sizes(),
+                  "embedding_bag: weights need the mode sum, and the shape of the indices");
+    rows = rows * per_sample_weights.reshape({indices.numel(), 1});
+  }
+  return sum_bags(rows, bags, count, mode);
+}
+
+Tensor interpolate(const Tensor& input, OptionalIntArrayRef size, ArrayRef<double> scales,
+                   std::string_view mode, std::optional<bool> align_corners, bool recomputes_scales,
+                   bool antialias) {
+  const int64_t rank = input.dim() - 2;
+  const bool is_smooth = !mode.starts_with("nearest") && mode != "area";
+  WEFT_CHECK_AS(
+      ValueError,
+      size.has_value() == scales.empty() && (scales.size() <= 1 || std::ssize(scales) == rank),
+      "interpolate: it needs either a size or a scale_factor, for {} dims", rank);
+  WEFT_CHECK_AS(ValueError, is_smooth || (!align_corners && !antialias),
+                "interpolate: the mode {} has no align_corners or antialias", mode);
+  WEFT_CHECK(rank >= 1 && rank <= 3 &&
+                 (!is_smooth || mode == std::array{"linear", "bilinear", "trilinear"}[rank - 1] ||
+                  (mode == "bicubic" && rank == 2)),
+             "interpolate: there is no mode {} for shape {}", mode, input.sizes());
+  const auto scale = [&](int64_t k) { return scales[scales.size() == 1 ? 0 : k]; };
+  Dims sizes = size ? per_dim("size", *size, rank, 1) : Dims();
+  for (int64_t k = 0; !size && k < rank; ++k)
+    sizes.push_back(Scalar(static_cast<double>(input.size(k + 2)) * scale(k)).toLong());
+  if (mode == "area")
+    return std::array{adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d}[rank - 1](
+        input, sizes);
+  if (is_smooth) mode = mode == "bicubic" ? "cubic" : "linear";
+  Tensor x = widen(input);
+  for (int64_t k = rank; k-- > 0;)
+    x = resample(x, k + 2, sizes[k],
+                 size || recomputes_scales ? std::nullopt : std::optional(scale(k)), mode,
+                 align_corners.value_or(false), antialias);
+  return x.to(input.scalar_type()).contiguous(input.suggest_memory_format());
+}
+
+Tensor normalize_instances(const Tensor& input, int64_t image_dims, const MaybeTensor& weight,
+                           const MaybeTensor& bias, const MaybeTensor& mean, const MaybeTensor& var,
+                           bool training, double momentum, double eps) {
+  const Tensor batch = check_images(input, image_dims) ? input : input.unsqueeze(0);
+  return instance_norm(batch, weight, bias, mean, var, training || !mean.defined(), momentum, eps,
+                       false)
+      .view(input.sizes());
+}
+
 void check_batch(const Tensor& input) {
   WEFT_CHECK_AS(
       ValueError, input.dim() < 2 || input.numel() == 0 || input.numel() > input.size(1),
@@ -30,9 +95,30 @@ void check_batch(const Tensor& input) {
 
 void reset_weights(const Tensor& weight, const MaybeTensor& bias) {
   const int64_t inputs = weight.numel() == 0 ? 0 : weight.numel() / weight.size(0);
-  const double bound = inputs == 0 ? 0 : 1 / std::sqrt(inputs);
-  weight.detach().uniform_(-bound, bound);
-  if (bias.defined()) bias.detach().uniform_(-bound, bound);
+  reset_uniformly(weight, inputs);
+  if (bias.defined()) reset_uniformly(static_cast<const Tensor&>(bias), inputs);
+}
+
+void reset_uniformly(TensorList parameters, int64_t fan) {
+  const double bound = fan == 0 ? 0 : 1 / std::sqrt(fan);
+  for (const Tensor& parameter : parameters) parameter.detach().uniform_(-bound, bound);
+}
+
+Dims output_padding(const Tensor& input, IntArrayRef output_size, IntArrayRef kernel_size,
+                    IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation) {
+  const int64_t rank = std::ssize(kernel_size);
+  WEFT_CHECK_AS(ValueError, std::ssize(output_size) >= rank, "the output size {} has too few dims",
+                output_size);
+  Dims extra = to_dims(output_size.slice(output_size.size() - rank));
+  const Dims steps = per_dim("stride", stride, rank, 1);
+  for (int64_t k = 0; k < rank; ++k) {
+    extra[k] -= (input.size(k - rank) - 1) * steps[k] -
+                2 * per_dim("padding", padding, rank, 0)[k] +
+                per_dim("dilation", dilation, rank, 1)[k] * (kernel_size[k] - 1) + 1;
+    WEFT_CHECK_AS(ValueError, extra[k] >= 0 && extra[k] < steps[k],
+                  "an input of shape {} cannot give the size {}", input.sizes(), output_size);
+  }
+  return extra;
 }
 
 // It is [first, second / groups, kernel...].

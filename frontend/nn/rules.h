@@ -17,6 +17,34 @@ struct MaybeTensor : Tensor {
 Tensor look_up(const Tensor& input, const Tensor& weight, std::optional<int64_t> padding_idx,
                std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq);
 
+/// `embedding_bag`. A matrix of indices has a bag in each row, and a vector is cut at `offsets`.
+Tensor look_up_bags(const Tensor& input, const Tensor& weight, std::optional<int64_t> padding_idx,
+                    std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq,
+                    const MaybeTensor& offsets, bool include_last_offset,
+                    const MaybeTensor& per_sample_weights, std::string_view mode);
+
+/// Of `size` and `scales`, exactly one is given.
+Tensor interpolate(const Tensor& input, OptionalIntArrayRef size, ArrayRef<double> scales,
+                   std::string_view mode, std::optional<bool> align_corners, bool recomputes_scales,
+                   bool antialias);
+
+/// The result of a function that has the option `inplace`.
+Tensor finish(const Tensor& input, const Tensor& result, const auto& options) {
+  return options.inplace() && !result.is_same(input) ? input.copy_(result) : result;
+}
+
+/// Draws each from within 1 / sqrt(fan) of 0.
+void reset_uniformly(TensorList parameters, int64_t fan);
+
+/// What a transposed convolution must add to each dim for its result to end in `output_size`.
+Dims output_padding(const Tensor& input, IntArrayRef output_size, IntArrayRef kernel_size,
+                    IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation);
+
+/// An instance-norm layer's forward pass, on a batch or on one image.
+Tensor normalize_instances(const Tensor& input, int64_t image_dims, const MaybeTensor& weight,
+                           const MaybeTensor& bias, const MaybeTensor& mean, const MaybeTensor& var,
+                           bool training, double momentum, double eps);
+
 /// Refuses a batch that has only one value in each channel, and so no variance.
 void check_batch(const Tensor& input);
 

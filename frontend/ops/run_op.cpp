@@ -114,6 +114,8 @@ template std::tuple<Tensor, Tensor> run_op(const char*, Givens,
                                            absl::FunctionRef<std::tuple<Tensor, Tensor>()>);
 template std::tuple<Tensor, Tensor, Tensor> run_op(
     const char*, Givens, absl::FunctionRef<std::tuple<Tensor, Tensor, Tensor>()>);
+template std::tuple<Tensor, Tensor, Tensor, Tensor> run_op(
+    const char*, Givens, absl::FunctionRef<std::tuple<Tensor, Tensor, Tensor, Tensor>()>);
 template bool run_op(const char*, Givens, absl::FunctionRef<bool()>);
 
 Tensor& run_in_place(const char* name, Givens placed, const Tensor& self,

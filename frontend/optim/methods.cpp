@@ -1,5 +1,6 @@
-// SGD, Adam and AdamW.
-#include "frontend/optim/rules.h"
+// The optimisers that libtorch has.
+#include "frontend/optim/more_rules.h"
+#include "support/check.h"
 #include "weft/functions.h"
 #include "weft/optim.h"
 
@@ -17,6 +18,21 @@ std::unique_ptr<OptimizerOptions> checked(const OptimizerOptions& given) {
   options->visit([](const char* name, double& number) { nn::check_option(name, number); });
   return options;
 }
+
+class Store final : public nn::OptimizerStore {
+ public:
+  Store(const OptimizerOptions& options, TensorMap& tensors) : tensors_(tensors) {
+    options.clone()->visit([&](const char* name, double& number) { options_[name] = number; });
+  }
+  double option(const std::string& name) const override { return options_.at(name); }
+  Tensor state(const std::string& name, const std::function<Tensor()>& initial) override {
+    return tensors_.contains(name) ? tensors_[name] : tensors_.insert(name, initial());
+  }
+
+ private:
+  std::map<std::string, double> options_{{"maximize", 0}};  // Only Python has that option.
+  TensorMap& tensors_;
+};
 
 }  // namespace
 
@@ -77,5 +93,70 @@ template struct BasicAdamOptions<false>;
 template struct BasicAdamOptions<true>;
 template class BasicAdam<false>;
 template class BasicAdam<true>;
+
+void AdagradOptions::visit(const Visit& each) {
+  each("lr", lr());
+  each("lr_decay", lr_decay());
+  each("weight_decay", weight_decay());
+  each("initial_accumulator_value", initial_accumulator_value());
+  each("eps", eps());
+}
+
+Adagrad::Adagrad(const std::vector<OptimizerParamGroup>& groups, const AdagradOptions& defaults)
+    : Optimizer(groups, checked(defaults)) {}
+
+void Adagrad::update(const Tensor& parameter, const OptimizerOptions& options, State& state) {
+  Store store(options, state.tensors);
+  nn::update_by_name("Adagrad", parameter, parameter.grad(), state.step, store);
+}
+
+void RMSpropOptions::visit(const Visit& each) {
+  each("lr", lr());
+  each("alpha", alpha());
+  each("eps", eps());
+  each("weight_decay", weight_decay());
+  each("momentum", momentum());
+  visit_flag(each, "centered", centered());
+}
+
+RMSprop::RMSprop(const std::vector<OptimizerParamGroup>& groups, const RMSpropOptions& defaults)
+    : Optimizer(groups, checked(defaults)) {}
+
+void RMSprop::update(const Tensor& parameter, const OptimizerOptions& options, State& state) {
+  Store store(options, state.tensors);
+  nn::update_by_name("RMSprop", parameter, parameter.grad(), state.step, store);
+}
+
+void LBFGSOptions::visit(const Visit& each) {
+  each("lr", lr());
+  each("tolerance_grad", tolerance_grad());
+  each("tolerance_change", tolerance_change());
+  const auto visit_count = [&](const char* name, int64_t count) {
+    auto number = static_cast<double>(count);
+    each(name, number);
+    return Scalar(number).toLong();
+  };
+  max_iter(visit_count("max_iter", max_iter()));
+  history_size(visit_count("history_size", history_size()));
+  const int64_t usual = max_iter() * 5 / 4;
+  if (const int64_t count = visit_count("max_eval", max_eval().value_or(usual));
+      max_eval() || count != usual)
+    max_eval(count);
+  WEFT_CHECK_AS(ValueError, line_search_fn().value_or("strong_wolfe") == "strong_wolfe",
+                "LBFGS: the only line search is strong_wolfe");
+  bool searches = line_search_fn().has_value();
+  visit_flag(each, "line_search_fn", searches);
+  line_search_fn(searches ? std::optional<std::string>("strong_wolfe") : std::nullopt);
+}
+
+LBFGS::LBFGS(const std::vector<OptimizerParamGroup>& groups, const LBFGSOptions& defaults)
+    : Optimizer(groups, checked(defaults)) {}
+
+Tensor LBFGS::step(LossClosure closure) {
+  WEFT_CHECK(param_groups().size() == 1, "LBFGS: all parameters must be in one group");
+  Store store(param_groups()[0].options(), joint_state().tensors);
+  ++joint_state().step;
+  return nn::lbfgs_step(all_parameters(), store, closure);
+}
 
 }  // namespace weft::optim

@@ -104,6 +104,11 @@ void Optimizer::update(const Tensor& /*parameter*/, const OptimizerOptions& /*op
   WEFT_FAIL("step: the optimiser's class overrides neither step() nor update()");
 }
 
+Optimizer::State& Optimizer::joint_state() {
+  states_->resize(std::max<size_t>(states_->size(), 1));
+  return states_->front();
+}
+
 void Optimizer::zero_grad(bool set_to_none) const {
   for (const OptimizerParamGroup& group : groups_) nn::clear_gradients(group.params(), set_to_none);
 }
@@ -150,10 +155,14 @@ void Optimizer::load_state_dict(const TensorMap& state) {
       states[parts->first].step = std::max<int64_t>(values.item<int64_t>(), 0);
       continue;
     }
-    WEFT_CHECK(values.sizes() == parameter.sizes(),
+    WEFT_CHECK(has_joint_state() || values.sizes() == parameter.sizes(),
                "load_state_dict: {} has shape {}, but its parameter {}", name, values.sizes(),
                parameter.sizes());
-    states[parts->first].tensors.insert(parts->second, values.detach().to(parameter, false, true));
+    states[parts->first].tensors.insert(
+        parts->second,
+        values.detach().to(parameter.device(),
+                           has_joint_state() ? values.scalar_type() : parameter.scalar_type(),
+                           false, true));
   }
   for (size_t k = 0; k < groups_.size(); ++k) groups_[k].set_options(std::move(options[k]));
   *states_ = std::move(states);

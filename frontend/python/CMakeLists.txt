@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${PROJECT_BINARY_DIR}/python/weft)
 set(scripts ${PROJECT_SOURCE_DIR}/scripts)
 file(MAKE_DIRECTORY ${package})
-file(GLOB op_tables ../ops/*/table.txt)
+file(GLOB op_tables ../ops/*/table.txt ../composite/*/table.txt)
 add_custom_command(OUTPUT bindings.inc ${package}/_core.pyi
   COMMAND ${Python_EXECUTABLE} -B ${scripts}/generate_bindings.py bindings.inc ${package}/_core.pyi
   DEPENDS ${scripts}/generate_bindings.py ${scripts}/op_table.py ${op_tables} table.txt

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "frontend/nn/sequence_rules.h"
 #include "frontend/optim/rules.h"
 #include "frontend/python/arrays.h"
 #include "frontend/python/autograd.h"
@@ -22,7 +23,6 @@ inline nb::object shape_of(const Tensor& self) { return make_size(self.sizes());
 inline nb::object strided_layout(const Tensor& /*self*/) { return helper("strided"); }
 inline int64_t byte_count(const Tensor& self) { return self.element_size() * self.numel(); }
 inline Tensor adjoint_of_matrix(const Tensor& self) { return self.t().conj(); }
-inline Tensor adjoint(const Tensor& self) { return self.mT().conj(); }
 inline void set_real(const Tensor& self, const Operand& value) {
   real(self).index_put_({indexing::Ellipsis}, value);
 }
@@ -89,6 +89,17 @@ inline nb::object shallow_copy(const Tensor& self) {
 inline Tensor new_tensor(const Tensor& self, nb::handle data, const TensorOptions& options) {
   return copy_of(data, options.dtype(options.dtype_opt().value_or(self.scalar_type()))
                            .device(options.device_opt().value_or(self.device())));
+}
+inline nb::object bytes_of(const Tensor& tensor) {
+  const Tensor dense = tensor.detach().cpu().contiguous();
+  return nb::bytes(dense.const_data_ptr(), dense.nbytes());
+}
+inline Tensor from_bytes(nb::handle data, ScalarType dtype, IntArrayRef sizes) {
+  const auto bytes = nb::cast<nb::bytes>(data);
+  const size_t needed = empty(sizes, dtype).nbytes();
+  WEFT_CHECK(bytes.size() == needed, "shape {} of {} takes {} bytes, not {}", sizes, dtype, needed,
+             bytes.size());
+  return from_blob(const_cast<void*>(bytes.data()), sizes, dtype).clone();
 }
 inline Tensor as_tensor(nb::handle data, std::optional<ScalarType> dtype,
                         std::optional<Device> device) {
@@ -205,6 +216,18 @@ inline nb::object stats_object() { return nb::cast(stats()); }
 
 // For nn and optim
 
+inline nb::object to_python(const nn::NamedShapes& shapes) {
+  nb::dict named;
+  for (const auto& [name, sizes] : shapes) named[name.c_str()] = to_python(IntArrayRef(sizes));
+  return named;
+}
+inline Tensor interpolate_by(const Tensor& input, OptionalIntArrayRef size, nb::handle scales,
+                             std::string_view mode, std::optional<bool> align_corners,
+                             bool recomputes, bool antialias) {
+  std::vector<double> numbers;
+  for (const nb::handle scale : scales) numbers.push_back(nb::cast<double>(scale));
+  return nn::interpolate(input, size, numbers, mode, align_corners, recomputes, antialias);
+}
 inline double gain_of(int64_t nonlinearity, double slope) {
   return nn::init::calculate_gain(static_cast<Nonlinearity>(nonlinearity), slope);
 }

@@ -20,6 +20,17 @@ constexpr auto kOtherKeywords = std::to_array<std::pair<const char*, std::string
     {"to", "b"},
     {"split_size_or_sections", "split_size"},
     {"sizes", "size"},
+    {"x", "self"},
+    {"A", "self"},
+    {"A", "triangle"},
+    {"B", "other"},
+    {"y", "other"},
+    {"N", "columns"},
+    {"LU", "factors"},
+    {"LU_data", "factors"},
+    {"LU_pivots", "pivots"},
+    {"sections", "indices_or_sections"},
+    {"indices", "indices_or_sections"},
 });
 
 bool names(PyObject* keyword, const Parameter& parameter) {

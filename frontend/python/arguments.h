@@ -82,7 +82,7 @@ class Arguments {
 
  private:
   // As many as the longest row has.
-  static constexpr size_t kMaxParameters = 12;
+  static constexpr size_t kMaxParameters = 15;
   std::array<nb::handle, kMaxParameters> slots_;
   nb::object gathered_;  // The loose items of a variadic parameter.
 };

@@ -5,7 +5,8 @@
 
 #include <algorithm>
 
-#include "ir/dtype.h"
+#include "support/check.h"
+#include "weft/spellings.h"
 
 namespace weft::python {
 namespace {
@@ -47,14 +48,7 @@ nb::object deliver(const char* name, nb::object result, nb::handle out) {
   const std::vector<Tensor> targets = to_tensors(out);
   WEFT_CHECK_AS(TypeError, sources.size() == targets.size(),
                 "{}: out has {} tensors for {} results", name, targets.size(), sources.size());
-  for (size_t k = 0; k < sources.size(); ++k) {
-    WEFT_CHECK(!sources[k].requires_grad(), "{}: out= cannot be used where a gradient is needed",
-               name);
-    WEFT_CHECK(can_cast(sources[k].scalar_type(), targets[k].scalar_type()),
-               "{}: a result of {} does not fit in an out of {}", name, sources[k].scalar_type(),
-               targets[k].scalar_type());
-    targets[k].resize_as_(sources[k]).copy_(sources[k]);
-  }
+  for (size_t k = 0; k < sources.size(); ++k) detail::write_out(name, targets[k], sources[k]);
   return nb::borrow(out);
 }
 

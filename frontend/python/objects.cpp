@@ -138,6 +138,9 @@ nb::object to_python(ScalarType dtype) {
 }
 nb::object to_python(Device device) { return types.device(device.str()); }
 nb::object to_python(const std::string& text) { return nb::cast(text); }
+nb::object named_tuple(const char* name, const char* fields, const std::vector<Tensor>& tensors) {
+  return helper("result_class")(name, fields)(*to_python(tensors));
+}
 nb::object make_size(IntArrayRef sizes) { return types.size(tuple_of(sizes)); }
 
 void raise_in_python() noexcept {

@@ -47,6 +47,8 @@ template <typename T>
 nb::object to_python(T number) {
   return to_python(Scalar(number));
 }
+/// `fields` has the names, with spaces between them.
+nb::object named_tuple(const char* name, const char* fields, const std::vector<Tensor>& tensors);
 nb::object make_size(IntArrayRef sizes);
 
 /// Sets Python's error from the exception being handled, with the type that PyTorch would raise.

@@ -185,6 +185,12 @@ std::string tensor_text(const Tensor& tensor, const PrintOptions& options) {
   return text + ')';
 }
 
+std::ostream& operator<<(std::ostream& out, const Scalar& number) {
+  if (number.isBoolean()) return out << (number.toBool() ? "true" : "false");
+  if (number.isComplex()) return out << number.toComplexDouble();
+  return number.isFloatingPoint() ? out << number.toDouble() : out << to_string(number);
+}
+
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   return out << tensor_text(tensor);
 }

@@ -32,8 +32,14 @@ struct NoGradGuard : AutoGradMode {
   NoGradGuard() : AutoGradMode(false) {}
 };
 
+/// The same as `NoGradGuard`: weft has no version counters to leave out.
+struct InferenceMode : AutoGradMode {
+  explicit InferenceMode(bool enabled = true) : AutoGradMode(!enabled) {}
+};
+
 namespace autograd {
 
+using Variable = Tensor;
 using variable_list = std::vector<Tensor>;
 using tensor_list = variable_list;
 

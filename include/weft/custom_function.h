@@ -13,6 +13,7 @@
 //
 // Both halves record ordinary ops, so they fuse with what surrounds them.
 #pragma once
+#include <any>
 #include <map>
 #include <string>
 
@@ -27,15 +28,44 @@ namespace weft {
 
 namespace autograd {
 
-/// A number or a tensor that `forward` leaves for `backward`.
+/// What `forward` leaves for `backward`: a number, a tensor, text, a dtype, a device or a list.
 class SavedValue : public Scalar {
  public:
   using Scalar::Scalar;
-  SavedValue(Tensor tensor) : tensor_(std::move(tensor)) {}
-  const Tensor& toTensor() const { return tensor_; }
+  SavedValue() = default;
+  SavedValue(const Scalar& number) : Scalar(number) {}
+  SavedValue(Tensor tensor) : other_(std::move(tensor)) {}
+  SavedValue(std::string text) : other_(std::move(text)) {}
+  SavedValue(const char* text) : other_(std::string(text)) {}
+  SavedValue(ScalarType dtype) : other_(dtype) {}
+  SavedValue(Device device) : other_(device) {}
+  SavedValue(IntArrayRef numbers) : other_(numbers.vec()) {}
+  template <typename T>
+  SavedValue(std::vector<T> items) : other_(std::move(items)) {}
+
+  Scalar toScalar() const { return static_cast<const Scalar&>(*this); }
+  /// Undefined if it is something else. The others then throw.
+  const Tensor& toTensor() const {
+    static const Tensor undefined;
+    return isTensor() ? held<Tensor>() : undefined;
+  }
+  bool isTensor() const { return std::any_cast<Tensor>(&other_) != nullptr; }
+  const std::string& toStringRef() const { return held<std::string>(); }
+  ScalarType toScalarType() const { return held<ScalarType>(); }
+  Device toDevice() const { return held<Device>(); }
+  std::vector<int64_t> toIntVector() const { return held<std::vector<int64_t>>(); }
+  std::vector<double> toDoubleVector() const { return held<std::vector<double>>(); }
+  std::vector<Tensor> toTensorVector() const { return held<std::vector<Tensor>>(); }
 
  private:
-  Tensor tensor_;
+  template <typename T>
+  const T& held() const {
+    const T* value = std::any_cast<T>(&other_);
+    if (value == nullptr) throw TypeError("saved_data: the value is of another type");
+    return *value;
+  }
+
+  std::any other_;
 };
 
 class AutogradContext {

@@ -1,12 +1,18 @@
 // Ops as free functions and operators. docs/ops.md lists them by family.
 #pragma once
+#include "weft/generated/algebra.h"
+#include "weft/generated/arrays.h"
 #include "weft/generated/creation.h"
 #include "weft/generated/elementwise.h"
+#include "weft/generated/fourier.h"
 #include "weft/generated/indexing.h"
 #include "weft/generated/linalg.h"
+#include "weft/generated/maths.h"
+#include "weft/generated/network.h"
 #include "weft/generated/nn.h"
 #include "weft/generated/reductions.h"
 #include "weft/generated/shape.h"
+#include "weft/generated/statistics.h"
 #include "weft/operators.h"
 
 #pragma GCC visibility push(default)

@@ -95,9 +95,12 @@ class Optimizer {
   /// A subclass overrides this, or else `step`.
   virtual void update(const Tensor& parameter, const OptimizerOptions& options, State& state);
 
- private:
+  /// For one that keeps all its state, in any shapes, with its first parameter.
+  State& joint_state();
+  virtual bool has_joint_state() const { return false; }
   std::vector<Tensor> all_parameters() const;
 
+ private:
   std::vector<OptimizerParamGroup> groups_;
   std::unique_ptr<OptimizerOptions> defaults_;
   /// Shared only with what would take a step back.
@@ -153,6 +156,102 @@ using AdamOptions = BasicAdamOptions<false>;
 using AdamWOptions = BasicAdamOptions<true>;
 using Adam = BasicAdam<false>;
 using AdamW = BasicAdam<true>;
+
+struct AdagradOptions : OptimizerCloneableOptions<AdagradOptions> {
+  AdagradOptions(double lr = 1e-2) : lr_(lr) {}
+  void visit(const Visit& each) override;
+  WEFT_OPTION(double, lr);
+  WEFT_OPTION(double, lr_decay) = 0;
+  WEFT_OPTION(double, weight_decay) = 0;
+  WEFT_OPTION(double, initial_accumulator_value) = 0;
+  WEFT_OPTION(double, eps) = 1e-10;
+};
+
+class Adagrad : public Optimizer {
+ public:
+  explicit Adagrad(const std::vector<OptimizerParamGroup>& groups,
+                   const AdagradOptions& defaults = {});
+  explicit Adagrad(std::vector<Tensor> params, const AdagradOptions& defaults = {})
+      : Adagrad(std::vector{OptimizerParamGroup(std::move(params))}, defaults) {}
+
+ protected:
+  void update(const Tensor& parameter, const OptimizerOptions& options, State& state) override;
+};
+
+struct RMSpropOptions : OptimizerCloneableOptions<RMSpropOptions> {
+  RMSpropOptions(double lr = 1e-2) : lr_(lr) {}
+  void visit(const Visit& each) override;
+  WEFT_OPTION(double, lr);
+  WEFT_OPTION(double, alpha) = 0.99;
+  WEFT_OPTION(double, eps) = 1e-8;
+  WEFT_OPTION(double, weight_decay) = 0;
+  WEFT_OPTION(double, momentum) = 0;
+  WEFT_OPTION(bool, centered) = false;
+};
+
+class RMSprop : public Optimizer {
+ public:
+  explicit RMSprop(const std::vector<OptimizerParamGroup>& groups,
+                   const RMSpropOptions& defaults = {});
+  explicit RMSprop(std::vector<Tensor> params, const RMSpropOptions& defaults = {})
+      : RMSprop(std::vector{OptimizerParamGroup(std::move(params))}, defaults) {}
+
+ protected:
+  void update(const Tensor& parameter, const OptimizerOptions& options, State& state) override;
+};
+
+struct LBFGSOptions : OptimizerCloneableOptions<LBFGSOptions> {
+  LBFGSOptions(double lr = 1) : lr_(lr) {}
+  void visit(const Visit& each) override;
+  WEFT_OPTION(double, lr);
+  WEFT_OPTION(int64_t, max_iter) = 20;
+  WEFT_OPTION(std::optional<int64_t>, max_eval);
+  WEFT_OPTION(double, tolerance_grad) = 1e-7;
+  WEFT_OPTION(double, tolerance_change) = 1e-9;
+  WEFT_OPTION(int64_t, history_size) = 100;
+  WEFT_OPTION(std::optional<std::string>, line_search_fn);
+};
+
+class LBFGS : public Optimizer {
+ public:
+  explicit LBFGS(const std::vector<OptimizerParamGroup>& groups, const LBFGSOptions& defaults = {});
+  explicit LBFGS(std::vector<Tensor> params, const LBFGSOptions& defaults = {})
+      : LBFGS(std::vector{OptimizerParamGroup(std::move(params))}, defaults) {}
+  /// It needs the closure, and calls it many times.
+  Tensor step(LossClosure closure) override;
+
+ protected:
+  bool has_joint_state() const override { return true; }
+};
+
+/// Sets the learning rate of each of an optimiser's groups at each step.
+class LRScheduler {
+ public:
+  explicit LRScheduler(Optimizer& optimizer) : optimizer_(optimizer) {}
+  virtual ~LRScheduler() = default;
+  void step();
+
+ protected:
+  virtual std::vector<double> get_lrs() = 0;
+  std::vector<double> get_current_lrs() const;
+
+  unsigned step_count_ = 0;
+
+ private:
+  Optimizer& optimizer_;
+};
+
+class StepLR : public LRScheduler {
+ public:
+  StepLR(Optimizer& optimizer, unsigned step_size, double gamma = 0.1);
+
+ protected:
+  std::vector<double> get_lrs() override;
+
+ private:
+  unsigned step_size_;
+  double gamma_;
+};
 
 }  // namespace optim
 

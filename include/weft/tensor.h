@@ -62,7 +62,10 @@ class Tensor {
   int64_t stride(int64_t dim) const;
   int64_t storage_offset() const;
   int64_t dim() const { return static_cast<int64_t>(sizes().size()); }
+  int64_t ndimension() const { return dim(); }
   int64_t numel() const;
+  size_t itemsize() const { return elementSize(scalar_type()); }
+  size_t nbytes() const { return itemsize() * static_cast<size_t>(numel()); }
   ScalarType scalar_type() const;
   ScalarType dtype() const { return scalar_type(); }
   int64_t element_size() const { return static_cast<int64_t>(elementSize(scalar_type())); }
@@ -190,6 +193,7 @@ class Tensor {
   Tensor to(Device device, std::same_as<bool> auto non_blocking, bool copy = false) const {
     return to(device, std::nullopt, non_blocking, copy);
   }
+  Tensor toType(ScalarType dtype) const { return to(dtype); }
   // Only a true bool means `unbiased` or `stable`; a number is a dim.
   Tensor var(std::same_as<bool> auto unbiased) const { return var(std::nullopt, unbiased); }
   Tensor std(std::same_as<bool> auto unbiased) const { return std(std::nullopt, unbiased); }
@@ -246,6 +250,8 @@ class Storage {
 
 /// Prints as PyTorch does in Python, abridging long tensors.
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+/// Prints the number as the stream would, and a bool as a word.
+std::ostream& operator<<(std::ostream& out, const Scalar& number);
 
 }  // namespace weft
 #pragma GCC visibility pop

@@ -1,4 +1,5 @@
-// All of weft.
+// Tensors, autograd, files, and the common layers and optimisers. So that it compiles quickly, the
+// other layers are in weft/nn.h, and data sets and loaders in weft/data.h.
 #pragma once
 #include "weft/autograd.h"
 #include "weft/custom_function.h"
@@ -9,7 +10,10 @@
 #include "weft/indexing.h"
 #include "weft/inspect.h"
 #include "weft/linalg_error.h"
-#include "weft/nn.h"
+#include "weft/nn/containers.h"
+#include "weft/nn/functional.h"
+#include "weft/nn/init.h"
+#include "weft/nn/layers.h"
 #include "weft/optim.h"
 #include "weft/runtime.h"
 #include "weft/serialize.h"

@@ -5,8 +5,11 @@
 //     qr a          (Q, R)
 //     svd a         (U, S, V', info)
 //     eigh a        (eigenvalues, eigenvectors, info), from one triangle of a
+//     eig a         (eigenvalues, eigenvectors, info), which are complex whatever a is
+//     lu a          (L and U in one matrix, pivots from 1, info); info is where U has a 0 pivot
 //
-// For the last two, info is not 0 if a is not finite or the iteration did not converge.
+// The ops for the last two have derivatives of their own. For svd, eigh and eig, info is not 0 if a
+// is not finite or the iteration did not converge.
 #include "ir/routines/matrices.h"
 
 namespace weft {
@@ -133,6 +136,16 @@ std::vector<Type> svd_types(const Node& node, OperandTypes operands) {
 std::vector<Type> eigh_types(const Node& node, OperandTypes operands) {
   const MatrixType a = linalg::square_type(node, *operands[0]);
   return {a.each_real({a.rows}), a.each({a.rows, vector_count(node, a, a.rows)}), a.info()};
+}
+
+std::vector<Type> eig_types(const Node& node, OperandTypes operands) {
+  const MatrixType a = linalg::square_type(node, *operands[0]);
+  return {a.each_real({a.rows, 2}), a.each_real({a.rows, a.rows, 2}), a.info()};
+}
+
+std::vector<Type> lu_types(const Node& node, OperandTypes operands) {
+  const MatrixType a(node, *operands[0]);
+  return {a.each({a.rows, a.columns}), {kInt32, a.each_real({a.rank()}).shape}, a.info()};
 }
 
 }  // namespace weft

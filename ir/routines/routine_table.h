@@ -36,5 +36,11 @@
   X(kSvd, "svd", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                      \
     svd_types, cubic_flops, kSvdDerivative, svd, missing)                                          \
   X(kEigh, "eigh", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                    \
-    eigh_types, cubic_flops, kEighDerivative, eigh, missing)
+    eigh_types, cubic_flops, kEighDerivative, eigh, missing)                                       \
+  X(kLu, "lu", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                        \
+    lu_types, cubic_flops, kNoDerivative, lu, missing)                                             \
+  X(kEig, "eig", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                      \
+    eig_types, cubic_flops, kNoDerivative, eig, missing)                                           \
+  X(kFft, "fft", 1, kFloats, kOptions, kSpecial, 0,                                                \
+    fft_types, fft_flops, kFftDerivative, fft, missing)
 // clang-format on

@@ -4,6 +4,7 @@ By default it runs a quick seeded share; with --all, everything.
 """
 
 import argparse
+import fnmatch
 import os
 import re
 import subprocess
@@ -56,12 +57,16 @@ def identify(failure):
     return f"{title} {rerun[1]}" if rerun else title
 
 
+def is_known(failure):
+    return any(fnmatch.fnmatchcase(identify(failure), line) for line in known_differences())
+
+
 def run(command):
     settings = os.environ | {"WEFT_COMPILE": "never" if command[0] == OP_BY_OP else "always"}
     words = [sys.executable, *(word for word in command if word != OP_BY_OP)]
     done = subprocess.run(words, cwd=HERE, env=settings, capture_output=True, text=True)
     failures = re.split(r"^FAIL ", done.stdout, flags=re.MULTILINE)[1:]
-    unknown = [each for each in failures if identify(each) not in known_differences()]
+    unknown = [each for each in failures if not is_known(each)]
     tally = re.search(r"^[1-9]\d* passed, (\d+) failed.*\n\Z", done.stdout, re.MULTILINE)
     finished = tally is not None and int(tally[1]) == len(failures)
     shown = " ".join(command)

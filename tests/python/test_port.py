@@ -38,3 +38,9 @@ def test_the_corners_of_the_cpp_interface_print_as_with_libtorch(build, tmp_path
     expected = output(with_libtorch("corners", tmp_path)).splitlines()
     assert len(expected) > 200
     assert output(build / "tests/weft_corners").splitlines() == expected
+
+
+def test_layers_loaders_and_optimisers_compute_as_with_libtorch(build, tmp_path):
+    names, numbers = words(with_libtorch("layers", tmp_path), tmp_path)
+    assert len(numbers) == 26
+    assert words(build / "tests/weft_layers", tmp_path) == (names, pytest.approx(numbers, rel=1e-7))

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import pickle
 import subprocess
 from collections import Counter, OrderedDict
 from pathlib import Path
@@ -92,3 +93,10 @@ def test_version_1_of_the_ir_text_runs(build, tmp_path):
     results = np.load(tmp_path / "out.npz").values()
     for got, expected in zip(results, forward_and_gradient(x, w), strict=True):
         np.testing.assert_allclose(got.ravel(), expected.ravel(), rtol=1e-5, atol=1e-6)
+
+
+def test_pickled_tensors():
+    found = pickle.loads((STORED / "tensors.pickle").read_bytes())
+    assert isinstance(found["p"], weft.nn.Parameter)
+    assert found["p"].tolist() == [[0, 3], [1, 4], [2, 5]]
+    assert (found["h"].dtype, found["h"].tolist()) == (weft.bfloat16, [1.5, -2])

@@ -1,3 +1,5 @@
+#include "frontend/ops/nn/losses.h"
+
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/nn/generated/definitions.h"
 #include "frontend/ops/nn/logistic.h"
@@ -16,24 +18,8 @@ constexpr Complaint kNoProbability{"an input or a target is not between 0 and 1"
 
 using Weights = const std::optional<Tensor>&;
 
-// A mean is over `total` if that is given, and otherwise over the count of losses.
-Tensor reduce_losses(const Tensor& losses, int64_t reduction, ScalarType dtype,
-                     const Tensor& total = {}) {
-  WEFT_CHECK_AS(ValueError, reduction >= Reduction::None && reduction <= Reduction::Sum,
-                "the reduction is {}; it must be 0 (none), 1 (mean) or 2 (sum)", reduction);
-  if (reduction == Reduction::None) return losses.to(dtype);
-  if (reduction == Reduction::Sum) return losses.sum().to(dtype);
-  return (total.defined() ? losses.sum() / total : losses.mean()).to(dtype);
-}
-
 Tensor weighted(const Tensor& losses, Weights weight) {
   return is_given(weight) ? losses * weight->expand(losses.sizes()) : losses;
-}
-
-ScalarType float_result(const Tensor& x, const Tensor& target) {
-  const ScalarType dtype = result_type({x, target});
-  WEFT_CHECK(isFloatingType(dtype), "not defined for {}. Convert the tensors to floats.", dtype);
-  return dtype;
 }
 
 void check_same_shape(const Tensor& x, const Tensor& target) {
@@ -137,6 +123,21 @@ class Classes {
 };
 
 }  // namespace
+
+Tensor reduce_losses(const Tensor& losses, int64_t reduction, ScalarType dtype,
+                     const Tensor& total) {
+  WEFT_CHECK_AS(ValueError, reduction >= Reduction::None && reduction <= Reduction::Sum,
+                "the reduction is {}; it must be 0 (none), 1 (mean) or 2 (sum)", reduction);
+  if (reduction == Reduction::None) return losses.to(dtype);
+  if (reduction == Reduction::Sum) return losses.sum().to(dtype);
+  return (total.defined() ? losses.sum() / total : losses.mean()).to(dtype);
+}
+
+ScalarType float_result(const Tensor& x, const Tensor& target) {
+  const ScalarType dtype = result_type({x, target});
+  WEFT_CHECK(isFloatingType(dtype), "not defined for {}. Convert the tensors to floats.", dtype);
+  return dtype;
+}
 
 Tensor NnOps::mse_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
   const ScalarType dtype = float_result(self, target);

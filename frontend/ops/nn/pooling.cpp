@@ -194,6 +194,7 @@ Tensor adaptive_average_pool(const Tensor& self, int64_t rank, IntArrayRef outpu
   }
 WEFT_POOLS(1)
 WEFT_POOLS(2)
+WEFT_POOLS(3)
 #undef WEFT_POOLS
 
 Tensor NnOps::avg_pool1d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride,
@@ -206,6 +207,13 @@ Tensor NnOps::avg_pool2d(const Tensor& self, IntArrayRef kernel_size, IntArrayRe
                          IntArrayRef padding, bool ceil_mode, bool count_include_pad,
                          std::optional<int64_t> divisor_override) {
   return average_pool(self, Pooling(self, 2, kernel_size, stride, padding, 1, ceil_mode),
+                      count_include_pad, divisor_override);
+}
+
+Tensor NnOps::avg_pool3d(const Tensor& self, IntArrayRef kernel_size, IntArrayRef stride,
+                         IntArrayRef padding, bool ceil_mode, bool count_include_pad,
+                         std::optional<int64_t> divisor_override) {
+  return average_pool(self, Pooling(self, 3, kernel_size, stride, padding, 1, ceil_mode),
                       count_include_pad, divisor_override);
 }
 

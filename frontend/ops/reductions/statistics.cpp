@@ -5,6 +5,7 @@
 #include "frontend/ops/reductions/generated/definitions.h"
 #include "frontend/ops/reductions/moments.h"
 #include "frontend/tensor/own_rule.h"
+#include "weft/functions.h"
 
 namespace weft {
 namespace {
@@ -159,7 +160,9 @@ Tensor ReductionsOps::norm(const Tensor& self, const std::optional<Scalar>& p,
 
 Tensor ReductionsOps::norm(const Tensor& self, std::string_view p, OptionalIntArrayRef dim,
                            bool keepdim, std::optional<ScalarType> dtype) {
-  WEFT_CHECK(p == "fro", R"(p is "{}"; it must be a number or "fro")", p);
+  if (p == "nuc")
+    return linalg_matrix_norm(self, p, dim ? *dim : IntArrayRef({0, 1}), keepdim, dtype);
+  WEFT_CHECK(p == "fro", R"(p is "{}"; it must be a number, "fro" or "nuc")", p);
   return norm(self, Scalar(2), dim, keepdim, dtype);
 }
 

@@ -6,21 +6,35 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
+from weft import _tensor_methods as _tensor_methods
 from weft import _types
+from weft import accelerator as accelerator
+from weft import amp as amp
 from weft import autograd as autograd
+from weft import backends as backends
 from weft import cuda as cuda
+from weft import distributions as distributions
+from weft import fft as fft
+from weft import jit as jit
 from weft import linalg as linalg
 from weft import nn as nn
 from weft import optim as optim
+from weft import special as special
+from weft import testing as testing
+from weft import utils as utils
 from weft._core import *  # noqa: F403
 from weft._core import __version__ as __version__
 from weft._dlpack import from_dlpack as from_dlpack
 from weft._files import *  # noqa: F403
+from weft._functions import *  # noqa: F403
 from weft._grad_mode import *  # noqa: F403
 from weft._limits import *  # noqa: F403
 from weft._random import *  # noqa: F403
+from weft._switches import *  # noqa: F403
 from weft._typed_tensors import *  # noqa: F403
 from weft._types import *  # noqa: F403
+from weft.amp import GradScaler as GradScaler
+from weft.amp import autocast as autocast
 
 short = _types.int16
 int = _types.int32

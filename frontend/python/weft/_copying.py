@@ -9,19 +9,19 @@ from weft._core import Tensor
 _COPIED_STORAGES = "weft.storages"
 
 
-def _leaf_like(original: Tensor, data: Tensor) -> Tensor:
-    """A tensor of the original's class over `data`. As for any object, no constructor runs."""
+def leaf_of_class(kind: Any, data: Tensor, requires_grad: bool) -> Tensor:
+    """A tensor of that class over `data`. As for any object, no constructor runs."""
     leaf = data
-    if type(original) is not Tensor:
-        leaf = Tensor.__new__(type(original))
+    if kind is not Tensor:
+        leaf = Tensor.__new__(kind)
         Tensor.__init__(leaf)
         leaf.data = data
-    return leaf.requires_grad_(original.requires_grad)
+    return leaf.requires_grad_(requires_grad)
 
 
 def shallow_copy(tensor: Tensor) -> Tensor:
     """It shares the tensor's memory."""
-    result = _leaf_like(tensor, tensor.detach())
+    result = leaf_of_class(type(tensor), tensor.detach(), tensor.requires_grad)
     vars(result).update(vars(tensor))
     return result
 
@@ -32,7 +32,7 @@ def deep_copy(tensor: Tensor, memo: dict[Any, Any] | None) -> Tensor:
         raise RuntimeError("deepcopy: only a leaf can be copied. Use detach() or clone().")
     memo = {} if memo is None else memo
     data = _core._in_copied_storage(tensor, memo.setdefault(_COPIED_STORAGES, {}))
-    result = memo[id(tensor)] = _leaf_like(tensor, data)
+    result = memo[id(tensor)] = leaf_of_class(type(tensor), data, tensor.requires_grad)
     if (gradient := tensor.grad) is not None:
         result.grad = copy.deepcopy(gradient if gradient.is_leaf else gradient.detach(), memo)
     vars(result).update(copy.deepcopy(vars(tensor), memo))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import collections
 import functools
 import math
 from collections.abc import Callable, Iterator
@@ -104,6 +105,12 @@ class Ranked(NamedTuple):
 
     values: Tensor
     indices: Tensor
+
+
+@functools.cache
+def result_class(name: str, fields: str) -> Any:
+    """For an op whose results have names."""
+    return collections.namedtuple(name, fields)
 
 
 class UntypedStorage:

@@ -10,6 +10,7 @@ from weft._grad_mode import enable_grad, no_grad, set_grad_enabled
 __all__ = [
     "Function",
     "FunctionCtx",
+    "Variable",
     "backward",
     "enable_grad",
     "grad",
@@ -124,3 +125,15 @@ class Function:
         if not isinstance(output, tuple):
             return output if tracked[0] is None else tracked[0]
         return tuple(old if new is None else new for old, new in zip(output, tracked, strict=True))
+
+
+class _VariableType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor)
+
+
+class Variable(metaclass=_VariableType):
+    """The old way to make a leaf. It gives a tensor."""
+
+    def __new__(cls, data: Tensor, requires_grad: bool = False, volatile: bool = False) -> Any:
+        return data.detach().requires_grad_(requires_grad)

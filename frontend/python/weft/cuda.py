@@ -1,16 +1,14 @@
 """The GPUs: which there are, which is current, and waiting for one."""
 
-from weft import _core, _types
+from weft import _core, _types, amp
 
+# fmt: off
 __all__ = [
-    "current_device",
-    "device_count",
-    "empty_cache",
-    "get_device_name",
-    "is_available",
-    "set_device",
-    "synchronize",
+    "amp", "current_device", "device_count", "empty_cache", "get_device_name",
+    "get_rng_state_all", "is_available", "is_bf16_supported", "manual_seed", "manual_seed_all",
+    "set_device", "set_rng_state_all", "synchronize",
 ]
+# fmt: on
 
 _Device = _types.device | str | int
 
@@ -50,3 +48,25 @@ def synchronize(device: _Device | None = None) -> None:
 
 def empty_cache() -> None:
     _core._cuda_empty_cache()
+
+
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    return is_available()
+
+
+def manual_seed(seed: int) -> None:
+    """One generator serves every device, so this seeds the CPU's too if there is a GPU."""
+    if is_available():
+        _core.default_generator.manual_seed(seed)
+
+
+manual_seed_all = manual_seed
+
+
+def get_rng_state_all() -> list[_core.Tensor]:
+    return [_core.default_generator.get_state() for _ in range(device_count())]
+
+
+def set_rng_state_all(new_states: list[_core.Tensor]) -> None:
+    for state in new_states[:1]:
+        _core.default_generator.set_state(state)

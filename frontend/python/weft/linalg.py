@@ -129,3 +129,42 @@ def eigh(A: Tensor, UPLO: str = "L") -> Eigh:
 
 def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
     return _core._linalg_eigvalsh(A, UPLO)
+
+
+def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    return A.diagonal(offset, dim1, dim2)
+
+
+def pinv(
+    A: Tensor, rcond: Any = None, hermitian: bool = False, *, atol: Any = None, rtol: Any = None
+) -> Tensor:
+    return _core._linalg_pinv(
+        A, atol=atol, rtol=rtol if rcond is None else rcond, hermitian=hermitian
+    )
+
+
+def matrix_rank(
+    A: Tensor, tol: Any = None, hermitian: bool = False, *, atol: Any = None, rtol: Any = None
+) -> Tensor:
+    atol, rtol = (atol, rtol) if tol is None else (tol, 0.0)
+    return _core._linalg_matrix_rank(A, atol=atol, rtol=rtol, hermitian=hermitian)
+
+
+cond = _core._linalg_cond
+cross = _core._linalg_cross
+eig = _core._linalg_eig
+eigvals = _core._linalg_eigvals
+householder_product = _core._linalg_householder_product
+lstsq = _core._linalg_lstsq
+lu = _core._linalg_lu
+lu_factor = _core._linalg_lu_factor
+lu_factor_ex = _core._linalg_lu_factor_ex
+lu_solve = _core._linalg_lu_solve
+matmul = _core.matmul
+matrix_exp = _core.matrix_exp
+matrix_power = _core.matrix_power
+multi_dot = _core._linalg_multi_dot
+tensorinv = _core._linalg_tensorinv
+tensorsolve = _core._linalg_tensorsolve
+vander = _core._linalg_vander
+vecdot = _core._linalg_vecdot

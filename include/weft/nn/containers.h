@@ -1,6 +1,6 @@
 // Modules that hold others in order, under the names "0", "1" and so on.
 #pragma once
-#include "weft/nn/module.h"
+#include "weft/nn/any.h"
 
 #pragma GCC visibility push(default)
 namespace weft::nn {
@@ -61,7 +61,7 @@ class ModuleListImpl : public Module {
 };
 WEFT_MODULE(ModuleList);
 
-/// Passes one tensor through its modules.
+/// Its first module gets the arguments, and each other the result of the one before.
 class SequentialImpl : public ModuleListImpl {
  public:
   template <typename... Modules>
@@ -71,9 +71,9 @@ class SequentialImpl : public ModuleListImpl {
 
   void push_back(const auto& module) { push_back(std::to_string(size()), module); }
   void push_back(const std::string& name, const auto& module) {
-    const auto layer = shared(module);
-    add(name, layer);
-    steps_.emplace_back([layer](const Tensor& x) -> Tensor { return layer->forward(x); });
+    AnyModule step(module);
+    add(name, step.ptr());
+    steps_.push_back(std::move(step));
   }
   void extend(const auto& modules) {
     for (const auto& module : modules) push_back(module);
@@ -85,15 +85,54 @@ class SequentialImpl : public ModuleListImpl {
     }
   }
 
-  Tensor forward(Tensor x) const {
-    for (const auto& step : steps_) x = step(x);
-    return x;
+  template <typename Result = Tensor, typename... Inputs>
+  Result forward(const Inputs&... inputs) const {
+    AnyModule::Arguments values{std::any(inputs)...};
+    for (const AnyModule& step : steps_) values = {step.any_forward(values)};
+    return AnyModule::value_of<Result>(values.at(0));
   }
 
  private:
-  std::vector<std::function<Tensor(const Tensor&)>> steps_;
+  std::vector<AnyModule> steps_;
 };
 WEFT_MODULE(Sequential);
+
+class ModuleDictImpl : public Module {
+ public:
+  using Items = std::vector<std::pair<std::string, Pointer>>;
+  explicit ModuleDictImpl(const Items& modules = {}) { update(modules); }
+
+  void update(const Items& modules) {
+    for (const auto& [name, module] : modules)
+      contains(name) ? replace_module(name, module) : register_module(name, module);
+  }
+  bool contains(const std::string& name) const { return named_children().contains(name); }
+  size_t size() const { return children().size(); }
+  std::vector<std::string> keys() const { return named_children().keys(); }
+  std::vector<Pointer> values() const { return children(); }
+  Pointer operator[](const std::string& name) const { return named_children()[name]; }
+  template <typename Impl>
+  Impl& at(const std::string& name) const {
+    return dynamic_cast<Impl&>(*(*this)[name]);
+  }
+};
+WEFT_MODULE(ModuleDict);
+
+class ParameterListImpl : public Module {
+ public:
+  template <typename... Tensors>
+  explicit ParameterListImpl(const Tensors&... tensors) {
+    (append(tensors), ...);
+  }
+
+  void append(const Tensor& tensor) {
+    register_parameter(std::to_string(size()), tensor, tensor.requires_grad());
+  }
+  size_t size() const { return named_parameters(false).size(); }
+  Tensor at(size_t position) const { return named_parameters(false)[std::to_string(position)]; }
+  Tensor operator[](size_t position) const { return at(position); }
+};
+WEFT_MODULE(ParameterList);
 
 /// A function as a module. Any further arguments are passed to it after the tensor.
 class FunctionalImpl : public Module {

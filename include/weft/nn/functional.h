@@ -32,6 +32,7 @@ Tensor normalize(const Tensor& input, const NormalizeFuncOptions& options = {});
 
 Tensor conv1d(const Tensor& input, const Tensor& weight, const Conv1dFuncOptions& options = {});
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Conv2dFuncOptions& options = {});
+Tensor conv3d(const Tensor& input, const Tensor& weight, const Conv3dFuncOptions& options = {});
 Tensor conv_transpose2d(const Tensor& input, const Tensor& weight,
                         const ConvTranspose2dFuncOptions& options = {});
 Tensor max_pool1d(const Tensor& input, const MaxPool1dFuncOptions& options);

@@ -28,6 +28,14 @@ Tensor kaiming_uniform_(const Tensor& tensor, double a = 0, FanMode mode = kFanI
 Tensor kaiming_normal_(const Tensor& tensor, double a = 0, FanMode mode = kFanIn,
                        Nonlinearity nonlinearity = kLeakyReLU);
 Tensor orthogonal_(const Tensor& tensor, double gain = 1);
+/// Normal, but only between `low` and `high`.
+Tensor trunc_normal_(const Tensor& tensor, double mean = 0, double std = 1, double low = -2,
+                     double high = 2);
+Tensor eye_(const Tensor& tensor);
+/// A convolution with it passes on as many channels as it can.
+Tensor dirac_(const Tensor& tensor, int64_t groups = 1);
+/// Normal, with that share of each column 0.
+Tensor sparse_(const Tensor& tensor, double sparsity, double std = 0.01);
 
 }  // namespace nn::init
 

@@ -37,8 +37,12 @@ struct Conv1dImpl : ConvImpl<1> {
 struct Conv2dImpl : ConvImpl<2> {
   using ConvImpl::ConvImpl;
 };
+struct Conv3dImpl : ConvImpl<3> {
+  using ConvImpl::ConvImpl;
+};
 WEFT_MODULE(Conv1d);
 WEFT_MODULE(Conv2d);
+WEFT_MODULE(Conv3d);
 
 class ConvTranspose2dImpl : public Module {
  public:
@@ -116,8 +120,12 @@ struct BatchNorm1dImpl : BatchNormImpl {
 struct BatchNorm2dImpl : BatchNormImpl {
   explicit BatchNorm2dImpl(const BatchNormOptions& options) : BatchNormImpl(options, 2) {}
 };
+struct BatchNorm3dImpl : BatchNormImpl {
+  explicit BatchNorm3dImpl(const BatchNormOptions& options) : BatchNormImpl(options, 3) {}
+};
 WEFT_MODULE(BatchNorm1d);
 WEFT_MODULE(BatchNorm2d);
+WEFT_MODULE(BatchNorm3d);
 
 /// A module that is only its options.
 template <typename Options>
@@ -125,10 +133,14 @@ struct Configured : Module {
   Configured() = default;
   template <typename... Arguments>
     requires std::constructible_from<Options, const Arguments&...>
-  explicit Configured(const Arguments&... arguments) : options(arguments...) {}
+  explicit Configured(const Arguments&... arguments) : options(arguments...) {
+    if constexpr (requires { options.weight().defined(); })
+      register_buffer("weight", options.weight());
+  }
   Options options;
 };
 
+/// Declares such a module, which gives `result` for its `input`.
 #define WEFT_DETAIL_LAYER(Name, Options, result)                 \
   struct Name##Impl : Configured<Options> {                      \
     using Configured::Configured;                                \
@@ -159,7 +171,6 @@ WEFT_DETAIL_LAYER(AdaptiveAvgPool2d, AdaptiveAvgPool2dOptions,
 WEFT_DETAIL_LAYER(Dropout, DropoutOptions, functional::dropout(input, WEFT_DETAIL_DROPPING));
 WEFT_DETAIL_LAYER(Dropout2d, DropoutOptions, functional::dropout2d(input, WEFT_DETAIL_DROPPING));
 #undef WEFT_DETAIL_DROPPING
-#undef WEFT_DETAIL_LAYER
 
 /// A loss, whose weights are its buffers.
 template <typename Options, Tensor (*kLoss)(const Tensor&, const Tensor&, const Options&)>

@@ -95,10 +95,17 @@ class Module : public std::enable_shared_from_this<Module> {
   /// side only, it throws and changes nothing.
   void load_state_dict(const TensorMap& state, bool strict = true);
 
+  /// A copy with tensors of its own. Only a `Cloneable` has one; any other throws.
+  virtual Pointer clone(const std::optional<Device>& device = {}) const;
+
   /// Its own line when it is printed.
   virtual void pretty_print(std::ostream& out) const;
 
  private:
+  template <typename Derived>
+  friend class Cloneable;
+  void copy_state_from(const Module& original, const std::optional<Device>& device);
+
   using Visit = std::function<void(const std::string& prefix, const Module& module)>;
   void walk(const std::string& prefix, bool recurse, const Visit& visit) const;
   TensorMap collect(std::initializer_list<TensorMap Module::*> kinds, bool recurse) const;
@@ -112,6 +119,24 @@ class Module : public std::enable_shared_from_this<Module> {
 };
 
 std::ostream& operator<<(std::ostream& out, const Module& module);
+
+/// A module whose `reset` makes and registers all that it holds, so that a copy can be made anew.
+template <typename Derived>
+class Cloneable : public Module {
+ public:
+  using Module::Module;
+  virtual void reset() = 0;
+
+  Pointer clone(const std::optional<Device>& device = {}) const override {
+    const auto copy = std::make_shared<Derived>(static_cast<const Derived&>(*this));
+    Module& base = *copy;
+    base.parameters_ = base.buffers_ = {};
+    base.children_ = {};
+    static_cast<Cloneable&>(*copy).reset();
+    base.copy_state_from(*this, device);
+    return copy;
+  }
+};
 
 /// A shared handle to a module, which it makes from its own arguments. `nullptr` makes an empty
 /// one.
@@ -143,6 +168,9 @@ class ModuleHolder {
     return get()->forward(std::forward<Arguments>(arguments)...);
   }
   decltype(auto) operator[](size_t position) const { return (*get())[position]; }
+  auto operator[](const std::convertible_to<std::string> auto& name) const {
+    return (*get())[name];
+  }
   friend std::ostream& operator<<(std::ostream& out, const ModuleHolder& holder) {
     return out << static_cast<const Module&>(*holder);
   }

@@ -6,11 +6,11 @@
 #pragma GCC visibility push(default)
 namespace weft {
 
-enum class LossReduction : uint8_t { kNone, kMean, kSum };
+enum class LossReduction : uint8_t { kNone, kMean, kSum, kBatchMean };
 enum class PadMode : uint8_t { kConstant, kReflect, kReplicate, kCircular };
 enum class PadRule : uint8_t { kValid, kSame };
 inline constexpr LossReduction kNone = LossReduction::kNone, kMean = LossReduction::kMean,
-                               kSum = LossReduction::kSum;
+                               kSum = LossReduction::kSum, kBatchMean = LossReduction::kBatchMean;
 inline constexpr PadMode kConstant = PadMode::kConstant, kZeros = kConstant,
                          kReflect = PadMode::kReflect, kReplicate = PadMode::kReplicate,
                          kCircular = PadMode::kCircular;
@@ -115,6 +115,7 @@ struct BatchNormOptions {
 };
 using BatchNorm1dOptions = BatchNormOptions;
 using BatchNorm2dOptions = BatchNormOptions;
+using BatchNorm3dOptions = BatchNormOptions;
 
 /// Numbers, `kValid` or `kSame`.
 template <size_t kDims>
@@ -143,6 +144,7 @@ struct ConvOptions {
 };
 using Conv1dOptions = ConvOptions<1>;
 using Conv2dOptions = ConvOptions<2>;
+using Conv3dOptions = ConvOptions<3>;
 
 struct ConvTranspose2dOptions {
   ConvTranspose2dOptions(int64_t in_channels, int64_t out_channels, ExpandingArray<2> kernel_size)
@@ -170,6 +172,7 @@ struct MaxPoolOptions {
 };
 using MaxPool1dOptions = MaxPoolOptions<1>;
 using MaxPool2dOptions = MaxPoolOptions<2>;
+using MaxPool3dOptions = MaxPoolOptions<3>;
 
 struct AvgPool2dOptions {
   AvgPool2dOptions(ExpandingArray<2> kernel_size)
@@ -300,6 +303,7 @@ struct ConvFuncOptions {
 };
 using Conv1dFuncOptions = ConvFuncOptions<1>;
 using Conv2dFuncOptions = ConvFuncOptions<2>;
+using Conv3dFuncOptions = ConvFuncOptions<3>;
 
 struct ConvTranspose2dFuncOptions {
   WEFT_OPTION(Tensor, bias);

@@ -1,7 +1,7 @@
 """Modules with parameters, under PyTorch's names and with its initial values."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from weft import _core
 from weft._core import Tensor
@@ -11,8 +11,8 @@ from weft.nn._parameter import Parameter
 
 # fmt: off
 __all__ = [
-    "BatchNorm1d", "BatchNorm2d", "Conv1d", "Conv2d", "ConvTranspose2d", "Embedding", "GroupNorm",
-    "LayerNorm", "Linear", "RMSNorm",
+    "Bilinear", "Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d",
+    "ConvTranspose3d", "Embedding", "EmbeddingBag", "Linear", "PReLU",
 ]
 # fmt: on
 
@@ -111,7 +111,15 @@ class Conv2d(_Conv):
     _convolve = F.conv2d
 
 
-class ConvTranspose2d(_Weighted):
+class Conv3d(_Conv):
+    _rank = 3
+    _convolve = F.conv3d
+
+
+class _ConvTranspose(_Weighted):
+    _rank: ClassVar[int]
+    _convolve: ClassVar[Callable[..., Tensor]]
+
     def __init__(
         self,
         in_channels: int,
@@ -123,37 +131,101 @@ class ConvTranspose2d(_Weighted):
         groups: int = 1,
         bias: bool = True,
         dilation: _Sizes = 1,
-        *,
+        padding_mode: str = "zeros",
         device: Any = None,
         dtype: Any = None,
     ) -> None:
+        if padding_mode != "zeros":
+            raise ValueError(f"a transposed convolution pads with zeros, not by {padding_mode!r}")
         super().__init__(
             in_channels=in_channels,
             out_channels=out_channels,
-            kernel_size=_each(kernel_size, 2),
-            stride=_each(stride, 2),
-            padding=_each(padding, 2),
-            output_padding=_each(output_padding, 2),
+            kernel_size=_each(kernel_size, self._rank),
+            stride=_each(stride, self._rank),
+            padding=_each(padding, self._rank),
+            output_padding=_each(output_padding, self._rank),
             groups=groups,
-            dilation=_each(dilation, 2),
+            dilation=_each(dilation, self._rank),
         )
         shape = _core._filter_sizes(in_channels, out_channels, groups, self.kernel_size, True)
         self._add(shape, out_channels if bias else None, device, dtype)
 
-    def forward(self, input: Tensor) -> Tensor:
-        return F.conv_transpose2d(
+    def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        extra = self.output_padding
+        if output_size is not None:
+            extra = _core._output_padding(
+                input, output_size, self.kernel_size, self.stride, self.padding, self.dilation
+            )
+        return type(self)._convolve(
             input,
             self.weight,
             self.bias,
             self.stride,
             self.padding,
-            self.output_padding,
+            extra,
             self.groups,
             self.dilation,
         )
 
 
-class Embedding(_Weighted):
+class ConvTranspose1d(_ConvTranspose):
+    _rank = 1
+    _convolve = F.conv_transpose1d
+
+
+class ConvTranspose2d(_ConvTranspose):
+    _rank = 2
+    _convolve = F.conv_transpose2d
+
+
+class ConvTranspose3d(_ConvTranspose):
+    _rank = 3
+    _convolve = F.conv_transpose3d
+
+
+class Bilinear(_Weighted):
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(
+            in1_features=in1_features, in2_features=in2_features, out_features=out_features
+        )
+        self._add(
+            (out_features, in1_features, in2_features),
+            out_features if bias else None,
+            device,
+            dtype,
+        )
+
+    def reset_parameters(self) -> None:
+        _core._reset_uniformly(list(self.parameters(False)), self.in1_features)
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return F.bilinear(input1, input2, self.weight, self.bias)
+
+
+class PReLU(Configured):
+    def __init__(
+        self, num_parameters: int = 1, init: float = 0.25, device: Any = None, dtype: Any = None
+    ) -> None:
+        super().__init__(num_parameters=num_parameters, init=init)
+        self.weight = Parameter(_core.empty(num_parameters, device=device, dtype=dtype))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self.weight.detach().fill_(self.init)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.prelu(input, self.weight)
+
+
+class _Table(_Weighted):
     def __init__(
         self,
         num_embeddings: int,
@@ -162,10 +234,14 @@ class Embedding(_Weighted):
         max_norm: float | None = None,
         norm_type: float = 2.0,
         scale_grad_by_freq: bool = False,
-        *,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
         device: Any = None,
         dtype: Any = None,
     ) -> None:
+        if sparse:
+            raise ValueError("weft has no sparse gradients. Pass sparse=False.")
         if padding_idx is not None and -num_embeddings <= padding_idx < 0:
             padding_idx += num_embeddings
         super().__init__(
@@ -176,10 +252,20 @@ class Embedding(_Weighted):
             norm_type=norm_type,
             scale_grad_by_freq=scale_grad_by_freq,
         )
-        self.weight = Parameter(
-            _core.empty(num_embeddings, embedding_dim, device=device, dtype=dtype)
-        )
-        self.reset_parameters()
+        table = _core.empty(num_embeddings, embedding_dim, device=device, dtype=dtype)
+        self.weight = Parameter(table if _weight is None else _weight, not _freeze)
+        if _weight is None:
+            self.reset_parameters()
+
+    @classmethod
+    def from_pretrained(
+        cls, embeddings: Tensor, freeze: bool = True, *args: Any, **kwargs: Any
+    ) -> Self:
+        rows, features = embeddings.shape
+        kwargs["_weight"] = embeddings
+        module = cls(rows, features, *args, **kwargs)
+        module.weight.requires_grad = not freeze
+        return module
 
     def reset_parameters(self) -> None:
         _core._reset_embedding(self.weight, self.padding_idx)
@@ -187,6 +273,50 @@ class Embedding(_Weighted):
     def _fill_padding_idx_with_zero(self) -> None:
         _core._clear_padding_row(self.weight, self.padding_idx)
 
+
+class EmbeddingBag(_Table):
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        table = (
+            num_embeddings,
+            embedding_dim,
+            padding_idx,
+            max_norm,
+            norm_type,
+            scale_grad_by_freq,
+        )
+        super().__init__(*table, sparse, _weight, False, device, dtype)
+        self.mode, self.include_last_offset = mode, include_last_offset
+
+    def forward(
+        self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
+    ) -> Tensor:
+        table = (self.max_norm, self.norm_type, self.scale_grad_by_freq, self.mode, False)
+        return F.embedding_bag(
+            input,
+            self.weight,
+            offsets,
+            *table,
+            per_sample_weights,
+            self.include_last_offset,
+            self.padding_idx,
+        )
+
+
+class Embedding(_Table):
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
             input,
@@ -196,143 +326,3 @@ class Embedding(_Weighted):
             self.norm_type,
             self.scale_grad_by_freq,
         )
-
-
-class _Norm(_Weighted):
-    def reset_parameters(self) -> None:
-        _core._reset_scale_and_shift(self.weight, self.bias)
-
-
-class LayerNorm(_Norm):
-    def __init__(
-        self,
-        normalized_shape: _Sizes,
-        eps: float = 1e-5,
-        elementwise_affine: bool = True,
-        bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        super().__init__(
-            normalized_shape=_each(normalized_shape, 1),
-            eps=eps,
-            elementwise_affine=elementwise_affine,
-        )
-        shape = self.normalized_shape if elementwise_affine else None
-        self._add(shape, shape if bias else None, device, dtype)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
-
-
-class RMSNorm(_Norm):
-    def __init__(
-        self,
-        normalized_shape: _Sizes,
-        eps: float | None = None,
-        elementwise_affine: bool = True,
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        super().__init__(
-            normalized_shape=_each(normalized_shape, 1),
-            eps=eps,
-            elementwise_affine=elementwise_affine,
-        )
-        self._add(self.normalized_shape if elementwise_affine else None, None, device, dtype)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.rms_norm(input, self.normalized_shape, self.weight, self.eps)
-
-
-class GroupNorm(_Norm):
-    def __init__(
-        self,
-        num_groups: int,
-        num_channels: int,
-        eps: float = 1e-5,
-        affine: bool = True,
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        super().__init__(num_groups=num_groups, num_channels=num_channels, eps=eps, affine=affine)
-        shape = num_channels if affine else None
-        self._add(shape, shape, device, dtype)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
-
-
-class _BatchNorm(_Norm):
-    _image_dims: ClassVar[int]
-    _version = 2
-
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-5,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        super().__init__(
-            num_features=num_features,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-        )
-        statistics = {
-            "running_mean": _core.zeros(num_features, device=device, dtype=dtype),
-            "running_var": _core.ones(num_features, device=device, dtype=dtype),
-            "num_batches_tracked": _core.tensor(0, device=device),
-        }
-        for name, start in statistics.items():
-            self.register_buffer(name, start if track_running_stats else None)
-        shape = num_features if affine else None
-        self._add(shape, shape, device, dtype)
-
-    def reset_running_stats(self) -> None:
-        if self.track_running_stats:
-            _core._reset_running_stats(*self._statistics())
-
-    def _statistics(self) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
-        return self.running_mean, self.running_var, self.num_batches_tracked
-
-    def reset_parameters(self) -> None:
-        self.reset_running_stats()
-        super().reset_parameters()
-
-    def _load_from_state_dict(
-        self,
-        state_dict: dict[str, Any],
-        prefix: str,
-        local_metadata: dict[str, Any],
-        *args: Any,
-        **kwargs: Any,
-    ) -> None:
-        # A state of version 1 does not count batches, and one that names no version may not.
-        if local_metadata.get("version", 1) < 2 and self.num_batches_tracked is not None:
-            state_dict.setdefault(prefix + "num_batches_tracked", self.num_batches_tracked)
-        super()._load_from_state_dict(state_dict, prefix, local_metadata, *args, **kwargs)
-
-    def _check_input_dim(self, input: Tensor) -> None:
-        _core._check_image_dims(input, self._image_dims)
-
-    def forward(self, input: Tensor) -> Tensor:
-        self._check_input_dim(input)
-        # If tracking is switched off later, PyTorch leaves the statistics alone. libtorch does not.
-        is_frozen = self.training and not self.track_running_stats
-        statistics = (None, None, None) if is_frozen else self._statistics()
-        options = (self.training, True, self.momentum, self.eps)
-        return _core._normalize_batch(input, self.weight, self.bias, *statistics, *options)
-
-
-class BatchNorm1d(_BatchNorm):
-    _image_dims = 1
-
-
-class BatchNorm2d(_BatchNorm):
-    _image_dims = 2

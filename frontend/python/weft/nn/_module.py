@@ -343,6 +343,12 @@ class Module:
 
         return self._apply(convert)
 
+    def share_memory(self) -> Self:
+        for tensor in self.state_dict(keep_vars=True).values():
+            if isinstance(tensor, Tensor):
+                tensor.share_memory_()  # type: ignore[attr-defined]
+        return self
+
     def cpu(self) -> Self:
         return self._apply(lambda tensor: tensor.cpu())
 

@@ -10,13 +10,11 @@ from weft.nn._module import Configured, Module
 
 # fmt: off
 __all__ = [
-    "AdaptiveAvgPool2d", "AvgPool2d", "Dropout", "Dropout2d", "ELU", "Flatten", "GELU", "Hardtanh",
-    "Identity", "LeakyReLU", "LogSigmoid", "LogSoftmax", "MaxPool1d", "MaxPool2d", "ReLU", "SiLU",
-    "Sigmoid", "Softmax", "Softplus", "Tanh",
+    "Dropout", "Dropout2d", "ELU", "Flatten", "GELU", "Hardtanh", "Identity", "LeakyReLU",
+    "LogSigmoid", "LogSoftmax", "ReLU", "SiLU", "Sigmoid", "Softmax", "Softmax2d", "Softmin",
+    "Softplus", "Tanh", "Unflatten",
 ]
 # fmt: on
-
-_Sizes = int | Sequence[int]
 
 
 class Identity(Module):
@@ -119,88 +117,33 @@ class Softplus(_Call):
         super().__init__(beta=beta, threshold=threshold)
 
 
-class Softmax(_Call):
+class _AlongClasses(_Call):
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__(dim=dim)
+
+
+class Softmax(_AlongClasses):
     _function = F.softmax
 
-    def __init__(self, dim: int) -> None:
-        super().__init__(dim=dim)
+
+class Softmin(_AlongClasses):
+    _function = F.softmin
 
 
-class LogSoftmax(_Call):
+class LogSoftmax(_AlongClasses):
     _function = F.log_softmax
 
-    def __init__(self, dim: int) -> None:
-        super().__init__(dim=dim)
+
+class Softmax2d(Module):
+    def forward(self, input: Tensor) -> Tensor:
+        if input.dim() not in (3, 4):
+            raise ValueError(f"Softmax2d: shape {input.shape} is not an image or a batch of them")
+        return input.softmax(-3)
 
 
-class MaxPool2d(_Call):
-    _function = F.max_pool2d
+class Unflatten(Configured):
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        super().__init__(dim=dim, unflattened_size=unflattened_size)
 
-    def __init__(
-        self,
-        kernel_size: _Sizes,
-        stride: _Sizes | None = None,
-        padding: _Sizes = 0,
-        dilation: _Sizes = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__(
-            kernel_size=kernel_size,
-            stride=kernel_size if stride is None else stride,
-            padding=padding,
-            dilation=dilation,
-            return_indices=return_indices,
-            ceil_mode=ceil_mode,
-        )
-
-
-class MaxPool1d(_Call):
-    _function = F.max_pool1d
-
-    def __init__(
-        self,
-        kernel_size: _Sizes,
-        stride: _Sizes | None = None,
-        padding: _Sizes = 0,
-        dilation: _Sizes = 1,
-        return_indices: bool = False,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__(
-            kernel_size=kernel_size,
-            stride=kernel_size if stride is None else stride,
-            padding=padding,
-            dilation=dilation,
-            return_indices=return_indices,
-            ceil_mode=ceil_mode,
-        )
-
-
-class AvgPool2d(_Call):
-    _function = F.avg_pool2d
-
-    def __init__(
-        self,
-        kernel_size: _Sizes,
-        stride: _Sizes | None = None,
-        padding: _Sizes = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> None:
-        super().__init__(
-            kernel_size=kernel_size,
-            stride=kernel_size if stride is None else stride,
-            padding=padding,
-            ceil_mode=ceil_mode,
-            count_include_pad=count_include_pad,
-            divisor_override=divisor_override,
-        )
-
-
-class AdaptiveAvgPool2d(_Call):
-    _function = F.adaptive_avg_pool2d
-
-    def __init__(self, output_size: int | Sequence[int | None]) -> None:
-        super().__init__(output_size=output_size)
+    def forward(self, input: Tensor) -> Tensor:
+        return input.unflatten(self.dim, self.unflattened_size)

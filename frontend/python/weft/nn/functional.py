@@ -1,14 +1,12 @@
-"""The ops of neural networks, with the arguments of `torch.nn.functional`.
+"""The ops of neural networks, with the arguments of `torch.nn.functional`."""
 
-`size_average` and `reduce`, which PyTorch has deprecated, only keep the later arguments in place.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from weft import _core, _types
 from weft._core import Tensor
 from weft._core import avg_pool1d as avg_pool1d
+from weft._core import bilinear as bilinear
 from weft._core import conv1d as conv1d
 from weft._core import conv2d as conv2d
 from weft._core import conv3d as conv3d
@@ -16,14 +14,27 @@ from weft._core import conv_transpose1d as conv_transpose1d
 from weft._core import conv_transpose2d as conv_transpose2d
 from weft._core import conv_transpose3d as conv_transpose3d
 from weft._core import gelu as gelu
+from weft._core import pdist as pdist
+from weft._core import prelu as prelu
+from weft._core import relu_ as relu_
 from weft._core import rms_norm as rms_norm
 from weft._core import sigmoid as sigmoid
 from weft._core import tanh as tanh
+from weft.nn._attention_function import multi_head_attention_forward as multi_head_attention_forward
+from weft.nn._calls import finish, reduction_name, reduction_number
+from weft.nn._image_functions import *  # noqa: F403
+from weft.nn.generated import functions as _simple
+from weft.nn.generated.functions import *  # noqa: F403
 
 _Sizes = int | Sequence[int]
+_Dtype = _types.dtype | None
 
 avg_pool2d = _core._avg_pool2d
-adaptive_avg_pool1d = _core._adaptive_avg_pool1d
+affine_grid = _core._affine_grid
+avg_pool3d = _core._avg_pool3d
+grid_sample = _core._grid_sample
+gumbel_softmax = _core._gumbel_softmax
+native_channel_shuffle: Callable[..., Tensor] = _core.channel_shuffle
 linear = _core._linear
 logsigmoid = _core._log_sigmoid
 one_hot = _core._one_hot
@@ -32,48 +43,72 @@ scaled_dot_product_attention = _core._scaled_dot_product_attention
 softplus = _core._softplus
 
 
-def _finish(input: Tensor, result: Tensor, inplace: bool) -> Tensor:
-    return input.copy_(result) if inplace and result is not input else result
-
-
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     return input.relu_() if inplace else _core.relu(input)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
-    return _finish(input, _core._leaky_relu(input, negative_slope), inplace)
+    return finish(input, _core._leaky_relu(input, negative_slope), inplace)
 
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    return _finish(input, _core._elu(input, alpha), inplace)
+    return finish(input, _core._elu(input, alpha), inplace)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
-    return _finish(input, _core._silu(input), inplace)
+    return finish(input, _core._silu(input), inplace)
 
 
 def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
-    return _finish(input, _core._hardtanh(input, min_val, max_val), inplace)
+    return finish(input, _core._hardtanh(input, min_val, max_val), inplace)
 
 
-def softmax(input: Tensor, dim: int, *, dtype: _types.dtype | None = None) -> Tensor:
-    return _core.softmax(input, dim, dtype)
+def _in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda input, *args, **kwargs: finish(input, function(input, *args, **kwargs), True)
 
 
-def log_softmax(input: Tensor, dim: int, *, dtype: _types.dtype | None = None) -> Tensor:
-    return _core.log_softmax(input, dim, dtype)
+celu_: Callable[..., Tensor] = _in_place(_simple.celu)
+elu_ = _in_place(elu)
+hardtanh_ = _in_place(hardtanh)
+leaky_relu_ = _in_place(leaky_relu)
+rrelu_: Callable[..., Tensor] = _in_place(_simple.rrelu)
+selu_: Callable[..., Tensor] = _in_place(_simple.selu)
+threshold_: Callable[..., Tensor] = _in_place(_simple.threshold)
+
+
+def _class_dim(input: Tensor, dim: int | None) -> int:
+    """With none given, it is the first unless the shape looks like that of a batch."""
+    return int(input.dim() not in (0, 1, 3)) if dim is None else dim
+
+
+def softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: _Dtype = None
+) -> Tensor:
+    return _core.softmax(input, _class_dim(input, dim), dtype)
+
+
+def softmin(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: _Dtype = None
+) -> Tensor:
+    return _core._softmin(input, _class_dim(input, dim), dtype)
+
+
+def log_softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: _Dtype = None
+) -> Tensor:
+    return _core.log_softmax(input, _class_dim(input, dim), dtype)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    return _finish(input, _core.dropout(input, p, training), inplace)
+    return finish(input, _core.dropout(input, p, training), inplace)
 
 
 def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    return _finish(input, _core.feature_dropout(input, p, training), inplace)
+    return finish(input, _core.feature_dropout(input, p, training), inplace)
 
 
 def embedding(
@@ -88,6 +123,42 @@ def embedding(
     if sparse:
         raise ValueError("embedding: weft has no sparse gradients. Pass sparse=False.")
     return _core._look_up(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
+
+
+def embedding_bag(
+    input: Tensor,
+    weight: Tensor,
+    offsets: Tensor | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    mode: str = "mean",
+    sparse: bool = False,
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> Tensor:
+    if sparse:
+        raise ValueError("embedding_bag: weft has no sparse gradients. Pass sparse=False.")
+    table = (weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
+    return _core._look_up_bags(
+        input, *table, offsets, include_last_offset, per_sample_weights, mode
+    )
+
+
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    return _core.instance_norm(
+        input, weight, bias, running_mean, running_var, use_input_stats, momentum, eps, False
+    )
 
 
 def layer_norm(
@@ -131,55 +202,15 @@ def normalize(input: Tensor, p: float = 2.0, dim: _Sizes = 1, eps: float = 1e-12
     return _core._normalize(input, p, dim, eps)
 
 
-def max_pool1d(
-    input: Tensor,
-    kernel_size: _Sizes,
-    stride: _Sizes | None = None,
-    padding: _Sizes = 0,
-    dilation: _Sizes = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
-) -> Any:
-    pool = _core._max_pool1d_with_indices if return_indices else _core.max_pool1d
-    return pool(input, kernel_size, () if stride is None else stride, padding, dilation, ceil_mode)
-
-
-def max_pool2d(
-    input: Tensor,
-    kernel_size: _Sizes,
-    stride: _Sizes | None = None,
-    padding: _Sizes = 0,
-    dilation: _Sizes = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
-) -> Any:
-    pool = _core._max_pool2d_with_indices if return_indices else _core.max_pool2d
-    return pool(input, kernel_size, () if stride is None else stride, padding, dilation, ceil_mode)
-
-
-def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
-    if not isinstance(output_size, Sequence):
-        return _core._adaptive_avg_pool2d(input, output_size)
-    if len(output_size) != 2:
-        raise RuntimeError(f"adaptive_avg_pool2d: the output size {output_size} must be 2 numbers")
-    sizes = [input.size(k - 2) if size is None else size for k, size in enumerate(output_size)]
-    return _core._adaptive_avg_pool2d(input, sizes)
-
-
-def _reduction(name: str, size_average: None, reduce: None) -> int:
-    if size_average is not None or reduce is not None:
-        raise ValueError("weft takes no size_average or reduce. Pass reduction instead.")
-    names = ("none", "mean", "sum")
-    if name not in names:
-        raise ValueError(f"the reduction is {name!r}, but must be one of {names}")
-    return names.index(name)
+def _reduction(name: str, size_average: bool | None, reduce: bool | None) -> int:
+    return reduction_number(reduction_name(name, size_average, reduce))
 
 
 def mse_loss(
     input: Tensor,
     target: Tensor,
-    size_average: None = None,
-    reduce: None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
     return _core._mse_loss(input, target, _reduction(reduction, size_average, reduce))
@@ -188,8 +219,8 @@ def mse_loss(
 def l1_loss(
     input: Tensor,
     target: Tensor,
-    size_average: None = None,
-    reduce: None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
     return _core._l1_loss(input, target, _reduction(reduction, size_average, reduce))
@@ -198,8 +229,8 @@ def l1_loss(
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
-    size_average: None = None,
-    reduce: None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
     reduction: str = "mean",
     beta: float = 1.0,
 ) -> Tensor:
@@ -210,8 +241,8 @@ def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    size_average: None = None,
-    reduce: None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
     how = _reduction(reduction, size_average, reduce)
@@ -222,8 +253,8 @@ def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    size_average: None = None,
-    reduce: None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
@@ -235,9 +266,9 @@ def nll_loss(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    size_average: None = None,
+    size_average: bool | None = None,
     ignore_index: int = -100,
-    reduce: None = None,
+    reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
     how = _reduction(reduction, size_average, reduce)
@@ -248,11 +279,52 @@ def cross_entropy(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    size_average: None = None,
+    size_average: bool | None = None,
     ignore_index: int = -100,
-    reduce: None = None,
+    reduce: bool | None = None,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
     how = _reduction(reduction, size_average, reduce)
     return _core._cross_entropy_loss(input, target, weight, how, ignore_index, label_smoothing)
+
+
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: int = 0,
+    reduction: str = "mean",
+    zero_infinity: bool = False,
+) -> Tensor:
+    lengths = map(_core.as_tensor, (input_lengths, target_lengths))
+    return _core._ctc_loss(
+        log_probs,
+        targets,
+        next(lengths),
+        next(lengths),
+        blank,
+        reduction_number(reduction),
+        zero_infinity,
+    )
+
+
+def triplet_margin_with_distance_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    *,
+    distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
+    margin: float = 1.0,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    if margin <= 0:
+        raise ValueError(f"the margin must be above 0, but is {margin}")
+    distance = distance_function or _simple.pairwise_distance
+    far = distance(anchor, negative)
+    if swap:
+        far = far.minimum(distance(positive, negative))
+    near = distance(anchor, positive)
+    return _simple.margin_ranking_loss(far, near, _core.ones_like(far), margin, reduction=reduction)

@@ -22,6 +22,8 @@ def _is_fan_out(mode: str) -> bool:
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    if nonlinearity == "selu":
+        return 0.75
     return _core._gain(_number_of(nonlinearity), 0.01 if param is None else param)
 
 
@@ -70,3 +72,32 @@ def kaiming_normal_(
 
 def orthogonal_(tensor: Tensor, gain: float = 1.0) -> Tensor:
     return _core._orthogonal_(tensor, gain)
+
+
+def trunc_normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0
+) -> Tensor:
+    return _core._trunc_normal_(tensor, mean, std, a, b)
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    return _core._eye_(tensor)
+
+
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    return _core._dirac_(tensor, groups)
+
+
+def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01) -> Tensor:
+    return _core._sparse_(tensor, sparsity, std)
+
+
+def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
+    return tensor.numel() // tensor.size(0), tensor.numel() // tensor.size(1)
+
+
+# The older spellings.
+constant, uniform, normal, orthogonal = constant_, uniform_, normal_, orthogonal_
+eye, dirac, sparse = eye_, dirac_, sparse_
+xavier_uniform, xavier_normal = xavier_uniform_, xavier_normal_
+kaiming_uniform, kaiming_normal = kaiming_uniform_, kaiming_normal_

@@ -133,6 +133,72 @@ class Eigenvalues {
   Subroutine syevd_ = Subroutine::of<T>("syevd", "heevd");
 };
 
+// Of a real matrix, LAPACK gives a pair of conjugate vectors as their real and imaginary parts.
+template <typename T>
+class GeneralEigenvalues {
+ public:
+  GeneralEigenvalues(const Problem& problem, Arena& arena)
+      : a_(problem.rows(), problem.rows(), arena),
+        vectors_(a_.rows, a_.rows, arena),
+        work_length_(to_int(kWorkPerRow * a_.lead())),
+        work_(arena.take<T>(work_length_)),
+        values_(arena.take<T>(a_.rows)),
+        reals_(arena.take<Real<T>>(2 * int64_t{a_.rows})) {}
+
+  void operator()(const Entry& entry) const {
+    a_.load(entry.at<T>(0));
+    int& info = *entry.at<int32_t>(3) = 1;
+    const int one = 1;
+    if (!is_finite(a_)) return;
+    if constexpr (kIsComplex<T>) {
+      geev_('N', 'V', a_.rows, a_.data, a_.lead(), values_, work_, one, vectors_.data, a_.lead(),
+            work_, work_length_, reals_, &info);
+      std::copy_n(values_, a_.rows, entry.at<T>(1));
+      vectors_.store(entry.at<T>(2));
+    } else {
+      geev_('N', 'V', a_.rows, a_.data, a_.lead(), values_, reals_, work_, one, vectors_.data,
+            a_.lead(), work_, work_length_, &info);
+      if (info == 0) join_parts(entry.at<std::complex<T>>(1), entry.at<std::complex<T>>(2));
+    }
+  }
+
+ private:
+  // It lets LAPACK take 32 columns at once.
+  static constexpr int64_t kWorkPerRow = 130;
+
+  void join_parts(std::complex<Real<T>>* values, std::complex<Real<T>>* vectors) const {
+    for (int64_t k = 0; k < a_.rows; ++k) {
+      values[k] = {values_[k], reals_[k]};
+      for (int64_t row = 0; row < a_.rows; ++row) {
+        auto& element = vectors[row * a_.rows + k] = vectors_(row, k);
+        if (reals_[k] > 0) element.imag(vectors_(row, k + 1));
+        if (reals_[k] < 0) element = {vectors_(row, k - 1), -vectors_(row, k)};
+      }
+    }
+  }
+
+  Matrix<T> a_, vectors_;
+  int work_length_;
+  T *work_, *values_;
+  Real<T>* reals_;
+  Subroutine geev_ = Subroutine::of<T>("geev");
+};
+
+template <typename T>
+struct PivotedFactors {
+  PivotedFactors(const Problem& problem, Arena& arena)
+      : a(problem.rows(), problem.columns(), arena) {}
+
+  void operator()(const Entry& entry) const {
+    a.load(entry.at<T>(0));
+    getrf(a.rows, a.columns, a.data, a.lead(), entry.at<int32_t>(2), entry.at<int32_t>(3));
+    a.store(entry.at<T>(1));
+  }
+
+  Matrix<T> a;
+  Subroutine getrf = Subroutine::of<T>("getrf");
+};
+
 }  // namespace
 }  // namespace lapack
 
@@ -150,6 +216,14 @@ std::unique_ptr<Routine> make_svd(const RoutineSetup& setup) {
 
 std::unique_ptr<Routine> make_eigh(const RoutineSetup& setup) {
   return std::make_unique<lapack::BatchRoutine<lapack::Eigenvalues>>(setup);
+}
+
+std::unique_ptr<Routine> make_eig(const RoutineSetup& setup) {
+  return std::make_unique<lapack::BatchRoutine<lapack::GeneralEigenvalues>>(setup);
+}
+
+std::unique_ptr<Routine> make_lu(const RoutineSetup& setup) {
+  return std::make_unique<lapack::BatchRoutine<lapack::PivotedFactors>>(setup);
 }
 
 }  // namespace weft::cpu

@@ -1,9 +1,11 @@
-"""The clipping of gradients, as in `torch.nn.utils`."""
+"""Clipping gradients and reshaping parameters, as in `torch.nn.utils`."""
 
 from collections.abc import Iterable
 
 from weft import _core
 from weft._core import Tensor
+from weft.nn.utils import rnn as rnn
+from weft.nn.utils._weight_hooks import *  # noqa: F403
 
 
 def _listed(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
@@ -24,3 +26,16 @@ def clip_grad_norm_(
 
 def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
     _core._clip_grad_value_(_listed(parameters), clip_value)
+
+
+clip_grad_norm = clip_grad_norm_
+
+
+def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+    return _core.cat([parameter.flatten() for parameter in parameters])
+
+
+def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
+    listed = list(parameters)
+    for parameter, part in zip(listed, vec.split([each.numel() for each in listed]), strict=True):
+        parameter.data = part.view_as(parameter)

@@ -1,0 +1,3 @@
+"""Helpers, as in `torch.utils`."""
+
+from weft.utils import data as data
