@@ -215,7 +215,7 @@ Variable zeta(const Variable& s, const Variable& q) {
 Variable scaled_bessel_i(int order, const Variable& x) {
   return with_slope(scaled_bessel_value(order, x.detached()), x,
                     [order](const Variable& at, const Variable& own) {
-                      const Variable slope = scaled_bessel_i(1 - order, at) - sign(at) * own;
+                      Variable slope = scaled_bessel_i(1 - order, at) - sign(at) * own;
                       if (order == 0) return slope;
                       return unless(at == 0, 0.5, slope - own / unless(at == 0, 1, at));
                     });

@@ -142,7 +142,7 @@ Tensor StatisticsOps::cov(const Tensor& self, int64_t correction, OptionalTensor
 
 Tensor StatisticsOps::corrcoef(const Tensor& self) {
   const Tensor c = cov(self);
-  if (c.dim() == 0) return c / c;
+  if (c.dim() == 0) return c.div(c);  // 1, or NaN if nothing varies.
   const Tensor spread = real(c.diagonal()).sqrt();
   const Tensor ratio = c / spread.unsqueeze(1) / spread;
   return ratio.is_complex() ? view_as_complex(view_as_real(ratio).clamp(-1, 1))

@@ -11,7 +11,7 @@ class AnyModule {
  public:
   AnyModule() = default;
   template <std::derived_from<Module> Impl>
-  explicit AnyModule(std::shared_ptr<Impl> module)
+  explicit AnyModule(const std::shared_ptr<Impl>& module)
       : module_(module),
         forward_([module](const Arguments& given) { return call(*module, given); }) {}
   template <typename Impl>
@@ -77,7 +77,7 @@ class AnyModule {
   // It takes the arguments one by one. The parameters that are left must have defaults.
   template <typename... Left, typename... Taken>
   static std::any gather(auto& module, const Arguments& given, List<Left...> /*left*/,
-                         Taken... taken) {
+                         Taken&&... taken) {
     if constexpr (requires { module.forward(taken...); }) {
       if (given.size() == sizeof...(Taken)) return module.forward(taken...);
     }
