@@ -26,7 +26,7 @@ add_library(weft_examples STATIC language/gpt2.cpp language/tokenizer.cpp vision
 target_link_libraries(weft_examples PUBLIC weft_command_line weft::weft nlohmann_json::nlohmann_json
   PRIVATE ${PCRE2_LIBRARY} ${STB_LIBRARY})
 
-foreach(program train_cnn gpt2 classify)
+foreach(program train_cnn gpt2 classify char_lstm autoencoder)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE weft_examples)
 endforeach()

@@ -58,7 +58,7 @@ WholeProfile* const whole_profile = []() -> WholeProfile* {
 void set_source_lines(bool enabled) { note_source_lines(enabled); }
 
 void set_name(const Tensor& tensor, const std::string& name) {
-  std::atomic<const Origin*>& origin = impl_of(tensor).storage->value()->origin;
+  std::atomic<const Origin*>& origin = any_impl_of(tensor).storage->value()->origin;
   const Origin* known = origin;
   Origin named = known != nullptr ? *known : Origin();
   named.name = name;

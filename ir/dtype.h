@@ -12,9 +12,10 @@ namespace weft {
 
 struct DtypeDef {
   ScalarType dtype;
-  std::string_view name;      ///< In messages: `float32`.
-  std::string_view ir_name;   ///< In IR text: `f32`. Empty if the IR sees only `stored`.
-  ScalarType stored = dtype;  ///< What memory holds: a complex number's parts, or a quantised code.
+  std::string_view name;     ///< In messages: `float32`.
+  std::string_view ir_name;  ///< In IR text: `f32`. Empty if the IR sees only `stored`.
+  /// What memory holds: a complex number's parts, a quantised code, or an unsigned number's bits.
+  ScalarType stored = dtype;
 };
 
 /// Each real dtype absorbs those before it, but for the pairs of equal width.
@@ -25,10 +26,14 @@ inline constexpr std::array kDtypes{
     DtypeDef{kInt16, "int16", "i16"},
     DtypeDef{kInt32, "int32", "i32"},
     DtypeDef{kInt64, "int64", "i64"},
+    DtypeDef{kUInt16, "uint16", "", kInt16},
+    DtypeDef{kUInt32, "uint32", "", kInt32},
+    DtypeDef{kUInt64, "uint64", "", kInt64},
     DtypeDef{kFloat16, "float16", "f16"},
     DtypeDef{kBFloat16, "bfloat16", "bf16"},
     DtypeDef{kFloat32, "float32", "f32"},
     DtypeDef{kFloat64, "float64", "f64"},
+    DtypeDef{kComplexHalf, "complex32", "", kFloat16},
     DtypeDef{kComplexFloat, "complex64", "", kFloat32},
     DtypeDef{kComplexDouble, "complex128", "", kFloat64},
     DtypeDef{kQInt8, "qint8", "", kInt8},

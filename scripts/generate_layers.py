@@ -145,6 +145,7 @@ Tensor {head}{" = {}" * has_defaults});
 struct {layer.module}Impl : Configured<{own}> {{
   using Configured::Configured;
   Tensor forward({inputs}) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 }};
 WEFT_MODULE({layer.module});
 """

@@ -60,6 +60,18 @@ def struct_of(family: str) -> str:
     return f"{family.partition('/')[2].capitalize()}Ops"
 
 
+def sparse_form(family: str, op: Op, arguments: str, this: str) -> str | None:
+    """What to call instead if a tensor is sparse."""
+    if "sparse" in op.tags:
+        return f"SparseForms::{op.definition}({arguments})"
+    if not op.tags & {"values", "keepszero"}:
+        return None
+    own = ", ".join("values" if p.name == "self" else p.name for p in op.parameters)
+    call = f"{struct_of(family)}::{op.definition}({own})"
+    source = f"coalesced({this})" if "keepszero" in op.tags else this
+    return f"map_values({source}, [&](const Tensor& values) {{ return {call}; }})"
+
+
 def entry_points(family: str, op: Op) -> Iterator[str]:
     result = op.returns.cpp
 
@@ -67,8 +79,12 @@ def entry_points(family: str, op: Op) -> Iterator[str]:
         names = {p.name: p.name for p in given} | {"self": this}
         arguments = ", ".join(names.get(p.name, "std::nullopt") for p in op.parameters)
         call = f"{struct_of(family)}::{op.definition}({arguments})"
-        compute = f"[&]() -> decltype(auto) {{ return {call}; }}"
         tensors = [names[p.name] for p in op.parameters if p.type in HOLD_TENSORS]
+        compute = f"return {call};"
+        if form := sparse_form(family, op, arguments, this):
+            test = " || ".join(f"weft::is_sparse({tensor})" for tensor in tensors)
+            compute = f"if ({test}) [[unlikely]] return {form}; {compute}"
+        compute = f"[&]() -> decltype(auto) {{ {compute} }}"
         start = f'"{op.name}", {{{", ".join(tensors[:1] if "anydevice" in op.tags else tensors)}}}'
         if not is_derived_in_place(op):
             return f"{{ return run_op<{result}>({start}, {compute}); }}"
@@ -149,6 +165,7 @@ struct {struct_of(family)} {{{listing(ops, definition_declarations)}}};
 """,
         f"{private}/entry_points.cpp": f"""#include "{private}/definitions.h"
 #include "frontend/ops/run_op.h"
+#include "frontend/ops/sparse/forms.h"
 
 namespace weft {{
 {listing(ops, partial(entry_points, family))}

@@ -8,7 +8,7 @@ ROOT = Path(__file__).resolve().parent.parent
 # The folders of frontend/ that have a table, in the order that their rows are tried.
 FAMILIES = (
     *(f"ops/{name}" for name in ("creation", "shape", "indexing", "elementwise", "reductions")),
-    *(f"ops/{name}" for name in ("linalg", "nn")),
+    *(f"ops/{name}" for name in ("linalg", "nn", "sparse")),
     *(f"composite/{name}" for name in ("maths", "arrays", "statistics", "algebra", "fourier")),
     "composite/network",
 )

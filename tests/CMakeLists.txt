@@ -68,7 +68,7 @@ add_library(weft_fuzz_targets OBJECT fuzz/load_fuzzer.cpp fuzz/text_fuzzer.cpp)
 target_link_libraries(weft_fuzz_targets PRIVATE weft_internal_headers)
 
 # python/test_port.py builds these against libtorch too.
-foreach(name port corners layers)
+foreach(name port corners layers modules)
   add_executable(weft_${name} package/${name}.cpp)
   target_link_libraries(weft_${name} PRIVATE weft::torch)
   target_compile_options(weft_${name} PRIVATE -O0)

@@ -94,7 +94,7 @@ void rebase_history(const Tensor& tensor, HistoryRef written) {
 }
 
 void make_leaf(const Tensor& tensor, bool requires_grad) {
-  TensorImpl& impl = impl_of(tensor);
+  TensorImpl& impl = any_impl_of(tensor);
   impl.base = nullptr;
   impl.viewed_without_grad = false;
   ++impl.revision;

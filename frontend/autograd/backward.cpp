@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "frontend/autograd/tape.h"
+#include "frontend/ops/sparse/forms.h"
 #include "frontend/tensor/tensor_impl.h"
 #include "frontend/tensor/tensor_undo.h"
 #include "runtime/inspect/profile.h"
@@ -19,7 +20,10 @@ namespace {
 // The tensor that collects a history's gradient, unless it has since died or taken another history.
 std::shared_ptr<TensorImpl> receiver_of(const HistoryRef& history) {
   std::shared_ptr<TensorImpl> receiver = history->receiver.lock();
-  return receiver && receiver->history == history ? receiver : nullptr;
+  return receiver && (history->rows.defined() ? static_cast<bool>(receiver->history)
+                                              : receiver->history == history)
+             ? receiver
+             : nullptr;
 }
 
 Variable seed_for(const char* op, const Tensor& output, const Tensor& gradient) {
@@ -31,7 +35,7 @@ Variable seed_for(const char* op, const Tensor& output, const Tensor& gradient) 
                op, output.sizes());
     WEFT_CHECK(!output.is_complex(),
                "{}: the output is complex. Take a real loss, or pass a gradient.", op);
-    return constant(output.scalar_type(), output.sizes(), 1);
+    return constant(output.scalar_type(), any_impl_of(output).layout.sizes, 1);
   }
   WEFT_CHECK(gradient.sizes() == output.sizes(), "{}: the gradient has shape {} but the output {}",
              op, gradient.sizes(), output.sizes());
@@ -41,7 +45,11 @@ Variable seed_for(const char* op, const Tensor& output, const Tensor& gradient) 
   WEFT_CHECK(gradient.device() == output.device() || gradient.dim() == 0,
              "{}: the gradient is on {} but the output on {}", op, gradient.device().str(),
              output.device().str());
-  return read_on(gradient, output.device()).cast(output.scalar_type()).parts();
+  return read_on(
+             is_sparse(output) ? listed_values(gradient.to_dense().sparse_mask(output)) : gradient,
+             output.device())
+      .cast(output.scalar_type())
+      .parts();
 }
 
 Variable finish_gradient(History& history, Variable gradient) {
@@ -70,13 +78,25 @@ class BackwardPass {
       if (receiver && history->is_leaf()) leaves.push_back(receiver->storage->value());
     }
     for (size_t k = 0; k < outputs.size(); ++k) {
-      tape_.seed(history_of(impl_of(outputs[k])),
+      tape_.seed(history_of(any_impl_of(outputs[k])),
                  seed_for(op, outputs[k], gradients.empty() ? Tensor() : gradients[k]));
     }
     begin_backward_pass(leaves, values_of(outputs));
   }
 
   const std::vector<HistoryRef>& histories() const { return tape_.histories(); }
+
+  // The leaves that stand for rows of one of the tensors.
+  std::vector<HistoryRef> rows_of(TensorList tensors) const {
+    std::vector<HistoryRef> found;
+    for (const HistoryRef& history : histories()) {
+      if (!history->rows.defined()) continue;
+      const Tensor table = detail::TensorAccess::wrap(receiver_of(history));
+      if (std::ranges::any_of(tensors, [&](const Tensor& x) { return x.is_same(table); }))
+        found.push_back(history);
+    }
+    return found;
+  }
 
   std::vector<Variable> run(const std::vector<HistoryRef>& wanted, bool retain_graph) {
     for (const HistoryRef& history : wanted) tape_.want(history);
@@ -104,20 +124,33 @@ std::mutex accumulation_lock;
 [[maybe_unused]] const int is_freed_in_a_child =
     pthread_atfork(nullptr, nullptr, [] { std::construct_at(&accumulation_lock); });
 
-void accumulate(const std::shared_ptr<TensorImpl>& receiver, Variable gradient) {
+// A history's gradient, as that of the tensor which it belongs to.
+Tensor as_gradient_of(const TensorImpl& owner, const History& history, Variable gradient) {
+  gradient.is_complex = isComplexType(owner.dtype);
+  if (owner.pattern) return gradient_with_pattern(make_tensor(std::move(gradient)), *owner.pattern);
+  if (!history.rows.defined()) {
+    const Layout& layout = owner.layout;
+    return make_tensor(std::move(gradient),
+                       layout.is_dense() ? copy_layout(layout) : Layout::contiguous(layout.sizes));
+  }
+  Tensor rows = make_sparse(make_tensor(std::move(gradient)),
+                            {kSparse, owner.layout.sizes, history.rows.unsqueeze(0)});
+  for (const auto& hook : std::vector(owner.history->hooks)) rows = hook ? hook(rows) : rows;
+  return rows;
+}
+
+Tensor sum_of(const Tensor& a, const Tensor& b) { return is_sparse(a) ? b.add(a) : a.add(b); }
+
+void accumulate(const std::shared_ptr<TensorImpl>& receiver, Tensor gradient) {
   std::unique_lock lock(accumulation_lock, std::try_to_lock);
   if (!lock) as_in_an_evaluation([&] { lock.lock(); });
-  gradient.is_complex = isComplexType(receiver->dtype);
   const Tensor& grad = receiver->grad;
   if (!grad.defined()) {
-    const Layout& layout = receiver->layout;
-    assign_gradient(receiver, make_tensor(std::move(gradient),
-                                          layout.is_dense() ? copy_layout(layout)
-                                                            : Layout::contiguous(layout.sizes)));
-  } else if (GradMode::is_enabled()) {
-    assign_gradient(receiver, grad.add(make_tensor(std::move(gradient))));
+    assign_gradient(receiver, std::move(gradient));
+  } else if (GradMode::is_enabled() || is_sparse(grad)) {
+    assign_gradient(receiver, sum_of(grad, gradient));
   } else {
-    make_due(*impl_of(grad.add_(make_tensor(std::move(gradient)))).storage);
+    make_due(*impl_of(grad.add_(gradient)).storage);
   }
 }
 
@@ -144,12 +177,14 @@ void autograd::backward(const variable_list& outputs, const variable_list& grad_
     for (const HistoryRef& history : pass.histories()) {
       if (inputs.empty() && receiver_of(history)) wanted.push_back(history);
     }
+    std::ranges::copy(pass.rows_of(inputs), std::back_inserter(wanted));
     gradients = pass.run(wanted, retain_graph.value_or(create_graph));
   }
   run_as_one_op([&] {
     for (size_t k = 0; k < wanted.size(); ++k) {
       const std::shared_ptr<TensorImpl> receiver = receiver_of(wanted[k]);
-      if (receiver && gradients[k].value) accumulate(receiver, std::move(gradients[k]));
+      if (receiver && gradients[k].value)
+        accumulate(receiver, as_gradient_of(*receiver, *wanted[k], std::move(gradients[k])));
     }
   });
 }
@@ -163,14 +198,27 @@ std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,
   std::vector<HistoryRef> wanted;
   wanted.reserve(inputs.size());
   for (const Tensor& input : inputs) wanted.push_back(required_history("grad", "an input", input));
+  BackwardPass pass("grad", outputs, grad_outputs);
+  std::ranges::copy(pass.rows_of(inputs), std::back_inserter(wanted));
+  const std::vector<weft::Variable> gradients =
+      pass.run(wanted, retain_graph.value_or(create_graph));
   std::vector<Tensor> results;
-  for (weft::Variable& gradient : BackwardPass("grad", outputs, grad_outputs)
-                                      .run(wanted, retain_graph.value_or(create_graph))) {
-    WEFT_CHECK(gradient.value || allow_unused,
+  for (const Tensor& input : inputs) {
+    const TensorImpl& owner = any_impl_of(input);
+    Tensor total;
+    const auto take = [&](size_t k) {
+      if (!gradients[k].value) return;
+      const Tensor part = as_gradient_of(owner, *wanted[k], gradients[k]);
+      total = total.defined() ? sum_of(total, part) : part;
+    };
+    take(results.size());
+    for (size_t k = inputs.size(); k < wanted.size(); ++k) {
+      if (receiver_of(wanted[k]).get() == &owner) take(k);
+    }
+    WEFT_CHECK(total.defined() || allow_unused,
                "grad: no output depends on input {}. Pass allow_unused = true if that is intended.",
                results.size());
-    gradient.is_complex = inputs[results.size()].is_complex();
-    results.push_back(gradient.value ? make_tensor(std::move(gradient)) : Tensor());
+    results.push_back(total);
   }
   return results;
 }

@@ -38,6 +38,8 @@ struct History final : RefCounted<History> {
   absl::InlinedVector<NodeRef, 1> saved_results;
   /// The tensor whose `grad()` gets this gradient: a leaf, or one that retains it.
   std::weak_ptr<detail::TensorImpl> receiver;
+  /// If defined, this is a leaf that stands for these rows of `receiver`, whose gradient is sparse.
+  Tensor rows;
   std::vector<std::function<Tensor(const Tensor&)>> hooks;
   /// The public op that this is the result of, if any. Static.
   const char* name = nullptr;

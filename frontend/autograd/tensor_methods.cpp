@@ -24,10 +24,10 @@ std::string node_name(const History& history) {
 
 }  // namespace
 
-bool Tensor::requires_grad() const { return static_cast<bool>(history_of(impl_of(*this))); }
+bool Tensor::requires_grad() const { return static_cast<bool>(history_of(any_impl_of(*this))); }
 
 bool Tensor::is_leaf() const {
-  const HistoryRef& history = history_of(impl_of(*this));
+  const HistoryRef& history = history_of(any_impl_of(*this));
   return !history || history->is_leaf();
 }
 
@@ -48,9 +48,9 @@ Tensor& Tensor::requires_grad_(bool requires_grad) const {
   return chain(*this);
 }
 
-const Tensor& Tensor::grad() const { return impl_of(*this).grad; }
+const Tensor& Tensor::grad() const { return any_impl_of(*this).grad; }
 
-Tensor& Tensor::mutable_grad() const { return impl_of(*this).grad; }
+Tensor& Tensor::mutable_grad() const { return any_impl_of(*this).grad; }
 
 Tensor ShapeOps::detach(const Tensor& self) {
   return make_alias(self, layout_of(self), self.scalar_type());
@@ -64,12 +64,12 @@ Tensor& ShapeOps::detach_(const Tensor& self) {
 
 // A history is of one shape and dtype, so a leaf that changes either gets a new one.
 void Tensor::set_data(const Tensor& other) const {
-  const bool keeps_history =
-      !requires_grad() || (sizes() == other.sizes() && scalar_type() == other.scalar_type());
+  const TensorImpl& source = any_impl_of(other);
+  const bool keeps_history = !requires_grad() || (impl_->layout.sizes == source.layout.sizes &&
+                                                  scalar_type() == other.scalar_type());
   WEFT_CHECK(keeps_history || (is_leaf() && is_inexact(other.scalar_type())),
              "set_data: a tensor that requires grad cannot become {} of shape {}",
              other.scalar_type(), other.sizes());
-  const TensorImpl& source = impl_of(other);
   Clock::tick();
   journal_form(impl_,
                impl_->storage == source.storage ? Replaces::kLayoutOrHistory : Replaces::kStorage);
@@ -78,6 +78,7 @@ void Tensor::set_data(const Tensor& other) const {
   impl_->layout = source.layout;
   impl_->dtype = source.dtype;
   impl_->quantizer = source.quantizer;
+  impl_->pattern = source.pattern;
   impl_->base = nullptr;
   if (keeps_history) return;
   auto hooks = impl_->history->hooks;
@@ -93,6 +94,7 @@ void Tensor::retain_grad() const {
 
 // A history's hooks see stored elements, and always return a gradient.
 unsigned Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
+  WEFT_CHECK(layout() == kStrided, "register_hook: the tensor is sparse. Hook its values().");
   auto& hooks = required_history("register_hook", "the tensor", *this)->hooks;
   hooks.emplace_back([hook = std::move(hook), is_complex = is_complex()](const Tensor& stored) {
     const Tensor given = is_complex ? make_tensor(read(stored).as_complex()) : stored;

@@ -14,8 +14,10 @@ int64_t byte_count(ScalarType dtype, IntArrayRef sizes) {
 Tensor tensor_in(BufferRef memory, ScalarType dtype, IntArrayRef sizes) {
   Dims stored = to_dims(sizes);
   if (isComplexType(dtype)) stored.push_back(2);
-  return make_tensor(
-      {evaluated_node(real_type(dtype), stored, std::move(memory)), {}, isComplexType(dtype)});
+  return make_tensor({evaluated_node(stored_type(dtype), stored, std::move(memory)),
+                      {},
+                      isComplexType(dtype),
+                      isBarebonesUnsignedType(dtype)});
 }
 
 Tensor filled_tensor(ScalarType dtype, IntArrayRef sizes, bool is_big_endian,

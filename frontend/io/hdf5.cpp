@@ -57,7 +57,7 @@ Object type_for(ScalarType dtype, const Members& parts = {"r", "i"}) {
     checked(api().set_bias(half, dtype == kFloat16 ? kHalfBias : kFloatBias));
     return half;
   }
-  const char* integer = dtype == kUInt8 ? "STD_U" : "STD_I";
+  const char* integer = dtype == kUInt8 || isBarebonesUnsignedType(dtype) ? "STD_U" : "STD_I";
   return Object(api().copy_type(
       builtin(fmt::format("H5T_{}{}LE", isFloatingType(dtype) ? "IEEE_F" : integer, 8 * width))));
 }
@@ -85,7 +85,9 @@ ScalarType dtype_of(Id type) {
     if (api().class_of(part) == kReal) return complex_type(dtype_of(part));
   }
   const bool is_signed = type_class == kInteger && api().sign_of(type) > 0;
-  if (type_class == kInteger && !is_signed && width == 1) return kUInt8;
+  for (const ScalarType dtype : {kUInt8, kUInt16, kUInt32, kUInt64}) {
+    if (type_class == kInteger && !is_signed && elementSize(dtype) == width) return dtype;
+  }
   if (type_class == kReal && width == 2)
     return api().bias_of(type) == kFloatBias ? kBFloat16 : kFloat16;
   for (const ScalarType dtype : {kInt8, kInt16, kInt32, kInt64, kFloat32, kFloat64}) {

@@ -60,6 +60,10 @@ void check_fits(const TensorFile& contents, FileFormat format, bool compress) {
   const bool is_only_arrays = is_archive || format == FileFormat::Npy;
   for (const auto& [name, tensor] : contents.tensors) {
     WEFT_CHECK(tensor.defined(), "{} is undefined", io::in_quotes(name));
+    WEFT_CHECK(format == FileFormat::PyTorch || tensor.layout() == kStrided,
+               "{} is sparse, which only the PyTorch format can hold. Ask for that format, or save "
+               "its to_dense().",
+               io::in_quotes(name));
     WEFT_CHECK(!is_only_arrays || !tensor.is_quantized(),
                "{} is quantised. Save its int_repr() or dequantize().", io::in_quotes(name));
   }

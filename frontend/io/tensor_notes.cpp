@@ -14,7 +14,7 @@ using nlohmann::json;
 using Item = TensorMap::Item;
 
 constexpr int kVersion = 1;
-constexpr std::array kDtypesOfNotes{kComplexDouble, kQInt8, kQUInt8, kQInt32};
+constexpr std::array kDtypesOfNotes{kComplexHalf, kComplexDouble, kQInt8, kQUInt8, kQInt32};
 
 Layout stored_layout(const Tensor& tensor) { return impl_of(tensor).stored_layout(); }
 
@@ -73,7 +73,7 @@ Tensor with_noted_dtype(const Tensor& entry, const json& note) {
                                         [](ScalarType each) { return to_string(each); });
   WEFT_CHECK(dtype != kDtypesOfNotes.end(), "its note has a dtype that weft lacks");
   const bool is_complex = isComplexType(*dtype);
-  WEFT_CHECK(entry.scalar_type() == (is_complex ? kFloat64 : dtype_def(*dtype).stored) &&
+  WEFT_CHECK(entry.scalar_type() == stored_type(*dtype) &&
                  (!is_complex || (entry.dim() > 0 && entry.size(-1) == 2)),
              "its note says {}, which its elements cannot be", *dtype);
   Tensor tensor = make_alias(

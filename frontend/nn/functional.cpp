@@ -58,7 +58,7 @@ Tensor dropout2d(const Tensor& input, const Dropout2dFuncOptions& options) {
 
 Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingFuncOptions& options) {
   return look_up(input, weight, options.padding_idx(), options.max_norm(), options.norm_type(),
-                 options.scale_grad_by_freq());
+                 options.scale_grad_by_freq(), options.sparse());
 }
 
 Tensor layer_norm(const Tensor& input, const LayerNormFuncOptions& options) {

@@ -127,4 +127,17 @@ void utils::clip_grad_value_(TensorList parameters, double clip_value) {
   }
 }
 
+Tensor utils::parameters_to_vector(TensorList parameters) {
+  std::vector<Tensor> parts;
+  for (const Tensor& parameter : parameters) parts.push_back(parameter.flatten());
+  return cat(parts);
+}
+
+void utils::vector_to_parameters(const Tensor& vector, TensorList parameters) {
+  std::vector<int64_t> counts;
+  for (const Tensor& parameter : parameters) counts.push_back(parameter.numel());
+  const std::vector<Tensor> parts = vector.split(counts);
+  for (size_t k = 0; k < parts.size(); ++k) parameters[k].set_data(parts[k].view_as(parameters[k]));
+}
+
 }  // namespace weft::nn

@@ -70,16 +70,28 @@ template class ConvImpl<1>;
 template class ConvImpl<2>;
 template class ConvImpl<3>;
 
-ConvTranspose2dImpl::ConvTranspose2dImpl(const ConvTranspose2dOptions& options) : options(options) {
+template <size_t kDims>
+ConvTransposeImpl<kDims>::ConvTransposeImpl(const ConvTransposeOptions<kDims>& options)
+    : options(options) {
   add_filters(*this, true);
 }
 
-void ConvTranspose2dImpl::reset_parameters() const { reset_weights(weight, bias); }
-
-Tensor ConvTranspose2dImpl::forward(const Tensor& input) const {
-  return conv_transpose2d(input, weight, bias, options.stride(), options.padding(),
-                          options.output_padding(), options.groups(), options.dilation());
+template <size_t kDims>
+void ConvTransposeImpl<kDims>::reset_parameters() const {
+  reset_weights(weight, bias);
 }
+
+template <size_t kDims>
+Tensor ConvTransposeImpl<kDims>::forward(const Tensor& input) const {
+  constexpr auto kOp =
+      std::array{weft::conv_transpose1d, weft::conv_transpose2d, weft::conv_transpose3d}[kDims - 1];
+  return kOp(input, weight, bias, options.stride(), options.padding(), options.output_padding(),
+             options.groups(), options.dilation());
+}
+
+template class ConvTransposeImpl<1>;
+template class ConvTransposeImpl<2>;
+template class ConvTransposeImpl<3>;
 
 EmbeddingImpl::EmbeddingImpl(const EmbeddingOptions& options) : options(options) {
   weight = register_parameter("weight", empty({options.num_embeddings(), options.embedding_dim()}));
@@ -90,7 +102,15 @@ void EmbeddingImpl::reset_parameters() const { reset_embedding(weight, options.p
 
 Tensor EmbeddingImpl::forward(const Tensor& indices) const {
   return look_up(indices, weight, options.padding_idx(), options.max_norm(), options.norm_type(),
-                 options.scale_grad_by_freq());
+                 options.scale_grad_by_freq(), options.sparse());
+}
+
+Embedding Embedding::from_pretrained(const Tensor& embeddings,
+                                     const EmbeddingFromPretrainedOptions& options) {
+  Embedding layer(
+      EmbeddingOptions(embeddings.size(0), embeddings.size(1)).padding_idx(options.padding_idx()));
+  layer->weight.requires_grad_(!options.freeze()).set_data(embeddings);
+  return layer;
 }
 
 LayerNormImpl::LayerNormImpl(const LayerNormOptions& options) : options(options) {

@@ -2,7 +2,6 @@
 
 #include <cxxabi.h>
 
-#include <ostream>
 #include <set>
 
 #include "frontend/nn/rules.h"
@@ -16,7 +15,7 @@ std::vector<Tensor> distinct(const TensorMap& tensors) {
   std::set<const TensorImpl*> seen;
   std::vector<Tensor> kept;
   for (const auto& [name, tensor] : tensors) {
-    if (seen.insert(&impl_of(tensor)).second) kept.push_back(tensor);
+    if (seen.insert(&any_impl_of(tensor)).second) kept.push_back(tensor);
   }
   return kept;
 }
@@ -53,19 +52,6 @@ std::string some_of(const char* label, std::vector<std::string> names) {
   return count == 0 ? ""
                     : fmt::format(" {} {}: {}{}.", count, label, fmt::join(names, ", "),
                                   count > kMostShown ? ", ..." : "");
-}
-
-void print(std::ostream& out, const Module& module, const std::string& indent) {
-  module.pretty_print(out);
-  const auto children = module.named_children();
-  if (children.is_empty()) return;
-  out << "(\n";
-  for (const auto& [name, child] : children) {
-    out << indent << "  (" << name << "): ";
-    print(out, *child, indent + "  ");
-    out << '\n';
-  }
-  out << indent << ')';
 }
 
 }  // namespace
@@ -220,19 +206,16 @@ void Module::copy_state_from(const Module& original, const std::optional<Device>
   train(original.is_training());
 }
 
-void Module::pretty_print(std::ostream& out) const {
-  std::string text = name();
-  if (text.starts_with("weft::nn::") && text.ends_with("Impl")) text.resize(text.size() - 4);
-  out << text;
-  if (const TensorMap own = named_parameters(false); !own.is_empty())
-    out << '(' << comma_separated(own, [](const auto& item) {
-      return fmt::format("{}: {}", item.key(), item->sizes());
-    }) << ')';
+void Module::save(serialize::OutputArchive& archive) const {
+  for (const auto& [name, tensor] : state_dict()) archive.write(name, tensor);
 }
 
-std::ostream& operator<<(std::ostream& out, const Module& module) {
-  print(out, module, "");
-  return out;
+void Module::load(serialize::InputArchive& archive) {
+  TensorMap own;
+  for (const std::string& name : state_dict().keys()) {
+    if (const Tensor* found = archive.tensors().find(name)) own.insert(name, *found);
+  }
+  load_state_dict(own);
 }
 
 }  // namespace weft::nn

@@ -4,6 +4,7 @@
 
 #include "frontend/composite/composite.h"
 #include "frontend/ops/nn/sliding.h"
+#include "frontend/ops/sparse/forms.h"
 #include "frontend/tensor/tensor_impl.h"
 #include "frontend/tensor/tensor_undo.h"
 #include "weft/autograd.h"
@@ -14,18 +15,24 @@
 namespace weft::nn {
 
 Tensor look_up(const Tensor& input, const Tensor& weight, std::optional<int64_t> padding_idx,
-               std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq) {
+               std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq,
+               bool sparse) {
   const int64_t rows = weight.size(0);
   WEFT_CHECK(!padding_idx || (*padding_idx >= -rows && *padding_idx < rows),
              "embedding: padding_idx is {}, but there are {} rows", *padding_idx, rows);
   if (max_norm) weight.embedding_renorm_(input, *max_norm, norm_type);
-  return embedding(weight, input, padding_idx ? (*padding_idx + rows) % rows : -1,
-                   scale_grad_by_freq);
+  const int64_t padding = padding_idx ? (*padding_idx + rows) % rows : -1;
+  if (!sparse || !GradMode::is_enabled() || !weight.requires_grad() || !weight.is_leaf())
+    return embedding(weight, input, padding, scale_grad_by_freq);
+  WEFT_CHECK(!scale_grad_by_freq, "embedding: a sparse gradient cannot be scaled by frequency");
+  const Tensor found = rows_with_sparse_gradient(weight, input.flatten());
+  return where(input.reshape({-1, 1}) == padding, found.detach(), found)
+      .view(joined(input.sizes(), weight.size(1)));
 }
 
 Tensor look_up_bags(const Tensor& input, const Tensor& weight, std::optional<int64_t> padding_idx,
                     std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq,
-                    const MaybeTensor& offsets, bool include_last_offset,
+                    bool sparse, const MaybeTensor& offsets, bool include_last_offset,
                     const MaybeTensor& per_sample_weights, std::string_view mode) {
   WEFT_CHECK_AS(ValueError,
                 offsets.defined() ? input.dim() == 1 && offsets.dim() == 1 : input.dim() == 2,
@@ -35,7 +42,8 @@ Tensor look_up_bags(const Tensor& input, const Tensor& weight, std::optional<int
       offsets.defined() ? offsets.to(kInt64) : counting(input.size(0), input) * input.size(1);
   const int64_t count = starts.numel() - int{offsets.defined() && include_last_offset};
   Tensor bags = searchsorted(starts, counting(indices.numel(), input), false, true) - 1;
-  Tensor rows = look_up(indices, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq);
+  Tensor rows =
+      look_up(indices, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse);
   if (padding_idx)
     bags = where(indices == (*padding_idx + weight.size(0)) % weight.size(0), count, bags);
   if (per_sample_weights.defined()) {

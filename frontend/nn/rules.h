@@ -15,12 +15,13 @@ struct MaybeTensor : Tensor {
 
 /// `embedding`, with a padding index that may count from the end.
 Tensor look_up(const Tensor& input, const Tensor& weight, std::optional<int64_t> padding_idx,
-               std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq);
+               std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq,
+               bool sparse);
 
 /// `embedding_bag`. A matrix of indices has a bag in each row, and a vector is cut at `offsets`.
 Tensor look_up_bags(const Tensor& input, const Tensor& weight, std::optional<int64_t> padding_idx,
                     std::optional<double> max_norm, double norm_type, bool scale_grad_by_freq,
-                    const MaybeTensor& offsets, bool include_last_offset,
+                    bool sparse, const MaybeTensor& offsets, bool include_last_offset,
                     const MaybeTensor& per_sample_weights, std::string_view mode);
 
 /// Of `size` and `scales`, exactly one is given.

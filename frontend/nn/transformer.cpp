@@ -1,5 +1,6 @@
 #include "weft/nn/transformer.h"
 
+#include <cmath>
 #include <map>
 
 #include "frontend/nn/sequence_rules.h"
@@ -75,6 +76,27 @@ Tensor TransformerLayerBase::feed_forward(const Tensor& x) const {
     return dropout(y, options.dropout(), is_training());
   };
   return x + dropped(linear2(dropped(options.activation().function(linear1(x)))));
+}
+
+TransformerImpl::TransformerImpl(TransformerOptions given) : options(std::move(given)) {
+  const auto layer = TransformerLayerOptions(options.d_model(), options.nhead())
+                         .dim_feedforward(options.dim_feedforward())
+                         .dropout(options.dropout())
+                         .activation(options.activation());
+  const auto norm = [&] { return AnyModule(LayerNorm(LayerNormOptions({options.d_model()}))); };
+  encoder = register_module(
+      "encoder", TransformerEncoder(
+                     TransformerEncoderOptions(layer, options.num_encoder_layers()).norm(norm())));
+  decoder = register_module(
+      "decoder", TransformerDecoder(
+                     TransformerDecoderOptions(layer, options.num_decoder_layers()).norm(norm())));
+  for (const Tensor& parameter : parameters()) {
+    if (parameter.dim() > 1) init::xavier_uniform_(parameter);
+  }
+}
+
+Tensor TransformerImpl::generate_square_subsequent_mask(int64_t size) {
+  return full({size, size}, -INFINITY).triu(1);
 }
 
 }  // namespace weft::nn

@@ -1,5 +1,6 @@
 #include "frontend/ops/run_op.h"
 
+#include "frontend/ops/sparse/forms.h"
 #include "frontend/ops/write.h"
 #include "frontend/tensor/tensor_impl.h"
 #include "runtime/device/cuda/driver.h"
@@ -23,7 +24,7 @@ constinit thread_local const char* running = nullptr;
   for (const Given& given : placed) {
     for (const Tensor& tensor : std::span(given.first, given.count)) {
       if (!tensor.defined()) continue;
-      const Device own = impl_of(tensor).storage->device();
+      const Device own = any_impl_of(tensor).storage->device();
       if (chosen == nullptr || (own != device && goes_with_any(*chosen))) {
         chosen = &tensor;
         device = own;
@@ -31,7 +32,7 @@ constinit thread_local const char* running = nullptr;
         WEFT_CHECK(goes_with_any(tensor),
                    "the operands are on {} and {}, but must be on one device. Move one with to().",
                    device.str(), own.str());
-      } else if (layout_of(*chosen).sizes.empty()) {
+      } else if (chosen->dim() == 0) {
         chosen = &tensor;
       }
     }
@@ -57,15 +58,15 @@ template <typename Result>
   }
 }
 
-void for_each_tensor(const Tensor& result, const auto& visit) { visit(impl_of(result)); }
+void for_each_tensor(const Tensor& result, const auto& visit) { visit(any_impl_of(result)); }
 
 void for_each_tensor(const std::vector<Tensor>& results, const auto& visit) {
-  for (const Tensor& result : results) visit(impl_of(result));
+  for (const Tensor& result : results) visit(any_impl_of(result));
 }
 
 template <typename... Parts>
 void for_each_tensor(const std::tuple<Parts...>& results, const auto& visit) {
-  std::apply([&](const Parts&... parts) { (visit(impl_of(parts)), ...); }, results);
+  std::apply([&](const Parts&... parts) { (visit(any_impl_of(parts)), ...); }, results);
 }
 
 void for_each_tensor(bool /*result*/, const auto& /*visit*/) {}
@@ -121,6 +122,8 @@ template bool run_op(const char*, Givens, absl::FunctionRef<bool()>);
 Tensor& run_in_place(const char* name, Givens placed, const Tensor& self,
                      std::initializer_list<Operand> others, absl::FunctionRef<Tensor()> compute) {
   return run_op<Tensor&>(name, placed, [&]() -> Tensor& {
+    if (is_sparse(self)) [[unlikely]]
+      return replace_sparse(self, compute());
     for (const Operand& other : others) {
       if (other.tensor() != nullptr) check_no_partial_overlap(self, *other.tensor());
     }

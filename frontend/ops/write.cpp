@@ -29,7 +29,7 @@ Tensor& write(const Tensor& target, Variable elements) {
 }
 
 void check_no_partial_overlap(const Tensor& target, const Tensor& source) {
-  if (!target.is_alias_of(source)) return;
+  if (!target.is_alias_of(source) || source.layout() != kStrided) return;
   const Layout a = impl_of(target).stored_layout();
   const Layout b = impl_of(source).stored_layout();
   if (a.numel() == 0 || b.numel() == 0 || !a.is_dense() || !b.is_dense()) return;

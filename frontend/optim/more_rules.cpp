@@ -5,6 +5,7 @@
 #include <map>
 
 #include "frontend/composite/composite.h"
+#include "frontend/ops/sparse/forms.h"
 #include "runtime/trace/journal.h"
 
 namespace weft::nn {
@@ -52,7 +53,7 @@ struct Update {
 };
 
 void adagrad(const Update& u) {
-  const Tensor g = u.with_decay();
+  const Tensor g = u.with_decay().to_dense();
   const Tensor sum = u.state("sum", u["initial_accumulator_value"]).addcmul_(g, g);
   u.weights.addcdiv_(g, sum.sqrt() + u["eps"], -u["lr"] / (1 + (u.step - 1) * u["lr_decay"]));
 }
@@ -88,6 +89,23 @@ void adamax(const Update& u) {
   const Tensor largest = u.state("exp_inf");
   largest.copy_(maximum(largest * u["betas.1"], g.abs() + u["eps"]));
   u.weights.addcdiv_(mean, largest, -u["lr"] / u.unbiasing("betas.0"));
+}
+
+// Only the places that the gradient lists move, and so do only their averages.
+void sparse_adam(const Update& u) {
+  WEFT_CHECK(u.slope.is_sparse(), "SparseAdam: the gradient is dense. Use Adam.");
+  const Tensor g = u.slope.coalesce();
+  const auto average = [&](const char* name, const Tensor& x, double kept) {
+    const Tensor old = u.state(name).sparse_mask(g);
+    const Tensor change =
+        map_values(old, [&](const Tensor& values) { return (x - values) * (1 - kept); });
+    u.state(name).add_(change);
+    return old.values() + change.values();
+  };
+  const Tensor mean = average("exp_avg", g.values(), u["betas.0"]);
+  const Tensor square = average("exp_avg_sq", g.values().square(), u["betas.1"]);
+  u.weights.add_(make_sparse(mean / (square.sqrt() + u["eps"]), pattern_of(g)),
+                 -u["lr"] * std::sqrt(u.unbiasing("betas.1")) / u.unbiasing("betas.0"));
 }
 
 void nadam(const Update& u) {
@@ -182,9 +200,17 @@ void muon(const Update& u) {
 void update_by_name(std::string_view name, const Tensor& parameter, const Tensor& gradient,
                     int64_t step, OptimizerStore& store) {
   static const std::map<std::string_view, void (*)(const Update&)> rules{
-      {"Adadelta", adadelta}, {"Adafactor", adafactor}, {"Adagrad", adagrad}, {"Adamax", adamax},
-      {"ASGD", asgd},         {"Muon", muon},           {"NAdam", nadam},     {"RAdam", radam},
-      {"RMSprop", rmsprop},   {"Rprop", rprop}};
+      {"Adadelta", adadelta},
+      {"Adafactor", adafactor},
+      {"Adagrad", adagrad},
+      {"Adamax", adamax},
+      {"ASGD", asgd},
+      {"Muon", muon},
+      {"NAdam", nadam},
+      {"RAdam", radam},
+      {"RMSprop", rmsprop},
+      {"Rprop", rprop},
+      {"SparseAdam", sparse_adam}};
   WEFT_CHECK(rules.contains(name), "there is no optimiser {}", name);
   const NoGradGuard no_grad;
   rules.at(name)({parameter, parts(parameter), parts(gradient), static_cast<double>(step), store});

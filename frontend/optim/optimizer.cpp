@@ -57,12 +57,12 @@ std::vector<Tensor> Optimizer::all_parameters() const {
 
 void Optimizer::add_param_group(const OptimizerParamGroup& group) {
   std::set<const TensorImpl*> seen;
-  for (const Tensor& parameter : all_parameters()) seen.insert(&impl_of(parameter));
+  for (const Tensor& parameter : all_parameters()) seen.insert(&any_impl_of(parameter));
   for (const Tensor& parameter : group.params()) {
     WEFT_CHECK_AS(
         ValueError, parameter.is_leaf(),
         "an optimiser cannot update a tensor that was computed from others. Use detach().");
-    WEFT_CHECK_AS(ValueError, seen.insert(&impl_of(parameter)).second,
+    WEFT_CHECK_AS(ValueError, seen.insert(&any_impl_of(parameter)).second,
                   "a parameter of shape {} is given to the optimiser twice", parameter.sizes());
   }
   const OptimizerOptions& defaults = *defaults_;

@@ -1,4 +1,5 @@
 // The schedules of the learning rate that libtorch has.
+#include <cmath>
 
 #include "support/check.h"
 #include "weft/optim.h"
@@ -30,6 +31,23 @@ std::vector<double> StepLR::get_lrs() {
   std::vector<double> rates = get_current_lrs();
   for (double& rate : rates) rate *= step_count_ > 0 && step_count_ % step_size_ == 0 ? gamma_ : 1;
   return rates;
+}
+
+void ReduceLROnPlateauScheduler::step(float metric) {
+  const double margin = threshold_ * (is_relative_ ? best_.value_or(0) : 1);
+  const bool is_better = best_ ? sign_ * metric < sign_ * *best_ - margin : !std::isnan(metric);
+  if (is_better) best_ = metric;
+  bad_steps_ = is_better || resting_ > 0 ? 0 : bad_steps_ + 1;
+  resting_ = std::max(resting_ - 1, 0);
+  if (bad_steps_ <= patience_) return;
+  bad_steps_ = 0;
+  resting_ = cooldown_;
+  for (size_t k = 0; k < optimizer_.param_groups().size(); ++k) {
+    OptimizerOptions& options = optimizer_.param_groups()[k].options();
+    const double rate =
+        std::max<double>(options.get_lr() * factor_, k < min_lr_.size() ? min_lr_[k] : 0);
+    if (options.get_lr() - rate > eps_) options.set_lr(rate);
+  }
 }
 
 }  // namespace weft::optim

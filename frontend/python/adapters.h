@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "frontend/nn/sequence_rules.h"
+#include "frontend/ops/sparse/forms.h"
 #include "frontend/optim/rules.h"
 #include "frontend/python/arrays.h"
 #include "frontend/python/autograd.h"
@@ -20,7 +21,7 @@ namespace weft::python {
 // Attributes
 
 inline nb::object shape_of(const Tensor& self) { return make_size(self.sizes()); }
-inline nb::object strided_layout(const Tensor& /*self*/) { return helper("strided"); }
+inline nb::object layout_object(const Tensor& self) { return helper(layout_name(self.layout())); }
 inline int64_t byte_count(const Tensor& self) { return self.element_size() * self.numel(); }
 inline Tensor adjoint_of_matrix(const Tensor& self) { return self.t().conj(); }
 inline void set_real(const Tensor& self, const Operand& value) {
@@ -59,6 +60,7 @@ inline constexpr auto to_half = to_dtype<kFloat16>;
 inline constexpr auto to_bfloat16 = to_dtype<kBFloat16>;
 inline constexpr auto to_float = to_dtype<kFloat32>;
 inline constexpr auto to_double = to_dtype<kFloat64>;
+inline constexpr auto to_chalf = to_dtype<kComplexHalf>;
 inline constexpr auto to_cfloat = to_dtype<kComplexFloat>;
 inline constexpr auto to_cdouble = to_dtype<kComplexDouble>;
 
@@ -169,6 +171,10 @@ inline Tensor argsort_stably(const Tensor& self, int64_t dim, bool descending, b
 }
 inline nb::object nonzero_as(const Tensor& self, bool as_tuple) {
   return as_tuple ? to_python(self.nonzero_numpy()) : to_python(self.nonzero());
+}
+inline Tensor to_layout(const Tensor& self, nb::handle layout) {
+  const LayoutKind kind = layout.is_none() ? kSparse : layout_in(layout);
+  return kind == kStrided ? self.to_dense() : as_kind(self.to_sparse(), kind);
 }
 inline Tensor random_below(const Tensor& self, int64_t high,
                            const std::optional<Generator>& generator) {

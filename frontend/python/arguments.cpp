@@ -206,9 +206,9 @@ Dims Arguments::ints_or(size_t slot, IntArrayRef fallback) const {
 
 TensorOptions Arguments::options(size_t first) const {
   const std::optional<nb::handle> layout = optional<nb::handle>(first + 1);
-  WEFT_CHECK_AS(TypeError, !layout || layout->is(helper("strided")), "the only layout is strided");
   const TensorOptions options = TensorOptions()
                                     .dtype(optional<ScalarType>(first))
+                                    .layout(layout ? layout_in(*layout) : kStrided)
                                     .requires_grad(optional<bool>(first + 3).value_or(false))
                                     .pinned_memory(optional<bool>(first + 4).value_or(false));
   const std::optional<Device> device = optional<Device>(first + 2);

@@ -11,7 +11,7 @@ nb::dlpack::dtype dlpack_type(ScalarType dtype) {
   using Code = nb::dlpack::dtype_code;
   Code code = isFloatingType(dtype) ? Code::Float : Code::Int;
   if (dtype == kBool) code = Code::Bool;
-  if (dtype == kUInt8) code = Code::UInt;
+  if (dtype == kUInt8 || isBarebonesUnsignedType(dtype)) code = Code::UInt;
   if (dtype == kBFloat16) code = Code::Bfloat;
   if (isComplexType(dtype)) code = Code::Complex;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * elementSize(dtype)), 1};
@@ -21,7 +21,7 @@ nb::dlpack::dtype dlpack_type(ScalarType dtype) {
   throw TypeError(fmt::format(
       "cannot share the memory of this {} (dtype {}). It must be an array on the CPU or a CUDA "
       "GPU, "
-      "in their byte order, of bool, uint8, a signed integer, a float or a complex type.",
+      "in their byte order, of bool, an integer, a float or a complex type.",
       nb::inst_name(array).c_str(), nb::str(nb::getattr(array, "dtype", nb::none())).c_str()));
 }
 
@@ -178,8 +178,10 @@ Tensor import_array(nb::handle array, std::optional<bool> copy) {
 }
 
 nb::object to_numpy(const Tensor& tensor) {
-  WEFT_CHECK_AS(TypeError, tensor.scalar_type() != kBFloat16,
-                "numpy: NumPy has no bfloat16. Use float() first.");
+  WEFT_CHECK_AS(TypeError,
+                tensor.scalar_type() != kBFloat16 && tensor.scalar_type() != kComplexHalf,
+                "numpy: NumPy has no {}. Use {}() first.", tensor.scalar_type(),
+                tensor.is_complex() ? "cfloat" : "float");
   WEFT_CHECK_AS(TypeError, tensor.is_cpu(), "numpy: the tensor is on {}. Use cpu() first.",
                 tensor.device().str());
   WEFT_CHECK(!tensor.requires_grad() || !GradMode::is_enabled(),

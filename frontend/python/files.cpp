@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "frontend/io/formats.h"
+#include "frontend/ops/sparse/forms.h"
 #include "frontend/python/gil.h"
 #include "support/check.h"
 
@@ -32,7 +33,7 @@ FileFormat format_named(std::string_view name) {
 }
 
 Tensor placed_storage(const Tensor& tensor, const std::string& location, nb::handle place) {
-  const StorageImpl& storage = *impl_of(tensor).storage;
+  const StorageImpl& storage = *any_impl_of(tensor).storage;
   const Tensor elements = make_alias(tensor, Layout::contiguous(storage.numel()), storage.dtype());
   const nb::object result = place(to_python(elements), text_of(location));
   const Tensor* placed = tensor_in(result);
@@ -50,7 +51,7 @@ TensorMap placed_tensors(const io::Loaded& loaded, nb::handle place) {
   std::map<const TensorImpl*, Tensor> views;
   TensorMap placed;
   for (const auto& [name, tensor] : loaded.contents.tensors) {
-    const TensorImpl& impl = impl_of(tensor);
+    const TensorImpl& impl = any_impl_of(tensor);
     Tensor& storage = storages[&*impl.storage];
     if (!storage.defined()) {
       const auto location = loaded.locations.find(name);
@@ -59,8 +60,10 @@ TensorMap placed_tensors(const io::Loaded& loaded, nb::handle place) {
     }
     Tensor& view = views[&impl];
     if (!view.defined()) {
-      view = make_alias(storage, impl.layout, impl.dtype).requires_grad_(tensor.requires_grad());
+      view = make_alias(storage, impl.layout, impl.dtype);
       impl_of(view).quantizer = impl.quantizer;
+      if (impl.pattern) view = make_sparse(view, *impl.pattern);
+      view.requires_grad_(tensor.requires_grad());
     }
     placed.insert(name, view);
   }

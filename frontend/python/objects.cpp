@@ -7,7 +7,7 @@
 
 #include <nanobind/stl/string.h>
 
-#include "frontend/tensor/tensor_impl.h"
+#include "frontend/ops/sparse/forms.h"
 
 namespace weft::python {
 namespace {
@@ -67,9 +67,12 @@ std::optional<Scalar> number_in(nb::handle object) {
   if (PyFloat_CheckExact(raw)) return PyFloat_AsDouble(raw);
   if (PyBool_Check(raw)) return raw == Py_True;
   if (PyLong_Check(raw)) {
-    const int64_t value = PyLong_AsLongLong(raw);
-    if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-    return value;
+    int overflow = 0;
+    const int64_t value = PyLong_AsLongLongAndOverflow(raw, &overflow);
+    if (overflow == 0) return value;
+    const uint64_t huge = PyLong_AsUnsignedLongLong(raw);
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    return huge;
   }
   if (PyFloat_Check(raw)) return PyFloat_AsDouble(raw);
   if (PyComplex_Check(raw))
@@ -93,6 +96,13 @@ std::optional<ScalarType> dtype_in(nb::handle object) {
 std::optional<MemoryFormat> format_in(nb::handle object) {
   const auto found = position_of(object, types.formats);
   return found ? std::optional(static_cast<MemoryFormat>(*found)) : std::nullopt;
+}
+
+LayoutKind layout_in(nb::handle object) {
+  for (const LayoutKind kind : {kStrided, kSparse, kSparseCsr, kSparseCsc}) {
+    if (object.is(helper(layout_name(kind)))) return kind;
+  }
+  throw TypeError(fmt::format("{} is not a layout", nb::inst_name(object).c_str()));
 }
 
 std::optional<Device> device_in(nb::handle object) {
@@ -128,6 +138,7 @@ nb::object to_python(const Scalar& number) {
   if (number.isComplex())
     return owned(
         PyComplex_FromDoubles(number.toComplexDouble().real(), number.toComplexDouble().imag()));
+  if (number.isUnsigned()) return owned(PyLong_FromUnsignedLongLong(number.to<uint64_t>()));
   return owned(number.isFloatingPoint() ? PyFloat_FromDouble(number.toDouble())
                                         : PyLong_FromLongLong(number.toLong()));
 }

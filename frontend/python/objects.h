@@ -25,6 +25,8 @@ std::optional<Scalar> number_in(nb::handle object);
 std::optional<ScalarType> dtype_in(nb::handle object);
 std::optional<MemoryFormat> format_in(nb::handle object);
 std::optional<Device> device_in(nb::handle object);
+/// It throws instead.
+LayoutKind layout_in(nb::handle object);
 /// Whether it is an instance of the NumPy class of that name. This does not import NumPy.
 bool is_numpy(nb::handle object, const char* class_name);
 inline bool is_list(nb::handle object) {

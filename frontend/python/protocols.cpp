@@ -78,6 +78,7 @@ int64_t as_index(const Tensor& tensor) {
 
 // The original is kept beside its copy, so that no other storage can take its address.
 Tensor in_copied_storage(const Tensor& tensor, nb::handle copies) {
+  if (tensor.layout() != kStrided) return tensor.detach().clone();
   const TensorImpl& impl = impl_of(tensor);
   const nb::int_ key(reinterpret_cast<uintptr_t>(&*impl.storage));
   if (!nb::cast<nb::dict>(copies).contains(key)) {

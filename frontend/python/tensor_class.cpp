@@ -29,7 +29,8 @@ TensorObject& fields_of(PyObject* object) { return *reinterpret_cast<TensorObjec
 
 void unbind(PyObject* object) {
   const Tensor& tensor = fields_of(object).tensor;
-  if (tensor.defined() && impl_of(tensor).binding == object) impl_of(tensor).binding = nullptr;
+  if (tensor.defined() && any_impl_of(tensor).binding == object)
+    any_impl_of(tensor).binding = nullptr;
 }
 
 PyObject* create(PyTypeObject* type, PyObject* /*arguments*/, PyObject* /*keywords*/) {
@@ -47,7 +48,7 @@ int initialise(PyObject* object, PyObject* positional, PyObject* keywords) noexc
     const Tensor* given = arguments.size() == 1 ? tensor_in(arguments[0]) : nullptr;
     Tensor tensor =
         construct(arguments, given != nullptr ? given->scalar_type() : get_default_dtype());
-    impl_of(tensor).binding = object;
+    any_impl_of(tensor).binding = object;
     fields_of(object).tensor = std::move(tensor);
     return 0;
   } catch (...) {
@@ -120,7 +121,7 @@ const Tensor* tensor_in(nb::handle object) {
 nb::object to_python(Tensor tensor) {
   if (!tensor.defined()) return nb::none();
   // An object that is being destroyed must not be handed out again.
-  void*& binding = impl_of(tensor).binding;
+  void*& binding = any_impl_of(tensor).binding;
   auto* object = static_cast<PyObject*>(binding);
   if (object != nullptr && Py_REFCNT(object) > 0) return nb::borrow(object);
   if (spare_count > 0) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "frontend/ops/sparse/forms.h"
 #include "frontend/tensor/tensor_impl.h"
 #include "support/check.h"
 #include "weft/autograd.h"
@@ -60,8 +61,9 @@ class NumberFormat {
 
 class Printer {
  public:
-  Printer(const Tensor& tensor, const PrintOptions& options)
-      : impl_(impl_of(tensor)),
+  Printer(const Tensor& tensor, const PrintOptions& options, size_t indent)
+      : indent_(static_cast<int64_t>(indent)),
+        impl_(impl_of(tensor)),
         memory_(impl_.storage->memory("printing")),
         options_(options),
         real_(shown_parts(false), options),
@@ -70,7 +72,7 @@ class Printer {
   std::string nested(int64_t dim, int64_t place) const {
     const Layout& layout = impl_.layout;
     if (dim == layout.rank()) return element(place);
-    const int64_t indent = std::ssize(kOpening) + dim;
+    const int64_t indent = indent_ + dim;
     const bool is_last = dim == layout.rank() - 1;
     const auto width = static_cast<int64_t>(real_.width() + 2 +
                                             (isComplexType(impl_.dtype) ? imag_.width() + 1 : 0));
@@ -135,6 +137,7 @@ class Printer {
                        imag.starts_with('-') ? "" : "+", imag);
   }
 
+  int64_t indent_;
   const TensorImpl& impl_;
   const void* memory_;
   const PrintOptions& options_;
@@ -147,10 +150,11 @@ std::vector<std::string> suffixes(const Tensor& tensor) {
   const ScalarType dtype = tensor.scalar_type();
   const bool is_empty = tensor.numel() == 0;
   if (!tensor.is_cpu()) all.push_back(fmt::format("device='{}'", tensor.device().str()));
-  if (tensor.is_quantized() || (is_empty && tensor.dim() != 1)) {
+  if (tensor.is_quantized() || is_sparse(tensor) || (is_empty && tensor.dim() != 1)) {
     all.push_back(
         fmt::format("size=({}{})", fmt::join(tensor.sizes(), ", "), tensor.dim() == 1 ? "," : ""));
   }
+  if (is_sparse(tensor)) all.push_back(fmt::format("nnz={}", tensor._nnz()));
   const bool is_evident =
       dtype == kInt64 || dtype == kBool || dtype == natural_type(kComplexDouble);
   if (dtype != get_default_dtype() && (is_empty || !is_evident))
@@ -161,6 +165,7 @@ std::vector<std::string> suffixes(const Tensor& tensor) {
     all.insert(all.end(), {"quantization_scheme=weft.per_tensor_affine", "scale=" + scale,
                            fmt::format("zero_point={}", tensor.q_zero_point())});
   }
+  if (is_sparse(tensor)) all.push_back(fmt::format("layout=weft.{}", layout_name(tensor.layout())));
   if (const auto node = tensor.grad_fn()) {
     all.push_back(fmt::format("grad_fn=<{}>", node->name()));
   } else if (tensor.requires_grad()) {
@@ -169,17 +174,38 @@ std::vector<std::string> suffixes(const Tensor& tensor) {
   return all;
 }
 
+std::string elements_text(const Tensor& tensor, const PrintOptions& options, size_t indent) {
+  if (tensor.numel() == 0) return "[]";
+  const Tensor shown = on_host(tensor.is_quantized() ? tensor.dequantize() : tensor);
+  return Printer(shown, options, indent).nested(0, shown.storage_offset());
+}
+
+std::string parts_text(const Tensor& sparse, const PrintOptions& options) {
+  const auto part = [&](const char* name, const Tensor& x) {
+    const std::string start = fmt::format("{}={}", name, kOpening);
+    return start + elements_text(x, options, kOpening.size() + start.size()) + ")";
+  };
+  const SparsePattern& pattern = pattern_of(sparse);
+  const bool is_csr = pattern.kind == kSparseCsr;
+  const std::string gap = ",\n" + std::string(kOpening.size(), ' ');
+  const std::string values = gap + part("values", listed_values(sparse));
+  if (pattern.kind == kSparse) return part("indices", pattern.coordinates) + values + gap;
+  return part(is_csr ? "crow_indices" : "ccol_indices", pattern.starts) + gap +
+         part(is_csr ? "col_indices" : "row_indices", pattern.others) + values;
+}
+
 }  // namespace
 
 std::string tensor_text(const Tensor& tensor, const PrintOptions& options) {
   if (!tensor.defined()) return "tensor(undefined)";
-  const Tensor shown = on_host(tensor.is_quantized() ? tensor.dequantize() : tensor);
   std::string text(kOpening);
-  text += tensor.numel() == 0 ? "[]" : Printer(shown, options).nested(0, shown.storage_offset());
+  text += is_sparse(tensor) ? parts_text(tensor, options)
+                            : elements_text(tensor, options, kOpening.size());
   int64_t line_length = std::ssize(text) - static_cast<int64_t>(text.rfind('\n')) + 1;
   for (const std::string& suffix : suffixes(tensor)) {
     const bool wraps = line_length + std::ssize(suffix) + 2 > options.line_width;
-    text += (wraps ? ",\n" + std::string(kOpening.size(), ' ') : ", ") + suffix;
+    if (!text.ends_with(' ')) text += wraps ? ",\n" + std::string(kOpening.size(), ' ') : ", ";
+    text += suffix;
     line_length = (wraps ? std::ssize(kOpening) : line_length + 2) + std::ssize(suffix);
   }
   return text + ')';

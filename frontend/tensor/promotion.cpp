@@ -28,6 +28,9 @@ ScalarType promote_types(ScalarType a, ScalarType b) {
   if (a == b) return a;
   if (&dtype_def(a) > &dtype_def(b)) std::swap(a, b);
   WEFT_CHECK(!isQIntType(b), "cannot combine {} with {}. Use dequantize().", a, b);
+  WEFT_CHECK(!isBarebonesUnsignedType(b) && (!isBarebonesUnsignedType(a) || isFloatingType(b)),
+             "cannot combine {} with {}. Convert one with to().", a, b);
+  if (b == kComplexHalf && isFloatingType(a) && a != kFloat16) return complex_type(a);
   if (a == kUInt8 && b == kInt8) return kInt16;
   if (a == kFloat16 && b == kBFloat16) return kFloat32;
   return a == kFloat64 && b == kComplexFloat ? kComplexDouble : b;
@@ -64,6 +67,11 @@ ScalarType result_type(ArrayRef<Operand> operands) {
 
 Literal to_literal(const Scalar& number, ScalarType dtype) {
   if (dtype == kBool) return Literal::of(number.toBool());
+  if (isBarebonesUnsignedType(dtype)) {
+    const bool is_huge = !number.isIntegral(true) && number.toComplexDouble().real() >= 0x1p63;
+    return convert(is_huge ? Literal::of(number.to<uint64_t>()) : to_literal(number, kInt64),
+                   kInt64, dtype_def(dtype).stored);
+  }
   if (!number.isIntegral(true)) return make_literal(number.toComplexDouble().real(), dtype);
   // A `uint64_t` past int64 wraps in an integer dtype, and keeps its size in any other.
   const auto wrapped = static_cast<int64_t>(number.to<uint64_t>());
@@ -81,9 +89,11 @@ Scalar check_fits(const Scalar& number, ScalarType dtype) {
              std::isfinite(convert(make_literal(x, real), real, kFloat64).as<double>());
     }
     if (dtype == kInt64 && number.isIntegral(true)) return true;
-    // PyTorch lets a negative integer wrap into uint8.
-    if (dtype == kUInt8) return x <= UINT8_MAX && x >= (number.isIntegral(true) ? -UINT8_MAX : 0);
     const double limit = std::ldexp(1, static_cast<int>(8 * byte_width(dtype) - 1));
+    if (dtype == kUInt64 && number.isIntegral(true)) return true;
+    // PyTorch lets a negative integer wrap into an unsigned dtype.
+    if (dtype == kUInt8 || isBarebonesUnsignedType(dtype))
+      return x <= 2 * limit - 1 && x >= (number.isIntegral(true) ? 1 - 2 * limit : 0);
     return x >= -limit && x < limit;
   };
   WEFT_CHECK(dtype == kBool ||
@@ -97,6 +107,8 @@ Scalar load_scalar(const void* data, ScalarType dtype, int64_t position) {
     return std::complex(load_scalar(data, real_type(dtype), 2 * position).toDouble(),
                         load_scalar(data, real_type(dtype), 2 * position + 1).toDouble());
   }
+  if (dtype == kUInt64) return load_element(data, dtype, position).bits;
+  if (isBarebonesUnsignedType(dtype)) return load_element(data, dtype, position).as<int64_t>();
   const Literal element = convert(load_element(data, dtype, position), dtype, widened(dtype));
   return visit_dtype(widened(dtype), [&]<typename T>(T) { return Scalar(element.as<T>()); });
 }

@@ -13,6 +13,10 @@ inline ScalarType complex_type(ScalarType dtype) {
 inline ScalarType real_type(ScalarType dtype) {
   return isComplexType(dtype) ? dtype_def(dtype).stored : dtype;
 }
+/// The dtype of the value that holds a tensor's elements.
+inline ScalarType stored_type(ScalarType dtype) {
+  return dtype <= kFloat64 ? dtype : dtype_def(dtype).stored;
+}
 /// Integers and bools become the default dtype.
 inline ScalarType float_type(ScalarType dtype) {
   return is_inexact(dtype) ? dtype : get_default_dtype();

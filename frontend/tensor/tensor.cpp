@@ -31,26 +31,41 @@ const void* first_element(const Tensor& tensor, const char* why) {
 
 }  // namespace
 
-IntArrayRef Tensor::sizes() const { return layout_of(*this).sizes; }
+IntArrayRef Tensor::sizes() const {
+  const TensorImpl& impl = any_impl_of(*this);
+  return impl.pattern ? impl.pattern->sizes : impl.layout.sizes;
+}
 IntArrayRef Tensor::strides() const { return layout_of(*this).strides; }
 int64_t Tensor::size(int64_t dim) const { return sizes()[existing_dim(*this, dim)]; }
 int64_t Tensor::stride(int64_t dim) const { return strides()[existing_dim(*this, dim)]; }
 int64_t Tensor::storage_offset() const { return layout_of(*this).offset; }
-int64_t Tensor::numel() const { return layout_of(*this).numel(); }
-ScalarType Tensor::scalar_type() const { return impl_of(*this).dtype; }
+int64_t Tensor::numel() const { return product(sizes()); }
+ScalarType Tensor::scalar_type() const { return any_impl_of(*this).dtype; }
 bool Tensor::is_contiguous(MemoryFormat format) const {
   return has_format(layout_of(*this), format);
 }
 MemoryFormat Tensor::suggest_memory_format() const { return closest_format(layout_of(*this)); }
 Storage Tensor::storage() const { return Storage(detach()); }
 bool Tensor::is_alias_of(const Tensor& other) const {
-  return impl_of(*this).storage == impl_of(other).storage;
+  return any_impl_of(*this).storage == any_impl_of(other).storage;
 }
 double Tensor::q_scale() const { return quantizer_of(*this).scale; }
 int64_t Tensor::q_zero_point() const { return quantizer_of(*this).zero_point; }
-bool Tensor::is_evaluated() const { return impl_of(*this).storage->value()->is_evaluated(); }
+bool Tensor::is_evaluated() const { return any_impl_of(*this).storage->value()->is_evaluated(); }
 
-Device Tensor::device() const { return impl_of(*this).storage->device(); }
+LayoutKind Tensor::layout() const {
+  const auto& pattern = any_impl_of(*this).pattern;
+  return pattern ? pattern->kind : kStrided;
+}
+int64_t Tensor::sparse_dim() const {
+  return layout() == kStrided ? 0 : impl_->pattern->coordinates.size(0);
+}
+int64_t Tensor::_nnz() const {
+  WEFT_CHECK(layout() != kStrided, "_nnz: the tensor is not sparse. Use count_nonzero().");
+  return impl_->layout.sizes[0];
+}
+
+Device Tensor::device() const { return any_impl_of(*this).storage->device(); }
 
 Scalar Tensor::item() const {
   WEFT_CHECK(numel() == 1, "item: a tensor of shape {} is not a single number. Use to_vector().",
@@ -95,7 +110,7 @@ const void* Storage::data() const { return impl_of(owner_).storage->memory("a st
 
 void eval(TensorList tensors) {
   evaluate(values_of(tensors), "eval()");
-  for (const Tensor& tensor : tensors) impl_of(tensor).storage->memory("eval()");
+  for (const Tensor& tensor : tensors) any_impl_of(tensor).storage->memory("eval()");
 }
 
 }  // namespace weft

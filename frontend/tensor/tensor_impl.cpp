@@ -25,13 +25,17 @@ void detail::TensorAccess::refuse_undefined() {
       "of a tensor that has no gradient yet. Test it with defined().");
 }
 
+void detail::TensorAccess::refuse_sparse() {
+  WEFT_FAIL("not defined for a sparse tensor. Use to_dense(), or work on its values().");
+}
+
 const HistoryRef& history_of(TensorImpl& tensor) {
   if (tensor.base && tensor.revision != tensor.base->revision) refresh_view_history(tensor);
   return tensor.history;
 }
 
 const HistoryRef& required_history(const char* op, const char* role, const Tensor& tensor) {
-  const HistoryRef& history = history_of(impl_of(tensor));
+  const HistoryRef& history = history_of(any_impl_of(tensor));
   WEFT_CHECK(history,
              "{}: {} does not require grad. Call requires_grad_() on the tensors to differentiate "
              "by before computing with them, with gradients on.",
@@ -42,7 +46,7 @@ const HistoryRef& required_history(const char* op, const char* role, const Tenso
 std::vector<NodeRef> values_of(TensorList tensors) {
   std::vector<NodeRef> values;
   values.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) values.push_back(impl_of(tensor).storage->value());
+  for (const Tensor& tensor : tensors) values.push_back(any_impl_of(tensor).storage->value());
   return values;
 }
 
@@ -60,11 +64,13 @@ Variable read_on(const Tensor& tensor, Device device, bool non_blocking) {
   WEFT_CHECK(!isQIntType(impl.dtype), "not defined for {}. Use dequantize() or int_repr().",
              impl.dtype);
   const bool is_complex = isComplexType(impl.dtype);
+  const bool is_unsigned = isBarebonesUnsignedType(impl.dtype);
   const StorageImpl& storage = *impl.storage;
   if (device == storage.device())
     return {is_complex ? storage.read(impl.stored_layout()) : storage.read(impl.layout),
-            history_of(impl), is_complex};
-  Variable moved{storage.read_on(device, impl.stored_layout(), !non_blocking), {}, is_complex};
+            history_of(impl), is_complex, is_unsigned};
+  Variable moved{
+      storage.read_on(device, impl.stored_layout(), !non_blocking), {}, is_complex, is_unsigned};
   if (history_of(impl) && GradMode::is_enabled())
     moved.history = transfer_history(impl.history, storage.device());
   return moved;
@@ -98,22 +104,22 @@ Tensor make_tensor(Variable result) {
 }
 
 Tensor make_alias(const Tensor& source, Layout layout, ScalarType dtype) {
-  Tensor alias = tensor_over(impl_of(source).storage, std::move(layout), dtype);
-  impl_of(alias).quantizer = impl_of(source).quantizer;
+  Tensor alias = tensor_over(any_impl_of(source).storage, std::move(layout), dtype);
+  impl_of(alias).quantizer = any_impl_of(source).quantizer;
   return alias;
 }
 
 Tensor make_shared_tensor(BufferRef memory, Layout layout, ScalarType dtype) {
   const int64_t count = layout.end() * (isComplexType(dtype) ? 2 : 1);
   auto storage =
-      Ref<StorageImpl>::make(evaluated_node(real_type(dtype), {count}, std::move(memory)));
+      Ref<StorageImpl>::make(evaluated_node(stored_type(dtype), {count}, std::move(memory)));
   storage->share();
   return tensor_over(std::move(storage), std::move(layout), dtype);
 }
 
 Tensor make_view(const Tensor& source, Layout layout, ScalarType dtype,
                  absl::FunctionRef<Variable(const Variable&)> elements) {
-  TensorImpl& parent = impl_of(source);
+  TensorImpl& parent = any_impl_of(source);
   Tensor view = make_alias(source, std::move(layout), dtype);
   TensorImpl& impl = impl_of(view);
   impl.base = parent.base ? parent.base : detail::TensorAccess::pointer(source);

@@ -17,6 +17,19 @@ struct Quantizer {
   int64_t zero_point = 0;
 };
 
+/// Where a sparse tensor's values belong. The tensor's storage, layout and history are those of its
+/// values, so autograd needs to know little of it.
+struct SparsePattern {
+  LayoutKind kind;
+  Dims sizes;
+  /// int64, with a row for each sparse dim and a column for each value.
+  Tensor coordinates;
+  /// Whether the coordinates are distinct and in the order that `kind` keeps them.
+  bool is_coalesced = false;
+  /// For CSR, where each row's values start, and their columns; for CSC, the other way round.
+  Tensor starts, others;
+};
+
 namespace detail {
 
 struct TensorImpl {
@@ -32,6 +45,8 @@ struct TensorImpl {
   Layout layout;
   ScalarType dtype;
   Quantizer quantizer;
+  /// Null unless it is sparse.
+  std::shared_ptr<const SparsePattern> pattern;
 
   /// Of the stored elements in row-major order. A view's may be stale; use `history_of`.
   HistoryRef history;
@@ -59,13 +74,23 @@ struct TensorAccess {
     return tensor;
   }
   [[noreturn]] static void refuse_undefined();
+  [[noreturn]] static void refuse_sparse();
 };
 
 }  // namespace detail
 
 using detail::TensorImpl;
 
-inline TensorImpl& impl_of(const Tensor& tensor) { return *detail::TensorAccess::pointer(tensor); }
+inline TensorImpl& any_impl_of(const Tensor& tensor) {
+  return *detail::TensorAccess::pointer(tensor);
+}
+/// It refuses a sparse tensor, and so does every op that has no form for one.
+inline TensorImpl& impl_of(const Tensor& tensor) {
+  TensorImpl& impl = any_impl_of(tensor);
+  if (impl.pattern) [[unlikely]]
+    detail::TensorAccess::refuse_sparse();
+  return impl;
+}
 inline const Layout& layout_of(const Tensor& tensor) { return impl_of(tensor).layout; }
 /// In-place methods are const, as in libtorch, yet return the handle for chaining.
 inline Tensor& chain(const Tensor& self) { return const_cast<Tensor&>(self); }

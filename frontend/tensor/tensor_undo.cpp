@@ -20,7 +20,7 @@ void journal_form(const std::shared_ptr<TensorImpl>& tensor, Replaces replaces) 
   const auto undo = [weak = std::weak_ptr(tensor), own = &storage,
                      kept = loses_storage ? tensor->storage : Ref<StorageImpl>(),
                      layout = tensor->layout, dtype = tensor->dtype, quantizer = tensor->quantizer,
-                     history = tensor->history] {
+                     pattern = tensor->pattern, history = tensor->history] {
     const std::shared_ptr<TensorImpl> alive = weak.lock();
     if (!alive) return;
     if (alive->history && history && alive->history != history)
@@ -29,6 +29,7 @@ void journal_form(const std::shared_ptr<TensorImpl>& tensor, Replaces replaces) 
     alive->layout = layout;
     alive->dtype = dtype;
     alive->quantizer = quantizer;
+    alive->pattern = pattern;
     alive->history = history;
     // Its views derive their histories again, and so does it if it is one.
     alive->revision += alive->base ? -1 : 1;
@@ -41,7 +42,7 @@ void journal_form(const std::shared_ptr<TensorImpl>& tensor, Replaces replaces) 
 }
 
 void assign_gradient(const std::shared_ptr<TensorImpl>& tensor, Tensor gradient) {
-  StorageImpl& storage = *impl_of(gradient).storage;
+  StorageImpl& storage = *any_impl_of(gradient).storage;
   add_to_journal({.storage = JournalRef(storage),
                   .after = storage.value(),
                   .born = tensor->storage->born(),
@@ -53,7 +54,7 @@ void assign_gradient(const std::shared_ptr<TensorImpl>& tensor, Tensor gradient)
 // Keeping any gradient would keep its memory, or get it stored where it could fuse away. One that
 // a pending pass is adding to costs neither, and holds earlier batches that could not be had again.
 void drop_gradient(const std::shared_ptr<TensorImpl>& tensor) {
-  if (impl_of(tensor->grad).storage->is_being_updated())
+  if (any_impl_of(tensor->grad).storage->is_being_updated())
     add_to_journal({.born = tensor->storage->born(), .undo = gradient_restorer(tensor)});
   tensor->grad = {};
 }

@@ -5,6 +5,7 @@
 #include "frontend/ops/run_op.h"
 #include "frontend/tensor/complex_math.h"
 #include "frontend/tensor/promotion.h"
+#include "frontend/tensor/unsigned_math.h"
 #include "ir/graph/shape_rule.h"
 #include "passes/transforms/derivatives.h"
 #include "runtime/trace/evaluate.h"
@@ -50,11 +51,15 @@ Op for_bools(Op op) {
   }
 }
 
+Variable record_on_bits(Op op, Pointers operands, Attribute attribute);
+
 // Records an op on values as they are stored, with the type that its row in the op table gives.
 Variable record_inferred_on(Op op, Pointers operands, Attribute attribute = {}) {
   const Variable& first = *operands[op == Op::kWhere ? 1 : 0];
   const auto stored = [&](size_t k) -> const Operation& { return operands[k]->value->operation; };
   if (first.dtype() == kBool) op = for_bools(op);
+  if (first.is_unsigned) [[unlikely]]
+    return record_on_bits(op, operands, std::move(attribute));
   WEFT_CHECK(accepts(op_def(op).domain, first.value->operation.dtype), "not defined for {}",
              first.dtype());
   const Axes* axes = std::get_if<Axes>(&attribute);
@@ -74,6 +79,14 @@ absl::InlinedVector<const Variable*, 3> pointers_to(const Variables& operands) {
   absl::InlinedVector<const Variable*, 3> pointers;
   for (const Variable& operand : operands) pointers.push_back(&operand);
   return pointers;
+}
+
+Variable record_on_bits(Op op, Pointers operands, Attribute attribute) {
+  Variables given;
+  for (const Variable* operand : operands) given.push_back(*operand);
+  return unsigned_op(op, given, [&](const Variables& bits) {
+    return record_inferred_on(op, pointers_to(bits), attribute);
+  });
 }
 
 // The largest bad element, kept above the value that means "none".
@@ -109,6 +122,7 @@ Variable record_op(Operation&& operation, Pointers operands) {
   NodeRefs values;
   bool has_history = false;
   for (const Variable* operand : operands) {
+    WEFT_CHECK(!operand->is_unsigned, "not defined for {}", operand->dtype());
     values.push_back(operand->value);
     has_history |= static_cast<bool>(operand->history);
   }
@@ -130,6 +144,7 @@ Variables call_routine(Op op, const Variables& operands, RoutineOptions options)
   absl::InlinedVector<Type, 2> types;
   NodeRefs values;
   for (const Variable& operand : operands) {
+    WEFT_CHECK(!operand.is_unsigned, "not defined for {}", operand.dtype());
     const Operation& stored = operand.value->operation;
     types.push_back({stored.dtype, to_shape(stored.sizes)});
     values.push_back(operand.value);
@@ -168,6 +183,10 @@ Variable constant(ScalarType dtype, IntArrayRef sizes, double number) {
                ? constant(real.dtype(), layout_of_parts(real.layout()).sizes, 0).as_complex()
                : make_complex(real, real.constant(0));
   }
+  if (isBarebonesUnsignedType(dtype))
+    return Variable{
+        record({Op::kConstant, stored_type(dtype), to_dims(sizes), to_literal(number, dtype)})}
+        .as_unsigned();
   return {record({Op::kConstant, dtype, to_dims(sizes), make_literal(number, dtype)})};
 }
 
@@ -176,7 +195,10 @@ Variable run_time_scalar(ScalarType dtype, IntArrayRef sizes, const Scalar& numb
     const Variable real = run_time_scalar(real_type(dtype), sizes, number);
     return make_complex(real, real.scalar(number.toComplexDouble().imag()));
   }
-  return {record({Op::kScalar, dtype, to_dims(sizes), to_literal(number, dtype)})};
+  return {record({Op::kScalar, stored_type(dtype), to_dims(sizes), to_literal(number, dtype)}),
+          {},
+          false,
+          isBarebonesUnsignedType(dtype)};
 }
 
 Variable iota(IntArrayRef sizes) { return {record({Op::kIota, kInt64, to_dims(sizes)})}; }
@@ -204,7 +226,9 @@ Variable concatenate(const Variables& pieces, int64_t dim) {
 }
 
 ScalarType Variable::dtype() const {
-  return is_complex ? complex_type(value->operation.dtype) : value->operation.dtype;
+  const ScalarType stored = value->operation.dtype;
+  if (is_complex) return stored == kFloat16 ? kComplexHalf : complex_type(stored);
+  return is_unsigned ? unsigned_type(stored) : stored;
 }
 
 Variable Variable::real() const { return is_complex ? part(*this, 0) : *this; }
@@ -220,7 +244,8 @@ Variable Variable::moved_to(Device device) const {
   if (value->device == device) return *this;
   const bool is_tracked = history && GradMode::is_enabled();
   return {transfer(value, device),
-          is_tracked ? transfer_history(history, value->device) : HistoryRef(), is_complex};
+          is_tracked ? transfer_history(history, value->device) : HistoryRef(), is_complex,
+          is_unsigned};
 }
 
 Variable Variable::cast(ScalarType to) const {
@@ -229,6 +254,7 @@ Variable Variable::cast(ScalarType to) const {
   if (isComplexType(to))
     return make_complex(real().cast(real_type(to)), imag().cast(real_type(to)));
   if (is_complex) return to == kBool ? *this != 0 : real().cast(to);
+  if (is_unsigned || isBarebonesUnsignedType(to)) return unsigned_cast(*this, to);
   return record_op({Op::kCast, to, value->operation.sizes}, {this});
 }
 
@@ -242,6 +268,7 @@ Variable Variable::map(Op op, const Variable& other) const {
 
 Variable Variable::view(const Layout& window) const {
   if (is_complex) return parts().view(layout_of_parts(window)).as_complex();
+  if (is_unsigned) return parts().view(window).as_unsigned();
   if (window.offset == 0 && sizes() == window.sizes && window.is_contiguous()) return *this;
   return record_op(view_operation(dtype(), window), {this});
 }
@@ -256,6 +283,7 @@ Variable Variable::copy() const {
 
 Variable Variable::updated(const Layout& window, const Variable& elements) const {
   if (is_complex) return parts().updated(layout_of_parts(window), elements.parts()).as_complex();
+  if (is_unsigned) return parts().updated(window, elements.parts()).as_unsigned();
   return record_op(update_operation(dtype(), value->operation.sizes, window), {this, &elements});
 }
 

@@ -9,10 +9,13 @@ namespace weft {
 /// Complex numbers end here. The trace holds a complex value as reals, with a last dim of 2 for the
 /// parts, and each primitive below becomes real ones. So no pass, derivative or back end knows
 /// them, and the gradient of the parts is exactly PyTorch's gradient of the complex tensor.
+/// So do uint16, uint32 and uint64, whose bits the trace holds as signed integers
+/// (unsigned_math.h).
 struct Variable {
   NodeRef value;
   HistoryRef history;
   bool is_complex = false;
+  bool is_unsigned = false;
 
   ScalarType dtype() const;
   IntArrayRef sizes() const {
@@ -23,10 +26,10 @@ struct Variable {
   int64_t numel() const { return product(sizes()); }
   Layout layout() const { return Layout::contiguous(sizes()); }
 
-  Variable detached() const { return {value, {}, is_complex}; }
+  Variable detached() const { return {value, {}, is_complex, is_unsigned}; }
   /// This value with the gradient of another formula, whose own value is never computed...
   Variable with_gradient_of(const Variable& other) const {
-    return {value, other.history, is_complex};
+    return {value, other.history, is_complex, is_unsigned};
   }
   /// ...or as a function of `x` whose gradient is 0.
   Variable flat_in(const Variable& x) const {
@@ -39,9 +42,10 @@ struct Variable {
     return *this;
   }
 
-  /// A complex value as reals, and back.
+  /// A complex or unsigned value as it is stored, and back.
   Variable parts() const { return {value, history}; }
   Variable as_complex() const { return {value, history, true}; }
+  Variable as_unsigned() const { return {value, {}, false, true}; }
   Variable real() const;
   Variable imag() const;
 

@@ -12,6 +12,7 @@
 #include "weft/generated/nn.h"
 #include "weft/generated/reductions.h"
 #include "weft/generated/shape.h"
+#include "weft/generated/sparse.h"
 #include "weft/generated/statistics.h"
 #include "weft/operators.h"
 

@@ -7,5 +7,6 @@
 #include "weft/nn/init.h"
 #include "weft/nn/layers.h"
 #include "weft/nn/module.h"
+#include "weft/nn/pairs.h"
 #include "weft/nn/recurrent.h"
 #include "weft/nn/transformer.h"

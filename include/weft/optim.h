@@ -6,6 +6,7 @@
 #include <memory>
 #include <tuple>
 
+#include "weft/archive.h"
 #include "weft/option.h"
 #include "weft/ordered_dict.h"
 #include "weft/tensor.h"
@@ -86,6 +87,10 @@ class Optimizer {
   TensorMap state_dict() const;
   /// Throws, and changes nothing, unless the state is of such an optimiser over such parameters.
   void load_state_dict(const TensorMap& state);
+  void save(serialize::OutputArchive& archive) const {
+    for (const auto& item : state_dict()) archive.write(item.key(), item.value());
+  }
+  void load(serialize::InputArchive& archive) { load_state_dict(archive.tensors()); }
 
  protected:
   struct State {
@@ -251,6 +256,36 @@ class StepLR : public LRScheduler {
  private:
   unsigned step_size_;
   double gamma_;
+};
+
+/// Multiplies the learning rates by `factor` once a metric has not improved for `patience` steps.
+class ReduceLROnPlateauScheduler {
+ public:
+  enum SchedulerMode : uint8_t { min, max };
+  enum ThresholdMode : uint8_t { rel, abs };
+  explicit ReduceLROnPlateauScheduler(Optimizer& optimizer, SchedulerMode mode = min,
+                                      float factor = 0.1F, int patience = 10,
+                                      double threshold = 1e-4, ThresholdMode threshold_mode = rel,
+                                      int cooldown = 0, std::vector<float> min_lr = {},
+                                      double eps = 1e-8)
+      : optimizer_(optimizer),
+        sign_(mode == min ? 1 : -1),
+        factor_(factor),
+        threshold_(threshold),
+        eps_(eps),
+        is_relative_(threshold_mode == rel),
+        patience_(patience),
+        cooldown_(cooldown),
+        min_lr_(std::move(min_lr)) {}
+  void step(float metric);
+
+ private:
+  Optimizer& optimizer_;
+  double sign_, factor_, threshold_, eps_;
+  bool is_relative_;
+  int patience_, cooldown_, bad_steps_ = 0, resting_ = 0;
+  std::vector<float> min_lr_;
+  std::optional<double> best_;
 };
 
 }  // namespace optim

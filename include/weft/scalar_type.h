@@ -18,6 +18,7 @@ enum class ScalarType : int8_t {
   Half = 5,
   Float = 6,
   Double = 7,
+  ComplexHalf = 8,
   ComplexFloat = 9,
   ComplexDouble = 10,
   Bool = 11,
@@ -25,6 +26,9 @@ enum class ScalarType : int8_t {
   QUInt8 = 13,
   QInt32 = 14,
   BFloat16 = 15,
+  UInt16 = 27,
+  UInt32 = 28,
+  UInt64 = 29,
 };
 using Dtype = ScalarType;
 
@@ -38,6 +42,10 @@ inline constexpr ScalarType kFloat16 = ScalarType::Half, kHalf = kFloat16;
 inline constexpr ScalarType kBFloat16 = ScalarType::BFloat16;
 inline constexpr ScalarType kFloat32 = ScalarType::Float, kFloat = kFloat32;
 inline constexpr ScalarType kFloat64 = ScalarType::Double, kDouble = kFloat64;
+inline constexpr ScalarType kUInt16 = ScalarType::UInt16;
+inline constexpr ScalarType kUInt32 = ScalarType::UInt32;
+inline constexpr ScalarType kUInt64 = ScalarType::UInt64;
+inline constexpr ScalarType kComplexHalf = ScalarType::ComplexHalf;
 inline constexpr ScalarType kComplexFloat = ScalarType::ComplexFloat;
 inline constexpr ScalarType kComplexDouble = ScalarType::ComplexDouble;
 inline constexpr ScalarType kQInt8 = ScalarType::QInt8;
@@ -51,19 +59,24 @@ constexpr bool isFloatingType(ScalarType type) {
   return type == kFloat32 || type == kFloat64 || isReducedFloatingType(type);
 }
 constexpr bool isComplexType(ScalarType type) {
-  return type == kComplexFloat || type == kComplexDouble;
+  return type >= kComplexHalf && type <= kComplexDouble;
 }
+/// The unsigned dtypes but uint8, which have only some of the ops.
+constexpr bool isBarebonesUnsignedType(ScalarType type) { return type >= kUInt16; }
 constexpr bool isIntegralType(ScalarType type, bool include_bool) {
-  return (type >= kUInt8 && type <= kInt64) || (include_bool && type == kBool);
+  return (type >= kUInt8 && type <= kInt64) || isBarebonesUnsignedType(type) ||
+         (include_bool && type == kBool);
 }
 constexpr bool isQIntType(ScalarType type) { return type >= kQInt8 && type <= kQInt32; }
 
 /// Bytes per element.
 constexpr size_t elementSize(ScalarType type) {
-  if (type == kFloat32 || type == kInt32 || type == kQInt32) return 4;
-  if (type == kInt64 || type == kFloat64 || type == kComplexFloat) return 8;
+  if (type == kFloat32 || type == kInt32 || type == kQInt32 || type == kUInt32 ||
+      type == kComplexHalf)
+    return 4;
+  if (type == kInt64 || type == kFloat64 || type == kComplexFloat || type == kUInt64) return 8;
   if (type == kComplexDouble) return 16;
-  return type == kInt16 || isReducedFloatingType(type) ? 2 : 1;
+  return type == kInt16 || type == kUInt16 || isReducedFloatingType(type) ? 2 : 1;
 }
 
 /// The smallest dtype that holds both.
@@ -101,7 +114,8 @@ constexpr ScalarType scalar_type_of() {
   if (is_same_v<T, double>) return kFloat64;
   if (is_same_v<T, std::complex<float>>) return kComplexFloat;
   if (is_same_v<T, std::complex<double>>) return kComplexDouble;
-  static_assert(!std::is_unsigned_v<T> || sizeof(T) == 1, "weft has no dtype for this type");
+  if (std::is_unsigned_v<T> && sizeof(T) == 2) return kUInt16;
+  if (std::is_unsigned_v<T> && sizeof(T) > 2) return sizeof(T) == 4 ? kUInt32 : kUInt64;
   if (sizeof(T) <= 2) return sizeof(T) == 1 ? kInt8 : kInt16;
   return sizeof(T) == 4 ? kInt32 : kInt64;
 }

@@ -72,6 +72,14 @@ class Tensor {
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
   bool is_complex() const { return isComplexType(scalar_type()); }
   bool is_quantized() const { return isQIntType(scalar_type()); }
+  LayoutKind layout() const;
+  bool is_sparse() const { return layout() == kSparse; }
+  bool is_sparse_csr() const { return layout() == kSparseCsr; }
+  /// How many dims a sparse tensor's indices span, how many each of its values does, and how many
+  /// values it lists.
+  int64_t sparse_dim() const;
+  int64_t dense_dim() const { return dim() - sparse_dim(); }
+  int64_t _nnz() const;
   Device device() const;
   bool is_cpu() const { return device().is_cpu(); }
   bool is_cuda() const { return device().is_cuda(); }

@@ -1,6 +1,7 @@
 // Tensors, autograd, files, and the common layers and optimisers. So that it compiles quickly, the
 // other layers are in weft/nn.h, and data sets and loaders in weft/data.h.
 #pragma once
+#include "weft/archive.h"
 #include "weft/autograd.h"
 #include "weft/custom_function.h"
 #include "weft/error.h"
@@ -17,5 +18,6 @@
 #include "weft/optim.h"
 #include "weft/runtime.h"
 #include "weft/serialize.h"
+#include "weft/streams.h"
 #include "weft/tensor.h"
 #include "weft/unchanged.h"

@@ -139,7 +139,7 @@ BAD_FILES = {
     'the encoding "bz2"': zipped(data_pkl=pickle.dumps(Call(codecs.encode, "a", "bz2"), 2)),
     "describes an object wrongly": zipped(data_pkl=pickle.dumps(Call(bytearray, 10**12), 2)),
     "array of objects or records": zipped(data_pkl=pickle.dumps(np.array([None]), 2)),
-    "kind or dtype of tensor": written(lambda file: torch.save(torch.eye(2).to_sparse(), file)),
+    "weft has no dtype": written(lambda file: torch.save(torch.eye(2).to(torch.float8_e5m2), file)),
     "bytes-like object is required": structure({"bytearray": [10**12]}),
     "is not of numbers, text or times": structure(
         {"ndarray": {"dtype": "O", "shape": [1], "fortran_order": False, "bytes": "x"}}

@@ -1,8 +1,11 @@
 """The example programs, with no download. `scripts/test --models` tries the real models."""
 
+import gzip
 import json
 import subprocess
 
+import numpy
+import PIL.Image
 import pytest
 import safetensors.torch
 import torch
@@ -13,7 +16,7 @@ def run(program, *arguments):
     return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("name", ["gpt2", "classify", "train_cnn"])
+@pytest.mark.parametrize("name", ["gpt2", "classify", "train_cnn", "char_lstm", "autoencoder"])
 def test_help_and_bad_arguments(name, build):
     program = build / "examples" / name
     assert "--device" in run(program, "--help").stdout
@@ -33,6 +36,40 @@ def test_train_cnn_resumes_to_the_same_weights_and_reaches_90_percent(build, tmp
     assert "Resuming after step 17" in train("resumed", "--stop-after=40")
     assert (tmp_path / "straight").read_bytes() == (tmp_path / "resumed").read_bytes()
     assert float(train("resumed").split()[-1].rstrip("%")) >= 90
+
+
+def test_char_lstm_learns_a_text(build, tmp_path):
+    (tmp_path / "text").write_text("the café is open; the park is shut. " * 30)
+    options = [
+        "--steps=150",
+        "--hidden=64",
+        "--prompt=the café",
+        "--temperature=0.1",
+        "--length=23",
+    ]
+    done = run(build / "examples/char_lstm", "--text", tmp_path / "text", *options)
+    assert done.stdout == "the café is open; the park is s\n"
+    assert "more than 64 bytes" in run(build / "examples/char_lstm", "--text=absent").stderr
+
+
+def test_the_autoencoder_draws_its_samples(build, tmp_path):
+    done = run(build / "examples/autoencoder", "--epochs=1", "--output", tmp_path / "a.png")
+    assert float(done.stdout.splitlines()[-2].split()[-1]) < 280
+    tiles = numpy.array(PIL.Image.open(tmp_path / "a.png")).reshape(8, 28, 8, 28)
+    assert tiles[:, 14, :, 14].mean() > 80 and tiles[:, 0, :, 0].mean() < 10
+
+
+def test_mnist_names_what_is_wrong_with_a_file(build, tmp_path):
+    def complaint():
+        return run(build / "examples/autoencoder", "--data", tmp_path).stderr
+
+    assert "cannot open" in complaint()
+    header = bytes([0, 0, 8, 3, 0, 0, 0, 2, 0, 0, 0, 2, 0, 0, 0, 2])
+    (tmp_path / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(header + bytes(7)))
+    assert "cut short" in complaint()
+    (tmp_path / "train-images-idx3-ubyte").write_bytes(header + bytes(8))
+    (tmp_path / "train-labels-idx1-ubyte").write_bytes(bytes([0, 0, 8, 1, 0, 0, 0, 1, 5]))
+    assert "2 images but 1 labels" in complaint()
 
 
 ACTIVATIONS = {

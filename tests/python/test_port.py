@@ -44,3 +44,13 @@ def test_layers_loaders_and_optimisers_compute_as_with_libtorch(build, tmp_path)
     names, numbers = words(with_libtorch("layers", tmp_path), tmp_path)
     assert len(numbers) == 26
     assert words(build / "tests/weft_layers", tmp_path) == (names, pytest.approx(numbers, rel=1e-7))
+
+
+def test_modules_print_clone_and_resume_from_libtorchs_archives(build, tmp_path):
+    theirs, ours = with_libtorch("modules", tmp_path), build / "tests/weft_modules"
+    output(theirs, "write", tmp_path)
+    expected = output(theirs, "read", tmp_path).splitlines()
+    assert len(expected) > 60
+    assert output(ours, "read", tmp_path).splitlines() == expected
+    output(ours, "write", tmp_path)
+    assert output(ours, "read", tmp_path).splitlines() == expected

@@ -60,6 +60,9 @@ inline constexpr std::string_view kEmptyArray = "numpy._core.multiarray._reconst
 inline constexpr std::string_view kGetLayout = "torch.serialization._get_layout";
 inline constexpr std::string_view kPerTensorAffine = "torch.per_tensor_affine";
 inline constexpr std::string_view kRebuildTensor = "torch._utils._rebuild_tensor_v2";
+/// For the dtypes that have no class of storage.
+inline constexpr std::string_view kRebuildWithDtype = "torch._utils._rebuild_tensor_v3";
+inline constexpr std::string_view kRebuildSparse = "torch._utils._rebuild_sparse_tensor";
 inline constexpr std::string_view kRebuildQuantized = "torch._utils._rebuild_qtensor";
 inline constexpr std::string_view kRebuildParameter = "torch._utils._rebuild_parameter";
 inline constexpr std::string_view kRebuildParameterWithState =

@@ -10,9 +10,11 @@ class PythonBuilder : public Unpickler::Builder {
   Pickled call(const std::string& name, const Items& arguments) override;
   void set_state(Pickled& object, const Pickled& state) override;
 
- private:
+ protected:
   /// A call may copy what it is given, and a pickle may give one object to many calls.
   void count_copy(size_t bytes);
+
+ private:
   Pickled bytes_in(const Items& arguments);
   void set_array(Pickled& array, const Items& parts, size_t shape, size_t dtype, size_t elements);
   void set_numpy_dtype(Pickled& dtype, const Items& state);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "frontend/io/limits.h"
-#include "frontend/io/pytorch/torch_builder.h"
+#include "frontend/io/pytorch/libtorch_archive.h"
 #include "frontend/io/structure.h"
 
 namespace weft::io {
@@ -14,23 +14,23 @@ std::optional<Loaded> read_pytorch(const ZipReader& archive) {
       names, [](const std::string& name) { return name.substr(name.find('/') + 1) == "data.pkl"; });
   if (pickle == names.end()) return std::nullopt;
   const std::string folder = pickle->substr(0, pickle->find('/') + 1);
-  WEFT_CHECK(!archive.contains(folder + "constants.pkl"),
-             "it is a TorchScript program. Save its state_dict() instead.");
   const auto text_of = [&](const std::string& name) {
     Stream stream = archive.open(folder + name);
     return stream.text(stream.left);
   };
   const bool is_big_endian =
       archive.contains(folder + "byteorder") && text_of("byteorder") == "big";
-  TorchBuilder builder([&](const std::string& key, ScalarType dtype, int64_t count) {
+  const auto storage = [&](const std::string& key, ScalarType dtype, int64_t count) {
     Stream stream = archive.open(folder + "data/" + key);
     WEFT_CHECK(byte_count(dtype, count) == stream.left,
                "the storage {} should have {} elements of {}, but has {} bytes", in_quotes(key),
                count, dtype, stream.left);
     return filled_tensor(dtype, count, is_big_endian,
                          [&](void* to, int64_t bytes) { stream.read(to, bytes); });
-  });
+  };
   const std::string bytes = text_of("data.pkl");
+  if (archive.contains(folder + "constants.pkl")) return Loaded{{read_libtorch(bytes, storage)}};
+  TorchBuilder builder(storage);
   return flatten(Unpickler(bytes, builder).next());
 }
 

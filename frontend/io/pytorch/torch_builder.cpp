@@ -16,8 +16,9 @@ constexpr std::string_view kRebuildOldTensor = "torch._utils._rebuild_tensor";
 constexpr std::string_view kRebuildFromCpu = "torch._utils._rebuild_device_tensor_from_cpu_tensor";
 constexpr std::string_view kParameterClass = "torch.nn.parameter.Parameter";
 constexpr auto kFunctions = std::to_array<std::string_view>(
-    {kRebuildOldTensor, kRebuildTensor, kRebuildQuantized, kRebuildFromCpu, kRebuildParameter,
-     kRebuildParameterWithState, kRebuildWithState, kParameterClass, kGetLayout});
+    {kRebuildOldTensor, kRebuildTensor, kRebuildWithDtype, kRebuildSparse, kRebuildQuantized,
+     kRebuildFromCpu, kRebuildParameter, kRebuildParameterWithState, kRebuildWithState,
+     kParameterClass, kGetLayout});
 // Any name in these modules may stand as a value, as a dtype does. Few can be called.
 constexpr auto kModulesOfValues =
     std::to_array<std::string_view>({"torch", "torch.cuda", "torch.sparse", "torch.storage"});
@@ -82,14 +83,44 @@ Pickled rebuild_quantized(const Items& arguments) {
   return made;
 }
 
-// (tensor, dtype, device, requires grad), from a device whose tensors have no storage.
-Pickled rebuild_from_cpu(const Items& arguments) {
-  const std::string& name = item(arguments, 1, Kind::kName).text;
+ScalarType dtype_at(const Items& arguments, size_t position) {
+  const std::string& name = item(arguments, position, Kind::kName).text;
   const auto* type = std::ranges::find(
       kDtypes, name, [](const DtypeDef& def) { return fmt::format("torch.{}", def.name); });
   WEFT_CHECK(type != kDtypes.end(), "weft has no dtype {}", in_quotes(name));
+  return type->dtype;
+}
+
+// (a view's four, requires grad, hooks, dtype), over a storage of bytes.
+Pickled rebuild_with_dtype(Items arguments) {
+  Pickled storage = item(arguments, 0, Kind::kTensor);
+  storage.tensor = storage.tensor.view(dtype_at(arguments, 6)).clone();
+  arguments[0] = &storage;
+  arguments.erase(arguments.begin() + 6);
+  return rebuild_tensor(arguments);
+}
+
+// (layout, (indices, values, shape, is coalesced)), with two tensors of indices unless it is COO.
+Pickled rebuild_sparse(const Items& arguments) {
+  const std::string& layout = item(arguments, 0, Kind::kName).text;
+  const Items& parts = item(arguments, 1, Kind::kTuple).items;
+  const auto part = [&](size_t k) { return item(parts, k, Kind::kTensor).tensor; };
+  if (layout == "torch.sparse_coo") {
+    const Tensor made = sparse_coo_tensor(part(0), part(1), integers(parts, 2));
+    return beside(*parts[1], is_true(parts, 3) ? made.coalesce() : made);
+  }
+  WEFT_CHECK(layout == "torch.sparse_csr" || layout == "torch.sparse_csc", "weft has no layout {}",
+             in_quotes(layout));
+  const auto make = layout.ends_with('r') ? sparse_csr_tensor : sparse_csc_tensor;
+  const Tensor made = make(part(0), part(1), part(2), integers(parts, 3), {});
+  return beside(*parts[2], made);
+}
+
+// (tensor, dtype, device, requires grad), from a device whose tensors have no storage.
+Pickled rebuild_from_cpu(const Items& arguments) {
   const Pickled& data = item(arguments, 0, Kind::kTensor);
-  return beside(data, data.tensor.detach().to(type->dtype).requires_grad_(is_true(arguments, 3)));
+  return beside(
+      data, data.tensor.detach().to(dtype_at(arguments, 1)).requires_grad_(is_true(arguments, 3)));
 }
 
 // (tensor, requires grad, ...)
@@ -117,6 +148,8 @@ std::string TorchBuilder::known_name(std::string name) {
 Pickled TorchBuilder::call(const std::string& name, const Items& arguments) {
   if (name == kRebuildTensor || name == kRebuildOldTensor) return rebuild_tensor(arguments);
   if (name == kRebuildQuantized) return rebuild_quantized(arguments);
+  if (name == kRebuildWithDtype) return rebuild_with_dtype(arguments);
+  if (name == kRebuildSparse) return rebuild_sparse(arguments);
   if (name == kRebuildFromCpu) return rebuild_from_cpu(arguments);
   if (name == kRebuildParameter || name == kParameterClass) return parameter(arguments);
   if (name == kGetLayout)

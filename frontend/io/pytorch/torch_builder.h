@@ -6,7 +6,7 @@
 
 namespace weft::io {
 
-class TorchBuilder final : public PythonBuilder {
+class TorchBuilder : public PythonBuilder {
  public:
   /// Gives all the elements of a storage. The dtype is never a quantised one.
   using MakeStorage =

@@ -7,6 +7,7 @@
 #include "frontend/io/pytorch/pickle_codes.h"
 #include "frontend/io/pytorch/pickled_classes.h"
 #include "frontend/io/structure.h"
+#include "frontend/ops/sparse/forms.h"
 
 namespace weft::io {
 namespace {
@@ -249,11 +250,11 @@ class Pickler {
 
   // A tensor that occurs twice comes back as one object.
   void write_tensor(const Tensor& tensor, bool is_parameter, const json* attributes, int depth) {
-    if (const auto found = memo_.find(&impl_of(tensor)); found != memo_.end()) {
+    if (const auto found = memo_.find(&any_impl_of(tensor)); found != memo_.end()) {
       put(pickle::kLongRecall, bytes_of_number(found->second));
       return;
     }
-    const std::string_view rebuild = tensor.is_quantized() ? kRebuildQuantized : kRebuildTensor;
+    const std::string_view rebuild = rebuilder_of(tensor);
     if (is_parameter) {
       write_call(attributes != nullptr ? kRebuildParameterWithState : kRebuildParameter, [&] {
         write_call(rebuild, [&] { write_view(tensor, false); });
@@ -272,10 +273,40 @@ class Pickler {
       write_call(rebuild, [&] { write_view(tensor, tensor.requires_grad()); });
     }
     const auto key = static_cast<uint32_t>(memo_.size());
-    put(pickle::kLongRemember, bytes_of_number(memo_.emplace(&impl_of(tensor), key).first->second));
+    put(pickle::kLongRemember,
+        bytes_of_number(memo_.emplace(&any_impl_of(tensor), key).first->second));
+  }
+
+  static const TorchType* storage_class(ScalarType dtype) {
+    const auto* type = std::ranges::find(kTorchTypes, dtype, &TorchType::second);
+    return type == kTorchTypes.end() ? nullptr : type;
+  }
+
+  static std::string_view rebuilder_of(const Tensor& tensor) {
+    if (is_sparse(tensor)) return kRebuildSparse;
+    if (tensor.is_quantized()) return kRebuildQuantized;
+    return storage_class(tensor.scalar_type()) != nullptr ? kRebuildTensor : kRebuildWithDtype;
+  }
+
+  void write_sparse(const Tensor& tensor) {
+    const SparsePattern& pattern = pattern_of(tensor);
+    write_call(kGetLayout, [&] { write_text(fmt::format("torch.{}", layout_name(pattern.kind))); });
+    auto parts = tensor.is_sparse() ? std::vector{pattern.coordinates}
+                                    : std::vector{pattern.starts, pattern.others};
+    parts.push_back(tensor._values());
+    write_tuple([&] {
+      for (const Tensor& part : parts)
+        write_call(rebuilder_of(part), [&] { write_view(part, false); });
+      write_call("torch.Size", [&] { write_integers(tensor.sizes()); });
+      if (tensor.is_sparse()) write_bool(pattern.is_coalesced);
+    });
   }
 
   void write_view(const Tensor& tensor, bool requires_grad) {
+    if (is_sparse(tensor)) {
+      write_sparse(tensor);
+      return;
+    }
     write_storage(tensor);
     write_integer(tensor.storage_offset());
     write_integers(tensor.sizes());
@@ -289,6 +320,8 @@ class Pickler {
     }
     write_bool(requires_grad);
     write_no_hooks();
+    if (storage_class(tensor.scalar_type()) == nullptr)
+      write_name(fmt::format("torch.{}", tensor.scalar_type()));
   }
 
   // In this format a storage has one dtype, so a complex tensor and its real view get one each.
@@ -301,12 +334,12 @@ class Pickler {
     }
     write_tuple([&] {
       write_text("storage");
-      write_name(
-          fmt::format("torch.{}Storage",
-                      std::ranges::find(kTorchTypes, impl.dtype, &TorchType::second)->first));
+      const TorchType* type = storage_class(impl.dtype);
+      write_name(type != nullptr ? fmt::format("torch.{}Storage", type->first)
+                                 : "torch.storage.UntypedStorage");
       write_text(std::to_string(place->second));
       write_text("cpu");
-      write_integer(impl.capacity());
+      write_integer(impl.capacity() * (type != nullptr ? 1 : tensor.element_size()));
     });
     put(pickle::kFetch);
   }

@@ -74,6 +74,8 @@ Factory::Factory(IntArrayRef sizes, const TensorOptions& options, ScalarType def
       place_(usable_device(options.device_opt().value_or(RecordOn::device()))) {
   check_sizes(sizes);
   WEFT_CHECK(!isQIntType(dtype_), "cannot make a tensor of {}. Use quantize_per_tensor().", dtype_);
+  WEFT_CHECK_AS(TypeError, options.layout() == kStrided,
+                "it makes only strided tensors. Use sparse_coo_tensor() or to_sparse().");
   WEFT_CHECK(!requires_grad_ || is_inexact(dtype_), "a tensor of {} cannot require grad", dtype_);
   layout_ = Layout::contiguous(sizes);
   if (format) layout_ = copy_layout(layout_, format);

@@ -46,8 +46,10 @@ Tensor tensor(const TensorData& data, const TensorOptions& options) {
     }
     Dims stored = factory.sizes();
     if (isComplexType(dtype)) stored.push_back(2);
-    return factory.finish(
-        {evaluated_node(real_type(dtype), stored, std::move(buffer)), {}, isComplexType(dtype)});
+    return factory.finish({evaluated_node(stored_type(dtype), stored, std::move(buffer)),
+                           {},
+                           isComplexType(dtype),
+                           isBarebonesUnsignedType(dtype)});
   });
 }
 

@@ -91,6 +91,15 @@ Tensor without_leading_ones(Tensor value) {
   return value;
 }
 
+Tensor select_from_sparse(Tensor x, ArrayRef<TensorIndex> indices) {
+  for (const TensorIndex& index : indices) {
+    const auto* position = index.get_if<int64_t>();
+    WEFT_CHECK(position != nullptr, "only integers can index a sparse tensor. Use index_select().");
+    x = x.select(0, *position);
+  }
+  return x;
+}
+
 }  // namespace
 
 TensorIndex::TensorIndex(const char* ellipsis) : TensorIndex(Ellipsis) {
@@ -100,6 +109,7 @@ TensorIndex::TensorIndex(const char* ellipsis) : TensorIndex(Ellipsis) {
 
 Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
   return run_op<Tensor>("index", {*this}, [&] {
+    if (layout() != kStrided) return select_from_sparse(*this, indices);
     const Subscript subscript(*this, indices);
     if (!subscript.tensors.empty())
       return AdvancedIndex(subscript.view, subscript.tensors).gather();

@@ -19,6 +19,7 @@ from weft import jit as jit
 from weft import linalg as linalg
 from weft import nn as nn
 from weft import optim as optim
+from weft import sparse as sparse
 from weft import special as special
 from weft import testing as testing
 from weft import utils as utils
@@ -35,6 +36,7 @@ from weft._typed_tensors import *  # noqa: F403
 from weft._types import *  # noqa: F403
 from weft.amp import GradScaler as GradScaler
 from weft.amp import autocast as autocast
+from weft.sparse import *  # noqa: F403
 
 short = _types.int16
 int = _types.int32
@@ -42,6 +44,7 @@ long = _types.int64
 half = _types.float16
 float = _types.float32
 double = _types.float64
+chalf = _types.complex32
 cfloat = _types.complex64
 cdouble = _types.complex128
 newaxis = None

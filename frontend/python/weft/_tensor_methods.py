@@ -6,7 +6,7 @@ from collections.abc import Callable
 from multiprocessing.sharedctypes import RawArray
 from typing import Any
 
-from weft import _copying, _core, _functions, _types
+from weft import _copying, _core, _functions, _types, sparse
 from weft._core import Tensor
 
 # By their addresses. The tensors over one keep it alive.
@@ -24,6 +24,9 @@ def _rebuild(
 def _reduce(self: Tensor, protocol: Any) -> tuple[Any, ...]:
     if self.is_quantized:
         raise TypeError("a quantised tensor cannot be pickled. Use weft.save().")
+    if self.layout is not _types.strided:
+        parts = (self.layout._name, sparse._parts(self), tuple(self.shape), self.requires_grad)
+        return sparse._rebuild, parts
     form = (self.dtype._name, tuple(self.shape), str(self.device), self.requires_grad)
     return _rebuild, (type(self), _core._to_bytes(self), *form), vars(self) or None
 
@@ -56,7 +59,7 @@ def _attach(
 
 def _reduce_for_process(self: Tensor, protocol: Any) -> tuple[Any, ...]:
     is_starting = multiprocessing.context.get_spawning_popen() is not None
-    if not is_starting or (block := _block_of(self)) is None:
+    if not is_starting or self.layout is not _types.strided or (block := _block_of(self)) is None:
         return _reduce(self, protocol)
     layout = (tuple(self.shape), self.stride(), self.storage_offset())
     return _attach, (type(self), block, self.dtype, layout, self.requires_grad)
@@ -92,7 +95,6 @@ _METHODS: dict[str, Any] = {
     "__reduce_ex__": _reduce_for_process,
     "apply_": _apply,
     "const_data_ptr": Tensor.data_ptr,
-    "dense_dim": Tensor.dim,
     "dim_order": lambda self: tuple(sorted(range(self.dim()), key=lambda dim: -self.stride(dim))),
     "histogram": _functions.histogram,
     "is_set_to": _is_set_to,
@@ -104,18 +106,13 @@ _METHODS: dict[str, Any] = {
     "new": _new,
     "set_": _set,
     "share_memory_": _share_memory,
-    "sparse_dim": lambda self: 0,
-    "to_dense": lambda self: self,
     "unique": _functions.unique,
     "unique_consecutive": _functions.unique_consecutive,
 }
 # The kinds of tensor that weft does not have.
 _METHODS |= dict.fromkeys(("is_conj", "is_neg", "is_inference"), lambda self: False)
 _METHODS |= dict.fromkeys(
-    (
-        f"is_{kind}"
-        for kind in ("ipu", "meta", "mkldnn", "mps", "nested", "sparse", "sparse_csr", "xla", "xpu")
-    ),
+    (f"is_{kind}" for kind in ("ipu", "meta", "mkldnn", "mps", "nested", "xla", "xpu")),
     property(lambda self: False),
 )
 for _name, _method in _METHODS.items():

@@ -20,7 +20,8 @@ __all__ = [
     "Size", "TypedStorage", "UntypedStorage", "device", "dtype", "layout", "memory_format", "bool",
     "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64",
     "complex64", "complex128", "qint8", "quint8", "qint32", "contiguous_format", "preserve_format",
-    "channels_last", "channels_last_3d", "strided",
+    "channels_last", "channels_last_3d", "strided", "sparse_coo", "sparse_csr", "sparse_csc",
+    "uint16", "uint32", "uint64", "complex32",
 ]
 # fmt: on
 
@@ -201,10 +202,14 @@ int8 = dtype("int8", 1)
 int16 = dtype("int16", 2)
 int32 = dtype("int32", 4)
 int64 = dtype("int64", 8)
+uint16 = dtype("uint16", 2)
+uint32 = dtype("uint32", 4)
+uint64 = dtype("uint64", 8)
 float16 = dtype("float16", 2)
 bfloat16 = dtype("bfloat16", 2)
 float32 = dtype("float32", 4)
 float64 = dtype("float64", 8)
+complex32 = dtype("complex32", 4)
 complex64 = dtype("complex64", 8)
 complex128 = dtype("complex128", 16)
 qint8 = dtype("qint8", 1)
@@ -216,3 +221,6 @@ preserve_format = memory_format("preserve_format")
 channels_last = memory_format("channels_last")
 channels_last_3d = memory_format("channels_last_3d")
 strided = layout("strided")
+sparse_coo = layout("sparse_coo")
+sparse_csr = layout("sparse_csr")
+sparse_csc = layout("sparse_csc")

@@ -17,6 +17,7 @@ Tensor relu6(const Tensor& input, [[maybe_unused]] const ReLU6FuncOptions& optio
 struct ReLU6Impl : Configured<ReLU6Options> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(ReLU6);
 
@@ -32,6 +33,7 @@ Tensor selu(const Tensor& input, [[maybe_unused]] const SELUFuncOptions& options
 struct SELUImpl : Configured<SELUOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(SELU);
 
@@ -48,6 +50,7 @@ Tensor celu(const Tensor& input, [[maybe_unused]] const CELUFuncOptions& options
 struct CELUImpl : Configured<CELUOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(CELU);
 
@@ -63,6 +66,7 @@ Tensor mish(const Tensor& input, [[maybe_unused]] const MishFuncOptions& options
 struct MishImpl : Configured<MishOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Mish);
 
@@ -78,6 +82,7 @@ Tensor hardsigmoid(const Tensor& input, [[maybe_unused]] const HardsigmoidFuncOp
 struct HardsigmoidImpl : Configured<HardsigmoidOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Hardsigmoid);
 
@@ -93,6 +98,7 @@ Tensor hardswish(const Tensor& input, [[maybe_unused]] const HardswishFuncOption
 struct HardswishImpl : Configured<HardswishOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Hardswish);
 
@@ -109,6 +115,7 @@ Tensor threshold(const Tensor& input, [[maybe_unused]] const ThresholdFuncOption
 struct ThresholdImpl : Configured<ThresholdOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Threshold);
 
@@ -127,6 +134,7 @@ Tensor rrelu(const Tensor& input, [[maybe_unused]] const RReLUFuncOptions& optio
 struct RReLUImpl : Configured<RReLUOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(RReLU);
 
@@ -142,6 +150,7 @@ Tensor hardshrink(const Tensor& input, [[maybe_unused]] const HardshrinkFuncOpti
 struct HardshrinkImpl : Configured<HardshrinkOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Hardshrink);
 
@@ -157,6 +166,7 @@ Tensor softshrink(const Tensor& input, [[maybe_unused]] const SoftshrinkFuncOpti
 struct SoftshrinkImpl : Configured<SoftshrinkOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Softshrink);
 
@@ -169,6 +179,7 @@ Tensor softsign(const Tensor& input, [[maybe_unused]] const SoftsignFuncOptions&
 struct SoftsignImpl : Configured<SoftsignOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Softsign);
 
@@ -181,6 +192,7 @@ Tensor tanhshrink(const Tensor& input, [[maybe_unused]] const TanhshrinkFuncOpti
 struct TanhshrinkImpl : Configured<TanhshrinkOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Tanhshrink);
 
@@ -196,6 +208,7 @@ Tensor glu(const Tensor& input, [[maybe_unused]] const GLUFuncOptions& options =
 struct GLUImpl : Configured<GLUOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(GLU);
 
@@ -213,6 +226,7 @@ Tensor alpha_dropout(const Tensor& input, [[maybe_unused]] const AlphaDropoutFun
 struct AlphaDropoutImpl : Configured<AlphaDropoutOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(AlphaDropout);
 
@@ -230,6 +244,7 @@ Tensor feature_alpha_dropout(const Tensor& input, [[maybe_unused]] const Feature
 struct FeatureAlphaDropoutImpl : Configured<FeatureAlphaDropoutOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(FeatureAlphaDropout);
 
@@ -247,6 +262,7 @@ Tensor dropout1d(const Tensor& input, [[maybe_unused]] const Dropout1dFuncOption
 struct Dropout1dImpl : Configured<Dropout1dOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Dropout1d);
 
@@ -264,6 +280,7 @@ Tensor dropout3d(const Tensor& input, [[maybe_unused]] const Dropout3dFuncOption
 struct Dropout3dImpl : Configured<Dropout3dOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Dropout3d);
 
@@ -280,6 +297,7 @@ Tensor cosine_similarity(const Tensor& x1, const Tensor& x2, [[maybe_unused]] co
 struct CosineSimilarityImpl : Configured<CosineSimilarityOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& x1, const Tensor& x2) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(CosineSimilarity);
 
@@ -297,6 +315,7 @@ Tensor pairwise_distance(const Tensor& x1, const Tensor& x2, [[maybe_unused]] co
 struct PairwiseDistanceImpl : Configured<PairwiseDistanceOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& x1, const Tensor& x2) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(PairwiseDistance);
 
@@ -314,6 +333,7 @@ Tensor local_response_norm(const Tensor& input, [[maybe_unused]] const LocalResp
 struct LocalResponseNormImpl : Configured<LocalResponseNormOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(LocalResponseNorm);
 
@@ -328,6 +348,7 @@ Tensor pixel_shuffle(const Tensor& input, [[maybe_unused]] const PixelShuffleFun
 struct PixelShuffleImpl : Configured<PixelShuffleOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(PixelShuffle);
 
@@ -342,6 +363,7 @@ Tensor pixel_unshuffle(const Tensor& input, [[maybe_unused]] const PixelUnshuffl
 struct PixelUnshuffleImpl : Configured<PixelUnshuffleOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(PixelUnshuffle);
 
@@ -356,6 +378,7 @@ Tensor channel_shuffle(const Tensor& input, [[maybe_unused]] const ChannelShuffl
 struct ChannelShuffleImpl : Configured<ChannelShuffleOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(ChannelShuffle);
 
@@ -373,6 +396,7 @@ Tensor unfold(const Tensor& input, [[maybe_unused]] const UnfoldFuncOptions& opt
 struct UnfoldImpl : Configured<UnfoldOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Unfold);
 
@@ -391,6 +415,7 @@ Tensor fold(const Tensor& input, [[maybe_unused]] const FoldFuncOptions& options
 struct FoldImpl : Configured<FoldOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Fold);
 
@@ -408,6 +433,7 @@ Tensor lp_pool1d(const Tensor& input, [[maybe_unused]] const LPPool1dFuncOptions
 struct LPPool1dImpl : Configured<LPPool1dOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(LPPool1d);
 
@@ -425,6 +451,7 @@ Tensor lp_pool2d(const Tensor& input, [[maybe_unused]] const LPPool2dFuncOptions
 struct LPPool2dImpl : Configured<LPPool2dOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(LPPool2d);
 
@@ -442,6 +469,7 @@ Tensor lp_pool3d(const Tensor& input, [[maybe_unused]] const LPPool3dFuncOptions
 struct LPPool3dImpl : Configured<LPPool3dOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(LPPool3d);
 
@@ -456,6 +484,7 @@ Tensor adaptive_avg_pool1d(const Tensor& input, [[maybe_unused]] const AdaptiveA
 struct AdaptiveAvgPool1dImpl : Configured<AdaptiveAvgPool1dOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(AdaptiveAvgPool1d);
 
@@ -472,6 +501,7 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, [[maybe_unused]] co
 struct HuberLossImpl : Configured<HuberLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input, const Tensor& target) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(HuberLoss);
 
@@ -489,6 +519,7 @@ Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Operan
 struct GaussianNLLLossImpl : Configured<GaussianNLLLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input, const Tensor& target, const Operand& var) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(GaussianNLLLoss);
 
@@ -505,6 +536,7 @@ Tensor kl_div(const Tensor& input, const Tensor& target, [[maybe_unused]] const 
 struct KLDivLossImpl : Configured<KLDivLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input, const Tensor& target) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(KLDivLoss);
 
@@ -520,6 +552,7 @@ Tensor soft_margin_loss(const Tensor& input, const Tensor& target, [[maybe_unuse
 struct SoftMarginLossImpl : Configured<SoftMarginLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input, const Tensor& target) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(SoftMarginLoss);
 
@@ -535,6 +568,7 @@ Tensor multilabel_margin_loss(const Tensor& input, const Tensor& target, [[maybe
 struct MultiLabelMarginLossImpl : Configured<MultiLabelMarginLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input, const Tensor& target) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(MultiLabelMarginLoss);
 
@@ -549,6 +583,7 @@ Tensor multilabel_soft_margin_loss(const Tensor& input, const Tensor& target, [[
 struct MultiLabelSoftMarginLossImpl : Configured<MultiLabelSoftMarginLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input, const Tensor& target) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(MultiLabelSoftMarginLoss);
 
@@ -567,6 +602,7 @@ Tensor multi_margin_loss(const Tensor& input, const Tensor& target, [[maybe_unus
 struct MultiMarginLossImpl : Configured<MultiMarginLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input, const Tensor& target) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(MultiMarginLoss);
 
@@ -583,6 +619,7 @@ Tensor hinge_embedding_loss(const Tensor& input, const Tensor& target, [[maybe_u
 struct HingeEmbeddingLossImpl : Configured<HingeEmbeddingLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input, const Tensor& target) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(HingeEmbeddingLoss);
 
@@ -599,6 +636,7 @@ Tensor margin_ranking_loss(const Tensor& input1, const Tensor& input2, const Ten
 struct MarginRankingLossImpl : Configured<MarginRankingLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input1, const Tensor& input2, const Tensor& target) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(MarginRankingLoss);
 
@@ -615,6 +653,7 @@ Tensor cosine_embedding_loss(const Tensor& input1, const Tensor& input2, const T
 struct CosineEmbeddingLossImpl : Configured<CosineEmbeddingLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input1, const Tensor& input2, const Tensor& target) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(CosineEmbeddingLoss);
 
@@ -634,6 +673,7 @@ Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const T
 struct TripletMarginLossImpl : Configured<TripletMarginLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& anchor, const Tensor& positive, const Tensor& negative) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(TripletMarginLoss);
 
@@ -652,6 +692,7 @@ Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, [[maybe_unuse
 struct PoissonNLLLossImpl : Configured<PoissonNLLLossOptions> {
   using Configured::Configured;
   Tensor forward(const Tensor& input, const Tensor& target) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(PoissonNLLLoss);
 

@@ -141,80 +141,26 @@ inline Tensor& argwhere_out(const Tensor& out, const Tensor& self) { return deta
 inline Tensor& masked_select_out(const Tensor& out, const Tensor& self, const Tensor& mask) { return detail::write_out("masked_select", out, weft::masked_select(self, mask)); }
 
 // Element-wise, of one operand
-inline Tensor& abs_out(const Tensor& out, const Tensor& self) { return detail::write_out("abs", out, weft::abs(self)); }
-inline Tensor& abs_(const Tensor& self) { return self.abs_(); }
-inline Tensor& absolute_out(const Tensor& out, const Tensor& self) { return detail::write_out("absolute", out, weft::absolute(self)); }
-inline Tensor& absolute_(const Tensor& self) { return self.absolute_(); }
 inline Tensor& neg_out(const Tensor& out, const Tensor& self) { return detail::write_out("neg", out, weft::neg(self)); }
 inline Tensor& neg_(const Tensor& self) { return self.neg_(); }
 inline Tensor& negative_out(const Tensor& out, const Tensor& self) { return detail::write_out("negative", out, weft::negative(self)); }
 inline Tensor& negative_(const Tensor& self) { return self.negative_(); }
+inline Tensor& abs_out(const Tensor& out, const Tensor& self) { return detail::write_out("abs", out, weft::abs(self)); }
+inline Tensor& abs_(const Tensor& self) { return self.abs_(); }
+inline Tensor& absolute_out(const Tensor& out, const Tensor& self) { return detail::write_out("absolute", out, weft::absolute(self)); }
+inline Tensor& absolute_(const Tensor& self) { return self.absolute_(); }
 inline Tensor& sign_out(const Tensor& out, const Tensor& self) { return detail::write_out("sign", out, weft::sign(self)); }
 inline Tensor& sign_(const Tensor& self) { return self.sign_(); }
-inline Tensor& square_out(const Tensor& out, const Tensor& self) { return detail::write_out("square", out, weft::square(self)); }
-inline Tensor& square_(const Tensor& self) { return self.square_(); }
-inline Tensor& reciprocal_out(const Tensor& out, const Tensor& self) { return detail::write_out("reciprocal", out, weft::reciprocal(self)); }
-inline Tensor& reciprocal_(const Tensor& self) { return self.reciprocal_(); }
 inline Tensor& sqrt_out(const Tensor& out, const Tensor& self) { return detail::write_out("sqrt", out, weft::sqrt(self)); }
 inline Tensor& sqrt_(const Tensor& self) { return self.sqrt_(); }
-inline Tensor& rsqrt_out(const Tensor& out, const Tensor& self) { return detail::write_out("rsqrt", out, weft::rsqrt(self)); }
-inline Tensor& rsqrt_(const Tensor& self) { return self.rsqrt_(); }
-inline Tensor& exp_out(const Tensor& out, const Tensor& self) { return detail::write_out("exp", out, weft::exp(self)); }
-inline Tensor& exp_(const Tensor& self) { return self.exp_(); }
-inline Tensor& exp2_out(const Tensor& out, const Tensor& self) { return detail::write_out("exp2", out, weft::exp2(self)); }
-inline Tensor& exp2_(const Tensor& self) { return self.exp2_(); }
 inline Tensor& expm1_out(const Tensor& out, const Tensor& self) { return detail::write_out("expm1", out, weft::expm1(self)); }
 inline Tensor& expm1_(const Tensor& self) { return self.expm1_(); }
-inline Tensor& log_out(const Tensor& out, const Tensor& self) { return detail::write_out("log", out, weft::log(self)); }
-inline Tensor& log_(const Tensor& self) { return self.log_(); }
-inline Tensor& log2_out(const Tensor& out, const Tensor& self) { return detail::write_out("log2", out, weft::log2(self)); }
-inline Tensor& log2_(const Tensor& self) { return self.log2_(); }
-inline Tensor& log10_out(const Tensor& out, const Tensor& self) { return detail::write_out("log10", out, weft::log10(self)); }
-inline Tensor& log10_(const Tensor& self) { return self.log10_(); }
 inline Tensor& log1p_out(const Tensor& out, const Tensor& self) { return detail::write_out("log1p", out, weft::log1p(self)); }
 inline Tensor& log1p_(const Tensor& self) { return self.log1p_(); }
-inline Tensor& sigmoid_out(const Tensor& out, const Tensor& self) { return detail::write_out("sigmoid", out, weft::sigmoid(self)); }
-inline Tensor& sigmoid_(const Tensor& self) { return self.sigmoid_(); }
 inline Tensor& erf_out(const Tensor& out, const Tensor& self) { return detail::write_out("erf", out, weft::erf(self)); }
 inline Tensor& erf_(const Tensor& self) { return self.erf_(); }
 inline Tensor& relu_out(const Tensor& out, const Tensor& self) { return detail::write_out("relu", out, weft::relu(self)); }
 inline Tensor& relu_(const Tensor& self) { return self.relu_(); }
-inline Tensor& sin_out(const Tensor& out, const Tensor& self) { return detail::write_out("sin", out, weft::sin(self)); }
-inline Tensor& sin_(const Tensor& self) { return self.sin_(); }
-inline Tensor& cos_out(const Tensor& out, const Tensor& self) { return detail::write_out("cos", out, weft::cos(self)); }
-inline Tensor& cos_(const Tensor& self) { return self.cos_(); }
-inline Tensor& tan_out(const Tensor& out, const Tensor& self) { return detail::write_out("tan", out, weft::tan(self)); }
-inline Tensor& tan_(const Tensor& self) { return self.tan_(); }
-inline Tensor& asin_out(const Tensor& out, const Tensor& self) { return detail::write_out("asin", out, weft::asin(self)); }
-inline Tensor& asin_(const Tensor& self) { return self.asin_(); }
-inline Tensor& arcsin_out(const Tensor& out, const Tensor& self) { return detail::write_out("arcsin", out, weft::arcsin(self)); }
-inline Tensor& arcsin_(const Tensor& self) { return self.arcsin_(); }
-inline Tensor& acos_out(const Tensor& out, const Tensor& self) { return detail::write_out("acos", out, weft::acos(self)); }
-inline Tensor& acos_(const Tensor& self) { return self.acos_(); }
-inline Tensor& arccos_out(const Tensor& out, const Tensor& self) { return detail::write_out("arccos", out, weft::arccos(self)); }
-inline Tensor& arccos_(const Tensor& self) { return self.arccos_(); }
-inline Tensor& atan_out(const Tensor& out, const Tensor& self) { return detail::write_out("atan", out, weft::atan(self)); }
-inline Tensor& atan_(const Tensor& self) { return self.atan_(); }
-inline Tensor& arctan_out(const Tensor& out, const Tensor& self) { return detail::write_out("arctan", out, weft::arctan(self)); }
-inline Tensor& arctan_(const Tensor& self) { return self.arctan_(); }
-inline Tensor& sinh_out(const Tensor& out, const Tensor& self) { return detail::write_out("sinh", out, weft::sinh(self)); }
-inline Tensor& sinh_(const Tensor& self) { return self.sinh_(); }
-inline Tensor& cosh_out(const Tensor& out, const Tensor& self) { return detail::write_out("cosh", out, weft::cosh(self)); }
-inline Tensor& cosh_(const Tensor& self) { return self.cosh_(); }
-inline Tensor& tanh_out(const Tensor& out, const Tensor& self) { return detail::write_out("tanh", out, weft::tanh(self)); }
-inline Tensor& tanh_(const Tensor& self) { return self.tanh_(); }
-inline Tensor& asinh_out(const Tensor& out, const Tensor& self) { return detail::write_out("asinh", out, weft::asinh(self)); }
-inline Tensor& asinh_(const Tensor& self) { return self.asinh_(); }
-inline Tensor& arcsinh_out(const Tensor& out, const Tensor& self) { return detail::write_out("arcsinh", out, weft::arcsinh(self)); }
-inline Tensor& arcsinh_(const Tensor& self) { return self.arcsinh_(); }
-inline Tensor& acosh_out(const Tensor& out, const Tensor& self) { return detail::write_out("acosh", out, weft::acosh(self)); }
-inline Tensor& acosh_(const Tensor& self) { return self.acosh_(); }
-inline Tensor& arccosh_out(const Tensor& out, const Tensor& self) { return detail::write_out("arccosh", out, weft::arccosh(self)); }
-inline Tensor& arccosh_(const Tensor& self) { return self.arccosh_(); }
-inline Tensor& atanh_out(const Tensor& out, const Tensor& self) { return detail::write_out("atanh", out, weft::atanh(self)); }
-inline Tensor& atanh_(const Tensor& self) { return self.atanh_(); }
-inline Tensor& arctanh_out(const Tensor& out, const Tensor& self) { return detail::write_out("arctanh", out, weft::arctanh(self)); }
-inline Tensor& arctanh_(const Tensor& self) { return self.arctanh_(); }
 inline Tensor& floor_out(const Tensor& out, const Tensor& self) { return detail::write_out("floor", out, weft::floor(self)); }
 inline Tensor& floor_(const Tensor& self) { return self.floor_(); }
 inline Tensor& ceil_out(const Tensor& out, const Tensor& self) { return detail::write_out("ceil", out, weft::ceil(self)); }
@@ -225,6 +171,60 @@ inline Tensor& fix_out(const Tensor& out, const Tensor& self) { return detail::w
 inline Tensor& fix_(const Tensor& self) { return self.fix_(); }
 inline Tensor& frac_out(const Tensor& out, const Tensor& self) { return detail::write_out("frac", out, weft::frac(self)); }
 inline Tensor& frac_(const Tensor& self) { return self.frac_(); }
+inline Tensor& sin_out(const Tensor& out, const Tensor& self) { return detail::write_out("sin", out, weft::sin(self)); }
+inline Tensor& sin_(const Tensor& self) { return self.sin_(); }
+inline Tensor& tan_out(const Tensor& out, const Tensor& self) { return detail::write_out("tan", out, weft::tan(self)); }
+inline Tensor& tan_(const Tensor& self) { return self.tan_(); }
+inline Tensor& asin_out(const Tensor& out, const Tensor& self) { return detail::write_out("asin", out, weft::asin(self)); }
+inline Tensor& asin_(const Tensor& self) { return self.asin_(); }
+inline Tensor& arcsin_out(const Tensor& out, const Tensor& self) { return detail::write_out("arcsin", out, weft::arcsin(self)); }
+inline Tensor& arcsin_(const Tensor& self) { return self.arcsin_(); }
+inline Tensor& atan_out(const Tensor& out, const Tensor& self) { return detail::write_out("atan", out, weft::atan(self)); }
+inline Tensor& atan_(const Tensor& self) { return self.atan_(); }
+inline Tensor& arctan_out(const Tensor& out, const Tensor& self) { return detail::write_out("arctan", out, weft::arctan(self)); }
+inline Tensor& arctan_(const Tensor& self) { return self.arctan_(); }
+inline Tensor& sinh_out(const Tensor& out, const Tensor& self) { return detail::write_out("sinh", out, weft::sinh(self)); }
+inline Tensor& sinh_(const Tensor& self) { return self.sinh_(); }
+inline Tensor& tanh_out(const Tensor& out, const Tensor& self) { return detail::write_out("tanh", out, weft::tanh(self)); }
+inline Tensor& tanh_(const Tensor& self) { return self.tanh_(); }
+inline Tensor& asinh_out(const Tensor& out, const Tensor& self) { return detail::write_out("asinh", out, weft::asinh(self)); }
+inline Tensor& asinh_(const Tensor& self) { return self.asinh_(); }
+inline Tensor& arcsinh_out(const Tensor& out, const Tensor& self) { return detail::write_out("arcsinh", out, weft::arcsinh(self)); }
+inline Tensor& arcsinh_(const Tensor& self) { return self.arcsinh_(); }
+inline Tensor& atanh_out(const Tensor& out, const Tensor& self) { return detail::write_out("atanh", out, weft::atanh(self)); }
+inline Tensor& atanh_(const Tensor& self) { return self.atanh_(); }
+inline Tensor& arctanh_out(const Tensor& out, const Tensor& self) { return detail::write_out("arctanh", out, weft::arctanh(self)); }
+inline Tensor& arctanh_(const Tensor& self) { return self.arctanh_(); }
+inline Tensor& square_out(const Tensor& out, const Tensor& self) { return detail::write_out("square", out, weft::square(self)); }
+inline Tensor& square_(const Tensor& self) { return self.square_(); }
+inline Tensor& reciprocal_out(const Tensor& out, const Tensor& self) { return detail::write_out("reciprocal", out, weft::reciprocal(self)); }
+inline Tensor& reciprocal_(const Tensor& self) { return self.reciprocal_(); }
+inline Tensor& rsqrt_out(const Tensor& out, const Tensor& self) { return detail::write_out("rsqrt", out, weft::rsqrt(self)); }
+inline Tensor& rsqrt_(const Tensor& self) { return self.rsqrt_(); }
+inline Tensor& exp_out(const Tensor& out, const Tensor& self) { return detail::write_out("exp", out, weft::exp(self)); }
+inline Tensor& exp_(const Tensor& self) { return self.exp_(); }
+inline Tensor& exp2_out(const Tensor& out, const Tensor& self) { return detail::write_out("exp2", out, weft::exp2(self)); }
+inline Tensor& exp2_(const Tensor& self) { return self.exp2_(); }
+inline Tensor& log_out(const Tensor& out, const Tensor& self) { return detail::write_out("log", out, weft::log(self)); }
+inline Tensor& log_(const Tensor& self) { return self.log_(); }
+inline Tensor& log2_out(const Tensor& out, const Tensor& self) { return detail::write_out("log2", out, weft::log2(self)); }
+inline Tensor& log2_(const Tensor& self) { return self.log2_(); }
+inline Tensor& log10_out(const Tensor& out, const Tensor& self) { return detail::write_out("log10", out, weft::log10(self)); }
+inline Tensor& log10_(const Tensor& self) { return self.log10_(); }
+inline Tensor& sigmoid_out(const Tensor& out, const Tensor& self) { return detail::write_out("sigmoid", out, weft::sigmoid(self)); }
+inline Tensor& sigmoid_(const Tensor& self) { return self.sigmoid_(); }
+inline Tensor& cos_out(const Tensor& out, const Tensor& self) { return detail::write_out("cos", out, weft::cos(self)); }
+inline Tensor& cos_(const Tensor& self) { return self.cos_(); }
+inline Tensor& acos_out(const Tensor& out, const Tensor& self) { return detail::write_out("acos", out, weft::acos(self)); }
+inline Tensor& acos_(const Tensor& self) { return self.acos_(); }
+inline Tensor& arccos_out(const Tensor& out, const Tensor& self) { return detail::write_out("arccos", out, weft::arccos(self)); }
+inline Tensor& arccos_(const Tensor& self) { return self.arccos_(); }
+inline Tensor& cosh_out(const Tensor& out, const Tensor& self) { return detail::write_out("cosh", out, weft::cosh(self)); }
+inline Tensor& cosh_(const Tensor& self) { return self.cosh_(); }
+inline Tensor& acosh_out(const Tensor& out, const Tensor& self) { return detail::write_out("acosh", out, weft::acosh(self)); }
+inline Tensor& acosh_(const Tensor& self) { return self.acosh_(); }
+inline Tensor& arccosh_out(const Tensor& out, const Tensor& self) { return detail::write_out("arccosh", out, weft::arccosh(self)); }
+inline Tensor& arccosh_(const Tensor& self) { return self.arccosh_(); }
 inline Tensor& logical_not_out(const Tensor& out, const Tensor& self) { return detail::write_out("logical_not", out, weft::logical_not(self)); }
 inline Tensor& logical_not_(const Tensor& self) { return self.logical_not_(); }
 inline Tensor& bitwise_not_out(const Tensor& out, const Tensor& self) { return detail::write_out("bitwise_not", out, weft::bitwise_not(self)); }
@@ -457,6 +457,14 @@ inline Tensor& binary_cross_entropy_out(const Tensor& out, const Tensor& self, c
 inline Tensor& binary_cross_entropy_with_logits_out(const Tensor& out, const Tensor& self, const Tensor& target, const std::optional<Tensor>& weight = {}, const std::optional<Tensor>& pos_weight = {}, int64_t reduction = 1) { return detail::write_out("binary_cross_entropy_with_logits", out, weft::binary_cross_entropy_with_logits(self, target, weight, pos_weight, reduction)); }
 inline Tensor& nll_loss_out(const Tensor& out, const Tensor& self, const Tensor& target, const std::optional<Tensor>& weight = {}, int64_t reduction = 1, int64_t ignore_index = -100) { return detail::write_out("nll_loss", out, weft::nll_loss(self, target, weight, reduction, ignore_index)); }
 inline Tensor& cross_entropy_loss_out(const Tensor& out, const Tensor& self, const Tensor& target, const std::optional<Tensor>& weight = {}, int64_t reduction = 1, int64_t ignore_index = -100, double label_smoothing = 0.0) { return detail::write_out("cross_entropy_loss", out, weft::cross_entropy_loss(self, target, weight, reduction, ignore_index, label_smoothing)); }
+
+// Sparse tensors
+inline Tensor& sparse_coo_tensor_out(const Tensor& out, const Tensor& indices, const Tensor& values, OptionalIntArrayRef size = {}, const TensorOptions& options = {}) { return detail::write_out("sparse_coo_tensor", out, weft::sparse_coo_tensor(indices, values, size, options)); }
+inline Tensor& sparse_csr_tensor_out(const Tensor& out, const Tensor& crow_indices, const Tensor& col_indices, const Tensor& values, OptionalIntArrayRef size = {}, const TensorOptions& options = {}) { return detail::write_out("sparse_csr_tensor", out, weft::sparse_csr_tensor(crow_indices, col_indices, values, size, options)); }
+inline Tensor& sparse_csc_tensor_out(const Tensor& out, const Tensor& ccol_indices, const Tensor& row_indices, const Tensor& values, OptionalIntArrayRef size = {}, const TensorOptions& options = {}) { return detail::write_out("sparse_csc_tensor", out, weft::sparse_csc_tensor(ccol_indices, row_indices, values, size, options)); }
+inline Tensor& sparse_softmax_out(const Tensor& out, const Tensor& self, int64_t dim, std::optional<ScalarType> dtype = {}) { return detail::write_out("sparse_softmax", out, weft::sparse_softmax(self, dim, dtype)); }
+inline Tensor& sparse_log_softmax_out(const Tensor& out, const Tensor& self, int64_t dim, std::optional<ScalarType> dtype = {}) { return detail::write_out("sparse_log_softmax", out, weft::sparse_log_softmax(self, dim, dtype)); }
+inline Tensor& sparse_sampled_addmm_out(const Tensor& out, const Tensor& self, const Tensor& mat1, const Tensor& mat2, const Scalar& beta = 1, const Scalar& alpha = 1) { return detail::write_out("sparse_sampled_addmm", out, weft::sparse_sampled_addmm(self, mat1, mat2, beta, alpha)); }
 
 // More element-wise ops
 inline Tensor& deg2rad_out(const Tensor& out, const Tensor& self) { return detail::write_out("deg2rad", out, weft::deg2rad(self)); }

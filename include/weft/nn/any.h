@@ -12,8 +12,9 @@ class AnyModule {
   AnyModule() = default;
   template <std::derived_from<Module> Impl>
   explicit AnyModule(const std::shared_ptr<Impl>& module)
-      : module_(module),
-        forward_([module](const Arguments& given) { return call(*module, given); }) {}
+      : module_(module), forward_([](Module& own, const Arguments& given) {
+          return call(dynamic_cast<Impl&>(own), given);
+        }) {}
   template <typename Impl>
   explicit AnyModule(const ModuleHolder<Impl>& holder) : AnyModule(holder.ptr()) {}
   template <std::derived_from<Module> Impl>
@@ -21,6 +22,11 @@ class AnyModule {
 
   bool is_empty() const { return module_ == nullptr; }
   const std::shared_ptr<Module>& ptr() const { return module_; }
+  AnyModule clone(const std::optional<Device>& device = {}) const {
+    AnyModule copy = *this;
+    if (!is_empty()) copy.module_ = module_->clone(device);
+    return copy;
+  }
   template <typename Class>
   auto& get() const {
     auto* module = is_empty() ? nullptr : module_->as<Class>();
@@ -36,7 +42,7 @@ class AnyModule {
   using Arguments = std::vector<std::any>;
   std::any any_forward(const Arguments& given) const {
     if (is_empty()) throw Error("forward: the AnyModule is empty");
-    return forward_(given);
+    return forward_(*module_, given);
   }
 
   template <typename T>
@@ -93,7 +99,7 @@ class AnyModule {
   }
 
   std::shared_ptr<Module> module_;
-  std::function<std::any(const Arguments&)> forward_;
+  std::any (*forward_)(Module&, const Arguments&) = nullptr;
 };
 
 }  // namespace weft::nn

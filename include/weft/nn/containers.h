@@ -18,6 +18,12 @@ class ModuleListImpl : public Module {
     for (const auto& module : modules) push_back(module);
   }
 
+  Pointer clone(const std::optional<Device>& device = {}) const override {
+    const auto copy = std::make_shared<ModuleListImpl>();
+    for (const Pointer& module : items_) copy->push_back(module->clone(device));
+    return cloned_into(copy, device);
+  }
+
   size_t size() const { return items_.size(); }
   bool is_empty() const { return items_.empty(); }
   auto begin() const { return items_.begin(); }
@@ -85,6 +91,13 @@ class SequentialImpl : public ModuleListImpl {
     }
   }
 
+  Pointer clone(const std::optional<Device>& device = {}) const override {
+    const auto copy = std::make_shared<SequentialImpl>();
+    for (const std::string& name : named_children().keys())
+      copy->push_back(name, steps_[copy->size()].clone(device));
+    return cloned_into(copy, device);
+  }
+
   template <typename Result = Tensor, typename... Inputs>
   Result forward(const Inputs&... inputs) const {
     AnyModule::Arguments values{std::any(inputs)...};
@@ -105,6 +118,12 @@ class ModuleDictImpl : public Module {
   void update(const Items& modules) {
     for (const auto& [name, module] : modules)
       contains(name) ? replace_module(name, module) : register_module(name, module);
+  }
+  Pointer clone(const std::optional<Device>& device = {}) const override {
+    const auto copy = std::make_shared<ModuleDictImpl>();
+    for (const auto& item : named_children())
+      copy->register_module(item.key(), item.value()->clone(device));
+    return cloned_into(copy, device);
   }
   bool contains(const std::string& name) const { return named_children().contains(name); }
   size_t size() const { return children().size(); }
@@ -128,6 +147,11 @@ class ParameterListImpl : public Module {
   void append(const Tensor& tensor) {
     register_parameter(std::to_string(size()), tensor, tensor.requires_grad());
   }
+  Pointer clone(const std::optional<Device>& device = {}) const override {
+    const auto copy = std::make_shared<ParameterListImpl>();
+    for (const auto& item : named_parameters(false)) copy->append(item->detach());
+    return cloned_into(copy, device);
+  }
   size_t size() const { return named_parameters(false).size(); }
   Tensor at(size_t position) const { return named_parameters(false)[std::to_string(position)]; }
   Tensor operator[](size_t position) const { return at(position); }
@@ -145,6 +169,7 @@ class FunctionalImpl : public Module {
       : function_([=](const Tensor& x) { return function(x, arguments...); }) {}
 
   Tensor forward(const Tensor& x) const { return function_(x); }
+  WEFT_DETAIL_CLONED_FROM(function_)
 
  private:
   Function function_;

@@ -117,9 +117,12 @@ struct PadImpl : Configured<PadOptions<kDims>> {
                                       .value(own.value()));
   }
 };
-#define WEFT_DETAIL_PAD(Name, dims, mode) \
-  using Name##Options = PadOptions<dims>; \
-  using Name##Impl = PadImpl<dims, mode>; \
+#define WEFT_DETAIL_PAD(Name, dims, mode)   \
+  using Name##Options = PadOptions<dims>;   \
+  struct Name##Impl : PadImpl<dims, mode> { \
+    using PadImpl::PadImpl;                 \
+    WEFT_DETAIL_CLONED_FROM(options)        \
+  };                                        \
   WEFT_MODULE(Name)
 #define WEFT_DETAIL_PADS(Name, mode)  \
   WEFT_DETAIL_PAD(Name##1d, 1, mode); \
@@ -145,6 +148,7 @@ template <size_t kDims>
 struct InstanceNormImpl : Module {
   explicit InstanceNormImpl(const InstanceNormOptions& options);
   Tensor forward(const Tensor& input) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 
   InstanceNormOptions options;
   Tensor weight, bias, running_mean, running_var, num_batches_tracked;
@@ -169,6 +173,7 @@ struct PReLUImpl : Module {
       : options(options),
         weight(register_parameter("weight", full(options.num_parameters(), options.init()))) {}
   Tensor forward(const Tensor& input) const { return input.prelu(weight); }
+  WEFT_DETAIL_CLONED_FROM(options)
 
   PReLUOptions options;
   Tensor weight;

@@ -46,6 +46,9 @@ double clip_grad_norm_(TensorList parameters, double max_norm, double norm_type 
                        bool error_if_nonfinite = false);
 void clip_grad_value_(TensorList parameters, double clip_value);
 
+Tensor parameters_to_vector(TensorList parameters);
+void vector_to_parameters(const Tensor& vector, TensorList parameters);
+
 }  // namespace nn::utils
 }  // namespace weft
 #pragma GCC visibility pop

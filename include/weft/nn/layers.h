@@ -13,6 +13,7 @@ class LinearImpl : public Module {
       : LinearImpl(LinearOptions(in_features, out_features)) {}
   void reset_parameters() const;
   Tensor forward(const Tensor& input) const { return linear(input, weight, bias); }
+  WEFT_DETAIL_CLONED_FROM(options)
 
   LinearOptions options;
   Tensor weight, bias;
@@ -33,29 +34,47 @@ class ConvImpl : public Module {
 };
 struct Conv1dImpl : ConvImpl<1> {
   using ConvImpl::ConvImpl;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 struct Conv2dImpl : ConvImpl<2> {
   using ConvImpl::ConvImpl;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 struct Conv3dImpl : ConvImpl<3> {
   using ConvImpl::ConvImpl;
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(Conv1d);
 WEFT_MODULE(Conv2d);
 WEFT_MODULE(Conv3d);
 
-class ConvTranspose2dImpl : public Module {
+template <size_t kDims>
+class ConvTransposeImpl : public Module {
  public:
-  explicit ConvTranspose2dImpl(const ConvTranspose2dOptions& options);
-  ConvTranspose2dImpl(int64_t in_channels, int64_t out_channels, ExpandingArray<2> kernel_size)
-      : ConvTranspose2dImpl(ConvTranspose2dOptions(in_channels, out_channels, kernel_size)) {}
+  explicit ConvTransposeImpl(const ConvTransposeOptions<kDims>& options);
+  ConvTransposeImpl(int64_t in_channels, int64_t out_channels, ExpandingArray<kDims> kernel_size)
+      : ConvTransposeImpl(ConvTransposeOptions<kDims>(in_channels, out_channels, kernel_size)) {}
   void reset_parameters() const;
   Tensor forward(const Tensor& input) const;
 
-  ConvTranspose2dOptions options;
+  ConvTransposeOptions<kDims> options;
   Tensor weight, bias;
 };
+struct ConvTranspose1dImpl : ConvTransposeImpl<1> {
+  using ConvTransposeImpl::ConvTransposeImpl;
+  WEFT_DETAIL_CLONED_FROM(options)
+};
+struct ConvTranspose2dImpl : ConvTransposeImpl<2> {
+  using ConvTransposeImpl::ConvTransposeImpl;
+  WEFT_DETAIL_CLONED_FROM(options)
+};
+struct ConvTranspose3dImpl : ConvTransposeImpl<3> {
+  using ConvTransposeImpl::ConvTransposeImpl;
+  WEFT_DETAIL_CLONED_FROM(options)
+};
+WEFT_MODULE(ConvTranspose1d);
 WEFT_MODULE(ConvTranspose2d);
+WEFT_MODULE(ConvTranspose3d);
 
 class EmbeddingImpl : public Module {
  public:
@@ -64,11 +83,18 @@ class EmbeddingImpl : public Module {
       : EmbeddingImpl(EmbeddingOptions(num_embeddings, embedding_dim)) {}
   void reset_parameters() const;
   Tensor forward(const Tensor& indices) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 
   EmbeddingOptions options;
   Tensor weight;
 };
-WEFT_MODULE(Embedding);
+
+class Embedding : public ModuleHolder<EmbeddingImpl> {
+ public:
+  using ModuleHolder::ModuleHolder;
+  static Embedding from_pretrained(const Tensor& embeddings,
+                                   const EmbeddingFromPretrainedOptions& options = {});
+};
 
 class LayerNormImpl : public Module {
  public:
@@ -77,6 +103,7 @@ class LayerNormImpl : public Module {
   Tensor forward(const Tensor& input) const {
     return layer_norm(input, options.normalized_shape(), weight, bias, options.eps());
   }
+  WEFT_DETAIL_CLONED_FROM(options)
 
   LayerNormOptions options;
   Tensor weight, bias;
@@ -92,6 +119,7 @@ class GroupNormImpl : public Module {
   Tensor forward(const Tensor& input) const {
     return group_norm(input, options.num_groups(), weight, bias, options.eps());
   }
+  WEFT_DETAIL_CLONED_FROM(options)
 
   GroupNormOptions options;
   Tensor weight, bias;
@@ -116,12 +144,15 @@ class BatchNormImpl : public Module {
 };
 struct BatchNorm1dImpl : BatchNormImpl {
   explicit BatchNorm1dImpl(const BatchNormOptions& options) : BatchNormImpl(options, 1) {}
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 struct BatchNorm2dImpl : BatchNormImpl {
   explicit BatchNorm2dImpl(const BatchNormOptions& options) : BatchNormImpl(options, 2) {}
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 struct BatchNorm3dImpl : BatchNormImpl {
   explicit BatchNorm3dImpl(const BatchNormOptions& options) : BatchNormImpl(options, 3) {}
+  WEFT_DETAIL_CLONED_FROM(options)
 };
 WEFT_MODULE(BatchNorm1d);
 WEFT_MODULE(BatchNorm2d);
@@ -145,6 +176,7 @@ struct Configured : Module {
   struct Name##Impl : Configured<Options> {                      \
     using Configured::Configured;                                \
     Tensor forward(const Tensor& input) const { return result; } \
+    WEFT_DETAIL_CLONED_FROM(options)                             \
   };                                                             \
   WEFT_MODULE(Name)
 WEFT_DETAIL_LAYER(Identity, NoOptions, input);
@@ -189,6 +221,7 @@ struct LossImpl : Module {
 #define WEFT_DETAIL_LOSS(Name, function)                              \
   struct Name##Impl : LossImpl<Name##Options, functional::function> { \
     using LossImpl::LossImpl;                                         \
+    WEFT_DETAIL_CLONED_FROM(options)                                  \
   };                                                                  \
   WEFT_MODULE(Name)
 WEFT_DETAIL_LOSS(MSELoss, mse_loss);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "weft/archive.h"
 #include "weft/ordered_dict.h"
 #include "weft/tensor.h"
 
@@ -95,11 +96,22 @@ class Module : public std::enable_shared_from_this<Module> {
   /// side only, it throws and changes nothing.
   void load_state_dict(const TensorMap& state, bool strict = true);
 
-  /// A copy with tensors of its own. Only a `Cloneable` has one; any other throws.
+  /// The archive may hold other things too.
+  virtual void save(serialize::OutputArchive& archive) const;
+  virtual void load(serialize::InputArchive& archive);
+
+  /// A copy with tensors of its own. weft's modules and any `Cloneable` have one; others throw.
   virtual Pointer clone(const std::optional<Device>& device = {}) const;
 
   /// Its own line when it is printed.
   virtual void pretty_print(std::ostream& out) const;
+
+ protected:
+  /// Gives a new module of this one's make the same state.
+  Pointer cloned_into(const Pointer& copy, const std::optional<Device>& device) const {
+    copy->copy_state_from(*this, device);
+    return copy;
+  }
 
  private:
   template <typename Derived>
@@ -178,6 +190,13 @@ class ModuleHolder {
  private:
   std::shared_ptr<Impl> impl_;
 };
+
+/// In a module's class: it is cloned by making another from these arguments.
+#define WEFT_DETAIL_CLONED_FROM(...)                                                              \
+  Module::Pointer clone(const std::optional<Device>& device = {}) const override {                \
+    return this->cloned_into(std::make_shared<std::remove_cvref_t<decltype(*this)>>(__VA_ARGS__), \
+                             device);                                                             \
+  }
 
 /// Declares `Name`, a holder of the class `NameImpl`.
 #define WEFT_MODULE(Name)                                     \

@@ -85,6 +85,12 @@ struct EmbeddingOptions {
   WEFT_OPTION(std::optional<double>, max_norm);
   WEFT_OPTION(double, norm_type) = 2;
   WEFT_OPTION(bool, scale_grad_by_freq) = false;
+  WEFT_OPTION(bool, sparse) = false;
+};
+
+struct EmbeddingFromPretrainedOptions {
+  WEFT_OPTION(bool, freeze) = true;
+  WEFT_OPTION(std::optional<int64_t>, padding_idx);
 };
 
 struct LayerNormOptions {
@@ -146,19 +152,23 @@ using Conv1dOptions = ConvOptions<1>;
 using Conv2dOptions = ConvOptions<2>;
 using Conv3dOptions = ConvOptions<3>;
 
-struct ConvTranspose2dOptions {
-  ConvTranspose2dOptions(int64_t in_channels, int64_t out_channels, ExpandingArray<2> kernel_size)
+template <size_t kDims>
+struct ConvTransposeOptions {
+  ConvTransposeOptions(int64_t in_channels, int64_t out_channels, ExpandingArray<kDims> kernel_size)
       : in_channels_(in_channels), out_channels_(out_channels), kernel_size_(kernel_size) {}
   WEFT_OPTION(int64_t, in_channels);
   WEFT_OPTION(int64_t, out_channels);
-  WEFT_OPTION(ExpandingArray<2>, kernel_size);
-  WEFT_OPTION(ExpandingArray<2>, stride) = 1;
-  WEFT_OPTION(ExpandingArray<2>, padding) = 0;
-  WEFT_OPTION(ExpandingArray<2>, output_padding) = 0;
-  WEFT_OPTION(ExpandingArray<2>, dilation) = 1;
+  WEFT_OPTION(ExpandingArray<kDims>, kernel_size);
+  WEFT_OPTION(ExpandingArray<kDims>, stride) = 1;
+  WEFT_OPTION(ExpandingArray<kDims>, padding) = 0;
+  WEFT_OPTION(ExpandingArray<kDims>, output_padding) = 0;
+  WEFT_OPTION(ExpandingArray<kDims>, dilation) = 1;
   WEFT_OPTION(int64_t, groups) = 1;
   WEFT_OPTION(bool, bias) = true;
 };
+using ConvTranspose1dOptions = ConvTransposeOptions<1>;
+using ConvTranspose2dOptions = ConvTransposeOptions<2>;
+using ConvTranspose3dOptions = ConvTransposeOptions<3>;
 
 template <size_t kDims>
 struct MaxPoolOptions {
@@ -260,6 +270,7 @@ struct EmbeddingFuncOptions {
   WEFT_OPTION(std::optional<double>, max_norm);
   WEFT_OPTION(double, norm_type) = 2;
   WEFT_OPTION(bool, scale_grad_by_freq) = false;
+  WEFT_OPTION(bool, sparse) = false;
 };
 
 struct LayerNormFuncOptions {

@@ -105,6 +105,7 @@ class RecurrentImpl : public RecurrentBase {
   explicit RecurrentImpl(const RNNOptions& options) : RecurrentBase(options, kKind, false) {}
   RecurrentImpl(int64_t input_size, int64_t hidden_size)
       : RecurrentImpl(RNNOptions(input_size, hidden_size)) {}
+  WEFT_DETAIL_CLONED_FROM(options)
 
   std::tuple<Tensor, State> forward(const Tensor& input, const FirstState& state = {}) const {
     const Tensors results = run_layers(input, listed(state), nullptr);
@@ -124,6 +125,7 @@ class CellImpl : public RecurrentBase {
   explicit CellImpl(const RNNOptions& options) : RecurrentBase(options, kKind, true) {}
   CellImpl(int64_t input_size, int64_t hidden_size)
       : CellImpl(RNNOptions(input_size, hidden_size)) {}
+  WEFT_DETAIL_CLONED_FROM(options)
 
   auto forward(const Tensor& input,
                const typename RecurrentImpl<kKind>::FirstState& state = {}) const {

@@ -34,6 +34,7 @@ struct MultiheadAttentionImpl : Module {
                                      const Tensor& key_padding_mask = {}, bool need_weights = true,
                                      const Tensor& attn_mask = {},
                                      bool average_attn_weights = true) const;
+  WEFT_DETAIL_CLONED_FROM(options)
 
   MultiheadAttentionOptions options;
   Linear out_proj{nullptr};
@@ -80,6 +81,7 @@ struct TransformerEncoderLayerImpl : TransformerLayerBase {
       : TransformerLayerBase(options, false) {}
   TransformerEncoderLayerImpl(int64_t d_model, int64_t nhead)
       : TransformerLayerBase({d_model, nhead}, false) {}
+  WEFT_DETAIL_CLONED_FROM(options)
   Tensor forward(const Tensor& src, const Tensor& src_mask = {},
                  const Tensor& src_key_padding_mask = {}) const {
     return norm2(
@@ -93,6 +95,7 @@ struct TransformerDecoderLayerImpl : TransformerLayerBase {
       : TransformerLayerBase(options, true) {}
   TransformerDecoderLayerImpl(int64_t d_model, int64_t nhead)
       : TransformerLayerBase({d_model, nhead}, true) {}
+  WEFT_DETAIL_CLONED_FROM(options)
   Tensor forward(const Tensor& tgt, const Tensor& memory, const Tensor& tgt_mask = {},
                  const Tensor& memory_mask = {}, const Tensor& tgt_key_padding_mask = {},
                  const Tensor& memory_key_padding_mask = {}) const {
@@ -119,16 +122,13 @@ template <typename Layer>
 struct TransformerStackImpl : Module {
   explicit TransformerStackImpl(const TransformerStackOptions<Layer>& options)
       : options(options), norm(options.norm()) {
-    for (int64_t k = 0; k < options.num_layers(); ++k) {
-      const Layer layer(options.layer()->options);
-      layer->load_state_dict(options.layer()->state_dict());
-      layers->push_back(layer);
-    }
+    for (int64_t k = 0; k < options.num_layers(); ++k) layers->push_back(options.layer()->clone());
     register_module("layers", layers);
     if (!norm.is_empty()) register_module("norm", norm.ptr());
   }
   TransformerStackImpl(const Layer& layer, int64_t num_layers)
       : TransformerStackImpl(TransformerStackOptions<Layer>(layer, num_layers)) {}
+  WEFT_DETAIL_CLONED_FROM(TransformerStackOptions<Layer>(options).norm(norm.clone()))
 
   /// The other arguments are those of a layer.
   Tensor forward(Tensor x, const Tensor& a = {}, const Tensor& b = {}, const Tensor& c = {},
@@ -153,6 +153,42 @@ WEFT_MODULE(TransformerEncoder);
 using TransformerDecoderOptions = TransformerStackOptions<TransformerDecoderLayer>;
 using TransformerDecoderImpl = TransformerStackImpl<TransformerDecoderLayer>;
 WEFT_MODULE(TransformerDecoder);
+
+struct TransformerOptions {
+  TransformerOptions(int64_t d_model = 512, int64_t nhead = 8, int64_t num_encoder_layers = 6,
+                     int64_t num_decoder_layers = 6)
+      : d_model_(d_model),
+        nhead_(nhead),
+        num_encoder_layers_(num_encoder_layers),
+        num_decoder_layers_(num_decoder_layers) {}
+  WEFT_OPTION(int64_t, d_model);
+  WEFT_OPTION(int64_t, nhead);
+  WEFT_OPTION(int64_t, num_encoder_layers);
+  WEFT_OPTION(int64_t, num_decoder_layers);
+  WEFT_OPTION(int64_t, dim_feedforward) = 2048;
+  WEFT_OPTION(double, dropout) = 0.1;
+  WEFT_OPTION(Activation, activation) = kReLU;
+};
+
+struct TransformerImpl : Module {
+  explicit TransformerImpl(TransformerOptions given = {});
+  TransformerImpl(int64_t d_model, int64_t nhead)
+      : TransformerImpl(TransformerOptions(d_model, nhead)) {}
+  Tensor forward(const Tensor& src, const Tensor& tgt, const Tensor& src_mask = {},
+                 const Tensor& tgt_mask = {}, const Tensor& memory_mask = {},
+                 const Tensor& src_key_padding_mask = {}, const Tensor& tgt_key_padding_mask = {},
+                 const Tensor& memory_key_padding_mask = {}) const {
+    return decoder(tgt, encoder(src, src_mask, src_key_padding_mask), tgt_mask, memory_mask,
+                   tgt_key_padding_mask, memory_key_padding_mask);
+  }
+  static Tensor generate_square_subsequent_mask(int64_t size);
+  WEFT_DETAIL_CLONED_FROM(options)
+
+  TransformerOptions options;
+  TransformerEncoder encoder{nullptr};
+  TransformerDecoder decoder{nullptr};
+};
+WEFT_MODULE(Transformer);
 
 }  // namespace nn
 

@@ -240,8 +240,6 @@ class _Table(_Weighted):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        if sparse:
-            raise ValueError("weft has no sparse gradients. Pass sparse=False.")
         if padding_idx is not None and -num_embeddings <= padding_idx < 0:
             padding_idx += num_embeddings
         super().__init__(
@@ -251,6 +249,7 @@ class _Table(_Weighted):
             max_norm=max_norm,
             norm_type=norm_type,
             scale_grad_by_freq=scale_grad_by_freq,
+            sparse=sparse,
         )
         table = _core.empty(num_embeddings, embedding_dim, device=device, dtype=dtype)
         self.weight = Parameter(table if _weight is None else _weight, not _freeze)
@@ -304,7 +303,7 @@ class EmbeddingBag(_Table):
     def forward(
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
     ) -> Tensor:
-        table = (self.max_norm, self.norm_type, self.scale_grad_by_freq, self.mode, False)
+        table = (self.max_norm, self.norm_type, self.scale_grad_by_freq, self.mode, self.sparse)
         return F.embedding_bag(
             input,
             self.weight,
@@ -325,4 +324,5 @@ class Embedding(_Table):
             self.max_norm,
             self.norm_type,
             self.scale_grad_by_freq,
+            self.sparse,
         )

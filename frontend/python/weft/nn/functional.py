@@ -120,9 +120,9 @@ def embedding(
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> Tensor:
-    if sparse:
-        raise ValueError("embedding: weft has no sparse gradients. Pass sparse=False.")
-    return _core._look_up(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
+    return _core._look_up(
+        input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
+    )
 
 
 def embedding_bag(
@@ -138,9 +138,7 @@ def embedding_bag(
     include_last_offset: bool = False,
     padding_idx: int | None = None,
 ) -> Tensor:
-    if sparse:
-        raise ValueError("embedding_bag: weft has no sparse gradients. Pass sparse=False.")
-    table = (weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
+    table = (weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
     return _core._look_up_bags(
         input, *table, offsets, include_last_offset, per_sample_weights, mode
     )

@@ -12,7 +12,7 @@ from weft.optim._optimizer import Optimizer, Parameters, with_step_hooks
 # fmt: off
 __all__ = [
     "ASGD", "Adadelta", "Adafactor", "Adagrad", "Adamax", "LBFGS", "Muon", "NAdam", "RAdam",
-    "RMSprop", "Rprop",
+    "RMSprop", "Rprop", "SparseAdam",
 ]
 # fmt: on
 
@@ -95,6 +95,20 @@ class Adadelta(_ByName):
         super().__init__(
             params, switches, lr=lr, rho=rho, eps=eps, weight_decay=weight_decay, maximize=maximize
         )
+
+
+class SparseAdam(_ByName):
+    _rule = "SparseAdam"
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(params, {}, lr=lr, betas=betas, eps=eps, maximize=maximize)
 
 
 class Adafactor(_ByName):

@@ -32,10 +32,8 @@ clip_grad_norm = clip_grad_norm_
 
 
 def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
-    return _core.cat([parameter.flatten() for parameter in parameters])
+    return _core._parameters_to_vector(list(parameters))
 
 
 def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
-    listed = list(parameters)
-    for parameter, part in zip(listed, vec.split([each.numel() for each in listed]), strict=True):
-        parameter.data = part.view_as(parameter)
+    _core._vector_to_parameters(vec, list(parameters))
