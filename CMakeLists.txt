@@ -5,8 +5,9 @@ project(weft VERSION 0.1.0 DESCRIPTION "Lazy tensors, fused and JIT-compiled" LA
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
-option(WEFT_BUILD_TOOLS "Build weft-opt" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_TOOLS "Build weft-opt, weft-compile and weft-run" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_PYTHON "Build the Python module; it needs nanobind" OFF)
+option(WEFT_RUNTIME_ONLY "Build only weft::runtime, which needs no LLVM, as for another processor" OFF)
 # What scripts/gpu-bundle builds. The library exports its internals, so that the tests and the Python module
 # can share it, and the module keeps to Python 3.12's stable ABI.
 option(WEFT_BUNDLE "Build one library for the tests and the Python module" OFF)
@@ -35,6 +36,10 @@ endif()
 include(cmake/dependencies.cmake)
 
 include(cmake/layers.cmake)
+if(WEFT_RUNTIME_ONLY)
+  include(cmake/install.cmake)
+  return()
+endif()
 
 # For tests and tools, which may include anything.
 add_library(weft_internal_headers INTERFACE)

@@ -1,13 +1,17 @@
 find_package(Threads REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(absl REQUIRED)
-find_package(ZLIB REQUIRED)
 find_library(SLEEF_LIBRARY sleef REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
+find_path(KISSFFT_INCLUDE_DIR kissfft.hh PATH_SUFFIXES kissfft REQUIRED)
+if(WEFT_RUNTIME_ONLY)
+  return()
+endif()
+
+find_package(ZLIB REQUIRED)
 # Debian's package file for libzip fails unless its command-line tools are installed too.
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
-find_path(KISSFFT_INCLUDE_DIR kissfft.hh PATH_SUFFIXES kissfft REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-19)

@@ -2,12 +2,16 @@
 # pkg-config the first. The shared library's dependencies are all private.
 include(CMakePackageConfigHelpers)
 set(weft_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
-install(TARGETS weft weft_torch weft_runtime EXPORT weft)
+install(TARGETS weft_runtime EXPORT weft)
 install(DIRECTORY include/weft TYPE INCLUDE)
 install(EXPORT weft NAMESPACE weft:: FILE weftConfig.cmake DESTINATION ${weft_package_dir})
 write_basic_package_version_file(weftConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/weftConfigVersion.cmake DESTINATION ${weft_package_dir})
 install(FILES LICENSE TYPE DOC)
+if(WEFT_RUNTIME_ONLY)
+  return()
+endif()
+install(TARGETS weft weft_torch EXPORT weft)
 
 set(weft_pc_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${weft_pc_dir} OUTPUT_VARIABLE to_prefix)

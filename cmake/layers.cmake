@@ -48,18 +48,32 @@ set(weft_common_headers <algorithm> <array> <atomic> <chrono> <cmath> <complex> 
 
 weft_layer(support FOLDER support USES Threads::Threads ${CMAKE_DL_LIBS})
 weft_layer(ir FOLDER ir USES weft_support nlohmann_json::nlohmann_json)
+weft_layer(device FOLDER runtime/device USES weft_ir)
+target_include_directories(weft_device SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
+
+# What runs a compiled program: no passes, no code generator and no LLVM. Kernels call SLEEF.
+add_library(weft_runtime STATIC ${weft_support_files} ${weft_ir_files} ${weft_device_files})
+add_library(weft::runtime ALIAS weft_runtime)
+set_target_properties(weft_runtime PROPERTIES EXPORT_NAME runtime)
+target_compile_features(weft_runtime PUBLIC cxx_std_20)
+target_link_libraries(weft_runtime INTERFACE $<BUILD_INTERFACE:weft_device> $<BUILD_INTERFACE:${SLEEF_LIBRARY}>
+  "$<INSTALL_INTERFACE:fmt;sleef;stdc++;m;pthread;dl>")
+target_include_directories(weft_runtime INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+if(WEFT_RUNTIME_ONLY)
+  return()
+endif()
+
 weft_layer(passes FOLDER passes USES weft_ir)
 weft_layer(codegen FOLDER codegen USES weft_passes ${weft_llvm} ${SLEEF_LIBRARY})
-weft_layer(device FOLDER runtime/device USES weft_ir)
 weft_layer(lazy FOLDER runtime EXCEPT device USES weft_device weft_codegen)
-weft_layer(tensors FOLDER frontend EXCEPT composite nn optim io data by_name python USES weft_lazy)
+weft_layer(tensors FOLDER frontend EXCEPT composite nn optim io data by_name programs python USES weft_lazy)
 weft_layer(composite FOLDER frontend/composite USES weft_tensors)
 weft_layer(by_name FOLDER frontend/by_name USES weft_composite)
 weft_layer(nn FOLDER frontend/nn USES weft_composite)
 weft_layer(optim FOLDER frontend/optim USES weft_nn)
 weft_layer(io FOLDER frontend/io USES weft_optim ${ZIP_LIBRARY})
 weft_layer(data FOLDER frontend/data USES weft_io ZLIB::ZLIB)
-target_include_directories(weft_device SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
+weft_layer(programs FOLDER frontend/programs USES weft_io weft_by_name)
 target_include_directories(weft_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_include_directories(weft_lazy SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_include_directories(weft_io SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
@@ -75,12 +89,4 @@ endfunction()
 
 set(weft_core_layers support ir passes codegen device lazy tensors)
 weft_layer_set(weft_core ${weft_core_layers})
-weft_layer_set(weft_objects ${weft_core_layers} composite nn optim io data)
-
-# What runs a compiled program: no passes, no code generator and no LLVM. Kernels call SLEEF.
-add_library(weft_runtime STATIC ${weft_support_files} ${weft_ir_files} ${weft_device_files})
-add_library(weft::runtime ALIAS weft_runtime)
-set_target_properties(weft_runtime PROPERTIES EXPORT_NAME runtime)
-target_compile_features(weft_runtime PUBLIC cxx_std_20)
-target_link_libraries(weft_runtime INTERFACE $<BUILD_INTERFACE:weft_device> $<BUILD_INTERFACE:${SLEEF_LIBRARY}>
-  "$<INSTALL_INTERFACE:fmt;sleef;pthread;dl>")
+weft_layer_set(weft_objects ${weft_core_layers} composite by_name nn optim io data programs)

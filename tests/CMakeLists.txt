@@ -7,7 +7,7 @@ list(FILTER test_sources EXCLUDE REGEX "/(cuda/toolkit|embedding)/[^/]*$")
 add_executable(weft_tests ${test_sources} conformance/tour_basics.cpp conformance/tour.cpp property/random_program.cpp)
 target_include_directories(weft_tests SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(weft_tests PRIVATE
-  weft_idx weft_opt_parts weft_by_name ${weft_internals} GTest::gmock ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+  weft_idx weft_opt_parts ${weft_internals} GTest::gmock ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 if(WEFT_BUNDLE)
   set_source_files_properties(codegen/llvm_errors_test.cpp PROPERTIES HEADER_FILE_ONLY ON)
 endif()

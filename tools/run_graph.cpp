@@ -1,7 +1,6 @@
 #include "tools/run_graph.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <map>
 
@@ -203,25 +202,12 @@ std::optional<std::string> find_change(const Graph& graph, std::span<const Graph
   return compare("fusion or code generation", run_plan(graph, inputs));
 }
 
-Timing time_graph(const Graph& graph, TensorList inputs, Mode mode) {
-  using Clock = std::chrono::steady_clock;
-  constexpr auto kRound = std::chrono::milliseconds(250);
-  constexpr size_t kMinRuns = 3;
+BenchmarkResult time_graph(const Graph& graph, TensorList inputs) {
   const Buffers given = buffers_of(inputs);
-  const ModeGuard guard(mode);
-  std::vector<double> times;
-  // The first round compiles, and makes the kernels hot.
-  for (int round = 0; round < 2; ++round) {
-    times.clear();
-    for (const auto end = Clock::now() + kRound; times.size() < kMinRuns || Clock::now() < end;) {
-      reset_stats();
-      const auto start = Clock::now();
-      record_and_run(graph, given);
-      times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
-    }
-  }
-  std::ranges::sort(times);
-  return {times[times.size() / 2], stats().kernels_launched};
+  return benchmark([&] {
+    record_and_run(graph, given);
+    return std::vector<Tensor>();
+  });
 }
 
 }  // namespace weft

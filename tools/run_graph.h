@@ -2,6 +2,7 @@
 #pragma once
 #include "passes/pipeline.h"
 #include "weft/ordered_dict.h"
+#include "weft/program.h"
 #include "weft/runtime.h"
 #include "weft/tensor.h"
 
@@ -20,11 +21,6 @@ TensorMap run_compiled(const Graph& graph, TensorList inputs);
 std::optional<std::string> find_change(const Graph& graph, std::span<const GraphPass> passes,
                                        TensorList inputs, std::optional<double> tolerance = {});
 
-struct Timing {
-  double seconds;
-  int64_t launches;
-};
-/// The median of recording and running its ops, once they are compiled.
-Timing time_graph(const Graph& graph, TensorList inputs, Mode mode);
+BenchmarkResult time_graph(const Graph& graph, TensorList inputs);
 
 }  // namespace weft

@@ -1,10 +1,9 @@
 // weft-opt: passes, listings, runs and checks for a graph as text. docs/inspecting.md is its
 // manual.
-#include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cstdio>
 #include <iostream>
 
+#include "frontend/programs/capture/captured.h"
 #include "ir/text/graph_text.h"
 #include "passes/transforms/differentiate.h"
 #include "runtime/inspect/picture.h"
@@ -12,6 +11,7 @@
 #include "runtime/inspect/stage_text.h"
 #include "runtime/inspect/wording.h"
 #include "runtime/settings.h"
+#include "tools/command.h"
 #include "tools/graph_file.h"
 #include "tools/run_graph.h"
 #include "weft/serialize.h"
@@ -71,16 +71,6 @@ void run(const Graph& graph, TensorList inputs, const std::string& path) {
   }
 }
 
-void bench(const Graph& graph, TensorList inputs) {
-  const Timing fused = time_graph(graph, inputs, Mode::kLazy);
-  const Timing eager = time_graph(graph, inputs, Mode::kEager);
-  std::cout << fmt::format(
-      "fused {:10.4f} ms, {} launched\neager {:10.4f} ms, {} launched\nfused is {:.2f} times as "
-      "fast\n",
-      1e3 * fused.seconds, fused.launches, 1e3 * eager.seconds, eager.launches,
-      eager.seconds / fused.seconds);
-}
-
 // Gives the exit status.
 int serve(const Request& request) {
   if (request.lists) {
@@ -89,8 +79,10 @@ int serve(const Request& request) {
   }
   set_verify_passes(true);
   const std::vector<GraphPass> passes = chosen_passes(request.passes);
-  const Graph given =
-      request.grad ? differentiate(read_graph(request.file)) : read_graph(request.file);
+  const auto program =
+      request.file.ends_with(".pt2") ? as_captured(load_program(request.file)) : nullptr;
+  Graph given = program ? program->graph : read_graph(request.file);
+  if (request.grad) given = differentiate(given);
   Graph graph = given;
   for (const GraphPass& pass :
        request.prints_all || !request.passes.empty() ? passes : std::vector<GraphPass>()) {
@@ -105,7 +97,10 @@ int serve(const Request& request) {
   if (!computes) return 0;
 
   manual_seed(request.seed);
-  const std::vector<Tensor> inputs = load_inputs(graph, request.inputs);
+  std::vector<Tensor> inputs = load_inputs(graph, request.inputs);
+  if (program)
+    std::ranges::copy(program->state.values(),
+                      inputs.begin() + std::ssize(program->interface.inputs));
   if (request.runs) run(graph, inputs, request.output);
   if (request.checks) {
     const std::optional<std::string> change = find_change(given, passes, inputs, request.tolerance);
@@ -113,15 +108,12 @@ int serve(const Request& request) {
               << '\n';
     if (change) return 1;
   }
-  if (request.benches) bench(graph, inputs);
+  if (request.benches) std::cout << time_graph(graph, inputs) << '\n';
   return 0;
 }
 
-int parse_and_serve(int argc, char** argv) {
-  Request request;
-  CLI::App app("Reads a graph as weft's dump writes it, and transforms, prints, runs or checks it.",
-               "weft-opt");
-  app.add_option("file", request.file, "the graph; by default, standard input");
+void declare(CLI::App& app, Request& request) {
+  app.add_option("file", request.file, "the graph, or a .pt2 archive; by default, standard input");
   app.add_flag("--list-passes", request.lists, "list the passes");
   app.add_flag("--grad", request.grad,
                "first add the gradients of the first output's sum, by each float input");
@@ -147,24 +139,15 @@ int parse_and_serve(int argc, char** argv) {
                  "a file of inputs, such as .npy; may be repeated. The rest are random")
       ->allow_extra_args(false);
   app.add_option("--seed", request.seed, "for those");
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  }
-  const int status = serve(request);
-  WEFT_CHECK(std::cout.flush(), "weft-opt: cannot write its output");
-  return status;
 }
 
 }  // namespace
 }  // namespace weft
 
 int main(int argc, char** argv) {
-  try {
-    return weft::parse_and_serve(argc, argv);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+  weft::Request request;
+  return weft::run_command(
+      argc, argv, "weft-opt",
+      "Reads a graph as weft's dump writes it, and transforms, prints, runs or checks it.",
+      [&](CLI::App& app) { declare(app, request); }, [&] { return serve(request); });
 }

@@ -11,6 +11,9 @@ namespace weft {
 
 /// The processor that this process runs on.
 const CpuTarget& host_target();
+/// Whether LLVM's code generator for that architecture is in this program. The host's always is.
+bool can_compile_for(const CpuTarget& target);
+bool can_compile_avx512();
 /// The version of LLVM.
 std::string compiler_identity();
 
@@ -22,10 +25,10 @@ enum class Effort : uint8_t { kQuick, kFull };
 
 /// For the JIT: an object with just that function.
 ObjectCode compile_function(const CpuFunction& function, const CpuTarget& target, Effort effort);
-/// For a linker: an object whose one global symbol, `table`, is an array of the functions'
-/// addresses that ends with a null. What they call is in `weft::runtime`.
+/// For a linker: an object whose one global symbol, `table`, is an array of addresses: of `data`,
+/// of each function, and null. What they call is in `weft::runtime`.
 ObjectCode compile_with_table(std::span<const CpuFunction> functions, const CpuTarget& target,
-                              const std::string& table);
+                              const std::string& table, std::string_view data);
 
 struct LoadedCode {
   void* entry = nullptr;
@@ -33,6 +36,8 @@ struct LoadedCode {
 };
 /// Links what `compile_function` gave into this process.
 LoadedCode load_function(const ObjectCode& object);
+/// Likewise for `compile_with_table`. The entry is the table.
+LoadedCode load_table(const ObjectCode& object, const std::string& table);
 
 enum class Listing : uint8_t { kLlvm, kAssembly };
 

@@ -1,6 +1,9 @@
 #include "frontend/by_name/call_op.h"
 
+#include <absl/container/inlined_vector.h>
 #include <algorithm>
+#include <forward_list>
+#include <unordered_map>
 
 #include "support/check.h"
 #include "weft/functions.h"
@@ -45,7 +48,7 @@ bool is_of_kind(const OpValue& value, Kind kind) {
     case Kind::kScalar: return number != nullptr;
     case Kind::kOperand: return number != nullptr || holds<Tensor>(value);
     case Kind::kInt: return number != nullptr && number->isIntegral(false);
-    case Kind::kInts: return holds<std::vector<int64_t>>(value);
+    case Kind::kInts: return holds<std::vector<int64_t>>(value) || is_of_kind(value, Kind::kInt);
     case Kind::kFloat: return number != nullptr && !number->isComplex();
     case Kind::kBool: return number != nullptr && number->isBoolean();
     case Kind::kStr: return holds<std::string>(value);
@@ -70,7 +73,8 @@ struct Slots {
     } else if constexpr (std::is_same_v<T, TensorList>) {
       return std::get<std::vector<Tensor>>(value);
     } else if constexpr (std::is_same_v<T, IntArrayRef>) {
-      return std::get<std::vector<int64_t>>(value);
+      if (!holds<Scalar>(value)) return std::get<std::vector<int64_t>>(value);
+      return lone_numbers.emplace_front(std::get<Scalar>(value).toLong());
     } else if constexpr (std::is_same_v<T, std::string_view>) {
       return std::get<std::string>(value);
     } else {
@@ -88,7 +92,8 @@ struct Slots {
     return values[slot] != nullptr ? Optional(get<T>(slot)) : Optional(std::nullopt);
   }
 
-  std::vector<const OpValue*> values;
+  absl::InlinedVector<const OpValue*, 10> values;
+  mutable std::forward_list<int64_t> lone_numbers;
 };
 
 std::vector<OpValue> results(const Tensor& tensor) { return {tensor}; }
@@ -124,7 +129,8 @@ std::optional<Slots> match(const Row& row, const std::vector<OpValue>& positiona
     }
     const bool is_none = value != nullptr && holds<std::monostate>(*value);
     if (value == nullptr ? !parameter.has_default
-                         : !(is_none ? parameter.takes_none : is_of_kind(*value, parameter.kind)))
+                         : !(is_none ? parameter.takes_none || parameter.has_default
+                                     : is_of_kind(*value, parameter.kind)))
       return std::nullopt;
     unused -= value != nullptr ? 1 : 0;
     slots.values.push_back(is_none ? nullptr : value);
@@ -132,21 +138,44 @@ std::optional<Slots> match(const Row& row, const std::vector<OpValue>& positiona
   return unused == 0 ? std::optional(std::move(slots)) : std::nullopt;
 }
 
+std::span<const Row* const> rows_named(std::string_view name) {
+  static const auto index = [] {
+    std::unordered_map<std::string_view, std::vector<const Row*>> rows;
+    for (const Row& row : kRows) rows[row.name].push_back(&row);
+    return rows;
+  }();
+  const auto found = index.find(name);
+  return found == index.end() ? std::span<const Row* const>() : found->second;
+}
+
 }  // namespace
 
-bool has_op(std::string_view name) { return std::ranges::count(kRows, name, &Row::name) != 0; }
+bool has_op(std::string_view name) { return !rows_named(name).empty(); }
+
+bool takes_options(std::string_view name) {
+  return std::ranges::any_of(rows_named(name), [](const Row* row) {
+    return std::ranges::count(row->parameters, Kind::kOptions, &Parameter::kind) != 0;
+  });
+}
+
+bool fits_op(std::string_view name, const std::vector<OpValue>& positional,
+             const OpKeywords& keywords) {
+  return std::ranges::any_of(rows_named(name), [&](const Row* row) {
+    return match(*row, positional, keywords).has_value();
+  });
+}
 
 std::vector<OpValue> call_op(std::string_view name, const std::vector<OpValue>& positional,
                              const OpKeywords& keywords) {
-  std::string tried;
-  for (const Row& row : kRows) {
-    if (row.name != name) continue;
-    if (const std::optional<Slots> slots = match(row, positional, keywords))
-      return row.call(*slots);
-    tried += fmt::format("\n  {}({})", name,
-                         comma_separated(row.parameters, std::mem_fn(&Parameter::name)));
+  for (const Row* row : rows_named(name)) {
+    if (const std::optional<Slots> slots = match(*row, positional, keywords))
+      return row->call(*slots);
   }
-  WEFT_CHECK(!tried.empty(), "there is no op named {:?}", name);
+  WEFT_CHECK(has_op(name), "there is no op named {:?}", name);
+  std::string tried;
+  for (const Row* row : rows_named(name))
+    tried += fmt::format("\n  {}({})", name,
+                         comma_separated(row->parameters, std::mem_fn(&Parameter::name)));
   WEFT_FAIL("{}: the arguments fit none of:{}", name, tried);
 }
 

@@ -59,4 +59,20 @@ auto naming(std::string_view name, Work work) {
   }
 }
 
+/// Likewise with a file's, and `op`.
+template <typename Work>
+auto naming_file(const char* op, const std::filesystem::path& file, Work work) {
+  const auto message = [&](const Error& error) {
+    return fmt::format("{}: {}: {}", op, in_quotes(file.native(), 4096), error.what());
+  };
+  try {
+    WEFT_CHECK(file.native().find('\0') == std::string::npos, "a path cannot hold a NUL");
+    return work();
+  } catch (const FileError& error) {
+    throw FileError(message(error), error.code(), file);
+  } catch (const Error& error) {
+    throw Error(message(error));
+  }
+}
+
 }  // namespace weft::io

@@ -9,6 +9,7 @@ namespace weft {
 namespace {
 
 using namespace std::string_view_literals;
+using io::naming_file;
 using std::filesystem::path;
 
 // HDF5 may follow a block of the user's own, of 512 bytes times a power of two.
@@ -97,21 +98,6 @@ void write_any(TensorFile contents, const path& target, const SaveOptions& optio
     default: WEFT_FAIL("there is no format {}", static_cast<int>(format));
   }
   file.commit();
-}
-
-template <typename Work>
-auto naming_file(const char* op, const path& file, Work work) {
-  const auto message = [&](const Error& error) {
-    return fmt::format("{}: {}: {}", op, io::in_quotes(file.native(), 4096), error.what());
-  };
-  try {
-    WEFT_CHECK(file.native().find('\0') == std::string::npos, "a path cannot hold a NUL");
-    return work();
-  } catch (const FileError& error) {
-    throw FileError(message(error), error.code(), file);
-  } catch (const Error& error) {
-    throw Error(message(error));
-  }
 }
 
 }  // namespace

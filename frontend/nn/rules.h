@@ -3,6 +3,7 @@
 #pragma once
 #include "ir/layout.h"
 #include "weft/nn/options.h"
+#include "weft/ordered_dict.h"
 #include "weft/tensor.h"
 
 namespace weft::nn {
@@ -76,6 +77,11 @@ void check_image_dims(const Tensor& input, int64_t image_dims);
 Tensor normalize_batch(const Tensor& input, const MaybeTensor& weight, const MaybeTensor& bias,
                        const MaybeTensor& mean, const MaybeTensor& var, const MaybeTensor& count,
                        bool training, bool tracks, std::optional<double> momentum, double eps);
+
+/// A tensor with several names is listed once.
+std::vector<Tensor> distinct(const TensorMap& tensors);
+/// What `Module::load_state_dict` does to its `own`.
+void copy_state(const TensorMap& own, const TensorMap& state, bool strict);
 
 void clear_gradients(TensorList parameters, bool set_to_none);
 

@@ -1,5 +1,6 @@
 // The optimisers that libtorch has.
 #include "frontend/optim/more_rules.h"
+#include "runtime/trace/capturing.h"
 #include "support/check.h"
 #include "weft/functions.h"
 #include "weft/optim.h"
@@ -86,7 +87,8 @@ void BasicAdam<kDecoupled>::update(const Tensor& parameter, const OptimizerOptio
   nn::adam_update(parameter, parameter.grad(),
                   {moment("exp_avg"), moment("exp_avg_sq"),
                    own.amsgrad() ? moment("max_exp_avg_sq") : Tensor()},
-                  state.step, own.lr(), beta1, beta2, own.eps(), own.weight_decay(), kDecoupled);
+                  is_capturing() ? Operand(*state.counted) : state.step, own.lr(), beta1, beta2,
+                  own.eps(), own.weight_decay(), kDecoupled);
 }
 
 template struct BasicAdamOptions<false>;

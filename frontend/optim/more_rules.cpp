@@ -6,6 +6,7 @@
 
 #include "frontend/composite/composite.h"
 #include "frontend/ops/sparse/forms.h"
+#include "runtime/trace/capturing.h"
 #include "runtime/trace/journal.h"
 
 namespace weft::nn {
@@ -212,6 +213,8 @@ void update_by_name(std::string_view name, const Tensor& parameter, const Tensor
       {"Rprop", rprop},
       {"SparseAdam", sparse_adam}};
   WEFT_CHECK(rules.contains(name), "there is no optimiser {}", name);
+  WEFT_CHECK(!is_capturing(),
+             "capture: a step of {} cannot be captured. One of SGD, Adam or AdamW can.", name);
   const NoGradGuard no_grad;
   rules.at(name)({parameter, parts(parameter), parts(gradient), static_cast<double>(step), store});
   make_due(*impl_of(parameter).storage);

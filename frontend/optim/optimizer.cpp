@@ -5,10 +5,12 @@
 
 #include "frontend/nn/rules.h"
 #include "frontend/tensor/tensor_impl.h"
+#include "runtime/trace/capturing.h"
 #include "runtime/trace/journal.h"
 #include "runtime/trace/pending.h"
 #include "weft/autograd.h"
 #include "weft/factories.h"
+#include "weft/functions.h"
 #include "weft/optim.h"
 
 namespace weft::optim {
@@ -26,6 +28,20 @@ std::optional<std::pair<size_t, std::string>> split_state_name(std::string_view 
   const auto [end, error] = std::from_chars(name.begin() + kPrefix.size(), name.end(), number);
   if (error != std::errc() || end == name.end() || *end != '.') return std::nullopt;
   return std::pair(number, std::string(end + 1, name.end()));
+}
+
+void count_up(int64_t& step, Tensor& counted, Device device) {
+  if (!is_capturing()) {
+    step = (counted.defined() ? counted.item<int64_t>() : step) + 1;
+    if (counted.defined()) counted.fill_(step);
+    return;
+  }
+  if (!counted.defined()) {
+    counted = full({}, step, TensorOptions(kInt64).device(device));
+    capturing->adopt(impl_of(counted).storage);
+  }
+  counted.add_(1);
+  ++step;
 }
 
 }  // namespace
@@ -91,7 +107,7 @@ Tensor Optimizer::step(LossClosure closure) {
       for (const Tensor& parameter : group.params()) {
         State& state = states[number++];
         if (!parameter.grad().defined()) continue;
-        ++state.step;
+        count_up(state.step, *state.counted, parameter.device());
         update(parameter, group.options(), state);
       }
     }
@@ -123,8 +139,9 @@ TensorMap Optimizer::state_dict() const {
     });
   for (size_t k = 0; k < states_->size(); ++k) {
     const State& state = (*states_)[k];
-    if (state.step == 0) continue;
-    all.insert(fmt::format("state.{}.step", k), tensor(state.step));
+    const int64_t step = state.counted->defined() ? state.counted->item<int64_t>() : state.step;
+    if (step == 0) continue;
+    all.insert(fmt::format("state.{}.step", k), tensor(step));
     for (const auto& [name, values] : state.tensors)
       all.insert(fmt::format("state.{}.{}", k, name), values);
   }

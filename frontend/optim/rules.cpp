@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "frontend/tensor/tensor_impl.h"
+#include "runtime/trace/capturing.h"
 #include "runtime/trace/journal.h"
 #include "weft/autograd.h"
 #include "weft/factories.h"
@@ -29,10 +30,16 @@ void check_nesterov(double momentum, double dampening) {
                 "SGD: nesterov needs a momentum, and no dampening");
 }
 
+void check_state_outlives_capture(bool is_new) {
+  WEFT_CHECK(!is_new || !is_capturing(),
+             "capture: the optimiser has no state yet. Take one step before capturing.");
+}
+
 void sgd_update(const Tensor& parameter, const Tensor& gradient, const MaybeTensor& velocity,
                 bool is_first, double lr, double momentum, double dampening, double weight_decay,
                 bool nesterov) {
   const NoGradGuard no_grad;
+  check_state_outlives_capture(is_first);
   Tensor step = weight_decay == 0 ? gradient : gradient.add(parameter, weight_decay);
   if (momentum != 0) {
     const Tensor& next =
@@ -50,7 +57,7 @@ int64_t count_step(const Tensor& steps) {
 
 // The parts of a complex number are parameters of their own.
 void adam_update(const Tensor& parameter, const Tensor& gradient, const AdamMoments& moments,
-                 int64_t step, double lr, double beta1, double beta2, double eps,
+                 const Operand& step, double lr, double beta1, double beta2, double eps,
                  double weight_decay, bool decoupled) {
   const NoGradGuard no_grad;
   const auto parts = [](const Tensor& x) { return x.is_complex() ? view_as_real(x) : x; };
@@ -64,9 +71,15 @@ void adam_update(const Tensor& parameter, const Tensor& gradient, const AdamMome
     const Tensor largest = parts(moments.largest_square);
     square = largest.copy_(maximum(largest, square));
   }
-  const auto count = static_cast<double>(step);
-  weights.addcdiv_(mean, square.sqrt() / std::sqrt(1 - std::pow(beta2, count)) + eps,
-                   -lr / (1 - std::pow(beta1, count)));
+  if (const Tensor* counted = step.tensor()) {
+    check_state_outlives_capture(is_capturing() && !capturing->is_older(*impl_of(mean).storage));
+    const auto unbiasing = [&](double beta) { return 1 - weft::pow(beta, counted->to(kFloat64)); };
+    weights.sub_(mean / (square.sqrt() / unbiasing(beta2).sqrt() + eps) * (lr / unbiasing(beta1)));
+  } else {
+    const double count = step.number().toDouble();
+    weights.addcdiv_(mean, square.sqrt() / std::sqrt(1 - std::pow(beta2, count)) + eps,
+                     -lr / (1 - std::pow(beta1, count)));
+  }
   finish_update(parameter);
 }
 

@@ -26,7 +26,10 @@ struct AdamMoments {
 };
 /// `step` counts from 1. AdamW's weight decay is `decoupled` from the moments.
 void adam_update(const Tensor& parameter, const Tensor& gradient, const AdamMoments& moments,
-                 int64_t step, double lr, double beta1, double beta2, double eps,
+                 const Operand& step, double lr, double beta1, double beta2, double eps,
                  double weight_decay, bool decoupled);
+
+/// A captured program can update an optimiser's state, but not make it.
+void check_state_outlives_capture(bool is_new);
 
 }  // namespace weft::nn

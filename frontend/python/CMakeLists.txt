@@ -41,5 +41,10 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/weft/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
+# pyproject.toml's entry point, by which torch.compile finds the back end.
+set(metadata ${PROJECT_BINARY_DIR}/python/weft-${PROJECT_VERSION}.dist-info)
+file(CONFIGURE OUTPUT ${metadata}/METADATA CONTENT "Name: weft\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT ${metadata}/entry_points.txt CONTENT "[torch_dynamo_backends]\nweft = weft.torch_backend:backend\n")
+
 install(TARGETS _core DESTINATION weft COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${package}/_core.pyi DESTINATION weft COMPONENT python EXCLUDE_FROM_ALL)

@@ -13,6 +13,7 @@
 #include "frontend/python/sequences.h"
 #include "frontend/tensor/promotion.h"
 #include "runtime/settings.h"
+#include "runtime/trace/capturing.h"
 #include "weft/inspect.h"
 #include "weft/nn/init.h"
 
@@ -251,8 +252,9 @@ inline void adam_step(const Tensor& parameter, const Tensor& gradient, const Ten
                       const Tensor& square, const nn::MaybeTensor& largest, const Tensor& steps,
                       double lr, double beta1, double beta2, double eps, double weight_decay,
                       bool decoupled) {
-  nn::adam_update(parameter, gradient, {mean, square, largest}, nn::count_step(steps), lr, beta1,
-                  beta2, eps, weight_decay, decoupled);
+  nn::adam_update(parameter, gradient, {mean, square, largest},
+                  is_capturing() ? Operand(steps.add_(1)) : nn::count_step(steps), lr, beta1, beta2,
+                  eps, weight_decay, decoupled);
 }
 
 }  // namespace weft::python

@@ -127,6 +127,17 @@ class ForeignArray {
     return is_unchanging_ ? detail::unchanging(tensor, true) : tensor;
   }
 
+  // Some files put weights at odd addresses. A CPU's kernels and routines read those as they are.
+  Tensor borrow(int64_t offset) const {
+    WEFT_CHECK(can_be_shared() || (reversed_.empty() && options_.device().is_cpu()),
+               "cannot read the array where it lies");
+    char* start = static_cast<char*>(const_cast<void*>(view_.data())) -
+                  (view_.size() == 0 ? 0 : offset * byte_width(options_.dtype()));
+    return make_shared_tensor(BufferRef::make(
+                                  start, [view = view_](void*) {}, options_.device()),
+                              checked_layout(sizes(), strides_, offset), options_.dtype());
+  }
+
   // The owner may reuse the memory on a stream of its own, so a GPU must have finished reading it.
   Tensor copy() const {
     Tensor result = can_be_shared() ? share().clone() : copy_as_bytes();
@@ -176,6 +187,8 @@ Tensor import_array(nb::handle array, std::optional<bool> copy) {
   const ForeignArray foreign(array);
   return copy.value_or(!foreign.can_be_shared()) ? foreign.copy() : foreign.share();
 }
+
+Tensor borrow_array(nb::handle array, int64_t offset) { return ForeignArray(array).borrow(offset); }
 
 nb::object to_numpy(const Tensor& tensor) {
   WEFT_CHECK_AS(TypeError,

@@ -12,6 +12,9 @@ Tensor share_array(nb::handle array);
 /// From a DLPack capsule or a buffer. Unless `copy` says which, it is copied only if no tensor can
 /// lie over its memory.
 Tensor import_array(nb::handle array, std::optional<bool> copy);
+/// Only to read. It shares even misaligned memory, if that is the CPU's. Its storage starts
+/// `offset` elements earlier.
+Tensor borrow_array(nb::handle array, int64_t offset);
 
 /// The tensor's storage is shared until the last such export is released.
 nb::object to_numpy(const Tensor& tensor);

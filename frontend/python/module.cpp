@@ -9,6 +9,7 @@
 #include "frontend/python/callable.h"
 #include "frontend/python/gil.h"
 #include "frontend/python/inspect.h"
+#include "frontend/python/programs.h"
 #include "frontend/python/protocols.h"
 #include "runtime/settings.h"
 #include "runtime/trace/evaluate.h"
@@ -131,6 +132,7 @@ void define(nb::module_& module) {
   add_context_class(module);
   add_unchanged_guard(module);
   add_inspection(module);
+  add_programs(module);
   module.def("_parse_device", [](const std::string& name) {
     const Device device(name);
     return nb::make_tuple(Device(device.type()).str(), device.index());

@@ -96,6 +96,8 @@ class Optimizer {
   struct State {
     int64_t step = 0;   ///< How many updates there have been, the one under way included.
     TensorMap tensors;  ///< Each has the parameter's shape.
+    /// Once a step has been captured, `step` as a tensor, which the program counts up.
+    std::shared_ptr<Tensor> counted = std::make_shared<Tensor>();
   };
   /// A subclass overrides this, or else `step`.
   virtual void update(const Tensor& parameter, const OptimizerOptions& options, State& state);

@@ -16,6 +16,7 @@
 #include "weft/nn/init.h"
 #include "weft/nn/layers.h"
 #include "weft/optim.h"
+#include "weft/program.h"
 #include "weft/runtime.h"
 #include "weft/serialize.h"
 #include "weft/streams.h"

@@ -8,7 +8,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-// A new field stops these bindings from compiling, so none can be left out.
+// A new field stops these bindings from compiling, so none can be left out. Exported programs hold
+// these bytes, so it also needs a new `kExportVersion`, and a reader for the old one.
 #define WEFT_FIELDS(Struct, ...)  \
   auto fields_of(Struct& value) { \
     auto& [__VA_ARGS__] = value;  \
@@ -43,6 +44,8 @@ class Writer {
   static Json write(Polynomial& value) {
     return std::vector(value.terms().begin(), value.terms().end());
   }
+  // By name, since the numbers change between releases.
+  static Json write(Op& op) { return op_def(op).name; }
   static Json write(Size& value) {
     Polynomial polynomial = value.polynomial();
     return write(polynomial);
@@ -86,6 +89,11 @@ class Reader {
       }
       value = value + product;
     }
+  }
+  static void read(const Json& json, Op& op) {
+    const std::optional<Op> found = find_op(json.get<std::string>());
+    WEFT_CHECK(found, "a compiled program calls an unknown routine");
+    op = *found;
   }
   void read(const Json& json, Size& value) const {
     Polynomial polynomial;

@@ -74,7 +74,8 @@ ScheduledProgram start_schedule(const Program& program, Target target);
 /// With the arguments of the program's step `number`.
 ScheduledStep schedule_step(const Program& program, int number, std::variant<Grid, Call> work);
 
-/// The bytes are for the build of weft that wrote them, as the object code is.
+/// The bytes, and the object code's calling conventions, are part of the format of exported
+/// programs.
 std::string to_bytes(const ScheduledProgram& program);
 ScheduledProgram scheduled_program_from(std::string_view bytes);
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <iterator>
 
+#include "ir/symbolic/overflow.h"
 #include "support/check.h"
 
 namespace weft {
@@ -11,15 +12,15 @@ namespace weft {
 // The lowest number is left out, since it has no negative.
 int64_t exact_sum(int64_t a, int64_t b) {
   int64_t sum = 0;
-  WEFT_CHECK(!__builtin_add_overflow(a, b, &sum) && sum != INT64_MIN,
-             "the size {} + {} is too large", a, b);
+  WEFT_CHECK_AS(SizeOverflow, !__builtin_add_overflow(a, b, &sum) && sum != INT64_MIN,
+                "the size {} + {} is too large", a, b);
   return sum;
 }
 
 int64_t exact_product(int64_t a, int64_t b) {
   int64_t product = 0;
-  WEFT_CHECK(!__builtin_mul_overflow(a, b, &product) && product != INT64_MIN,
-             "the size {} * {} is too large", a, b);
+  WEFT_CHECK_AS(SizeOverflow, !__builtin_mul_overflow(a, b, &product) && product != INT64_MIN,
+                "the size {} * {} is too large", a, b);
   return product;
 }
 

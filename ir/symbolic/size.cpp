@@ -18,6 +18,10 @@ std::string to_string(const Guard& guard) {
                      guard.relation == Guard::Relation::kZero ? "==" : "!=");
 }
 
+bool Symbols::admit(std::span<const int64_t> values) const {
+  return std::ranges::all_of(guards, [&](const Guard& guard) { return guard.holds(values); });
+}
+
 Size::Size(Polynomial value, std::shared_ptr<Symbols> symbols)
     : hint_(value.evaluate(symbols->hints)) {
   if (!value.is_constant()) {

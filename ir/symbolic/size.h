@@ -32,6 +32,9 @@ std::string to_string(const Guard& guard);
 struct Symbols {
   std::vector<int64_t> hints;
   std::set<Guard> guards;
+
+  /// Whether every guard holds.
+  bool admit(std::span<const int64_t> values) const;
 };
 
 /// A size, stride or offset.

@@ -4,7 +4,6 @@
 
 #include "runtime/device/backend.h"
 #include "runtime/device/counters.h"
-#include "support/os/float_mode.h"
 #include "weft/runtime.h"
 
 namespace weft {
@@ -22,14 +21,20 @@ Executable::Executable(ScheduledProgram program, Functions functions, Device dev
       backend_of(device).make_executor(program_, load_steps(program_, functions_, device), device);
 }
 
-Frame Executable::bind(const Bindings& bindings, Allocate allocate,
-                       std::vector<BufferRef>& outputs) const {
+absl::InlinedVector<int64_t, 16> Executable::allocation_bytes(
+    std::span<const int64_t> symbols) const {
   absl::InlinedVector<int64_t, 16> bytes(program_.buffers.size());
   for (const BufferDef& buffer : program_.buffers) {
     if (!buffer.allocation) continue;
     int64_t& most = bytes[*buffer.allocation];
-    most = std::max(most, buffer.elements.evaluate(bindings.symbols) * byte_width(buffer.dtype));
+    most = std::max(most, buffer.elements.evaluate(symbols) * byte_width(buffer.dtype));
   }
+  return bytes;
+}
+
+Frame Executable::bind(const Bindings& bindings, Allocate allocate,
+                       std::vector<BufferRef>& outputs) const {
+  const auto bytes = allocation_bytes(bindings.symbols);
   absl::InlinedVector<BufferRef, 16> memory(program_.buffers.size());
   for (int id = 0; id < std::ssize(program_.buffers); ++id) {
     const BufferDef& buffer = program_.buffers[id];
@@ -66,28 +71,6 @@ std::vector<BufferRef> Executable::run(const Bindings& bindings) const {
     frame.scratch = allocate(bytes)->data();
   if (bindings.has_started != nullptr) *bindings.has_started = true;
   launch(frame);
-  return outputs;
-}
-
-std::vector<BufferRef> Executable::run_checked(const Bindings& bindings) const {
-  const int64_t inputs = std::ranges::count_if(
-      program_.buffers, [](const BufferDef& buffer) { return buffer.input.has_value(); });
-  const Symbols& symbols = *program_.symbols;
-  WEFT_CHECK(
-      std::ssize(bindings.inputs) == inputs && bindings.symbols.size() == symbols.hints.size(),
-      "the program takes {} inputs and {} symbols, but was given {} and {}", inputs,
-      symbols.hints.size(), bindings.inputs.size(), bindings.symbols.size());
-  for (const Guard& guard : symbols.guards) {
-    WEFT_CHECK(guard.holds(bindings.symbols), "the program was compiled only for {}", guard);
-  }
-  const StandardFloatMode float_mode;
-  std::vector<BufferRef> outputs = run(bindings);
-  for (const DataCheck& check : program_.checks) {
-    int64_t found = 0;
-    copy_bytes(&found, kCPU, outputs[check.output]->data(), device_, sizeof found);
-    if (found != kNothingFound)
-      raise_error(check.kind, Complaint{check.message.c_str()}.about(found, check.limit));
-  }
   return outputs;
 }
 

@@ -25,9 +25,6 @@ class Executable {
   /// Returns the outputs' buffers, some of which may be donated inputs. All allocating comes before
   /// the first step, so if it throws, no input has changed. The symbols must meet the guards.
   std::vector<BufferRef> run(const Bindings& bindings) const;
-  /// The same for a caller with no trace to do the checking: it tests the guards first, and
-  /// afterwards throws the error of the first data check that failed.
-  std::vector<BufferRef> run_checked(const Bindings& bindings) const;
 
   /// The stages of `run`, for a caller that gets several programs ready before it starts any.
   /// `bind` takes the buffers from `allocate`, and adds the outputs' to `outputs`. The caller keeps
@@ -36,6 +33,10 @@ class Executable {
   Frame bind(const Bindings& bindings, Allocate allocate, std::vector<BufferRef>& outputs) const;
   int64_t scratch_bytes(const Frame& frame) const { return executor_->scratch_bytes(frame); }
   void launch(const Frame& frame) const;
+
+  const ScheduledProgram& program() const { return program_; }
+  /// For each buffer, the most that any needs which has its allocation.
+  absl::InlinedVector<int64_t, 16> allocation_bytes(std::span<const int64_t> symbols) const;
 
  private:
   ScheduledProgram program_;

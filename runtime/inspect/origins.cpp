@@ -83,10 +83,12 @@ void note_source_lines(bool enabled) {
 
 void set_caller_finder(SourceLine (*find)()) { caller_finder = find; }
 
+SourceLine users_line() { return caller_finder.load()(); }
+
 const Origin* origin_of_call(const char* op) {
   if (lines == Lines::kAsVariablesSay) note_source_lines(starts_with_source_lines());
   if (lines == Lines::kOff && scope == nullptr) return nullptr;
-  SourceLine caller = lines == Lines::kOn ? caller_finder.load()() : SourceLine();
+  SourceLine caller = lines == Lines::kOn ? users_line() : SourceLine();
   return intern({std::move(caller.file), caller.line, op, scope != nullptr ? scope->scope : ""});
 }
 

@@ -12,6 +12,7 @@ void note_source_lines(bool enabled);
 /// By default the caller is the innermost frame of the stack that is not weft's. A language binding
 /// knows better.
 void set_caller_finder(SourceLine (*find)());
+SourceLine users_line();
 
 /// For an op that the user is calling now. Null if there is nothing to note.
 const Origin* origin_of_call(const char* op);

@@ -1,5 +1,6 @@
 #include "runtime/plan/plan_cache.h"
 
+#include "ir/symbolic/overflow.h"
 #include "passes/pipeline.h"
 #include "runtime/device/counters.h"
 #include "runtime/device/out_of_memory.h"
@@ -57,6 +58,20 @@ LruCache<std::u32string, Family>& families() {
 
 Family& family_of(const Signature& signature) { return families()[signature.structure]; }
 
+// Sizes that are unrelated may still fit a pattern, whose coefficients are then huge.
+std::pair<SizePattern, Program> build_for(const Signature& signature,
+                                          std::span<const std::vector<int64_t>> examples) {
+  try {
+    SizePattern pattern(examples);
+    Program program = build_program(signature.to_graph(pattern.sizes(), pattern.symbols()),
+                                    signature.device.type());
+    return {std::move(pattern), std::move(program)};
+  } catch (const SizeOverflow&) {
+    if (examples.size() == 1) throw;
+    return build_for(signature, examples.last(1));
+  }
+}
+
 }  // namespace
 
 void forget_plans() {
@@ -84,9 +99,7 @@ BoundPlan build_plan(const Signature& signature, std::span<const Provenance> pro
     forget_code();
   });
   const Timed passes(Phase::kPasses, "passes");
-  SizePattern pattern(examples);
-  Program program = build_program(signature.to_graph(pattern.sizes(), pattern.symbols()),
-                                  signature.device.type());
+  auto [pattern, program] = build_for(signature, examples);
   const int64_t compiled_before = counters().kernels_compiled;
   {
     const Timed compiling(Phase::kCompiling, "compiling");

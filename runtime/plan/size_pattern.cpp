@@ -100,8 +100,7 @@ bool SizePattern::match(const std::vector<int64_t>& sizes, std::vector<int64_t>&
   for (size_t place = 0; place < sizes.size(); ++place) {
     if (sizes_[place].evaluate(values) != sizes[place]) return false;
   }
-  return std::ranges::all_of(symbols_->guards,
-                             [&](const Guard& guard) { return guard.holds(values); });
+  return symbols_->admit(values);
 }
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "runtime/trace/capturing.h"
 #include "runtime/trace/walk.h"
 #include "support/lock.h"
 
@@ -116,6 +117,7 @@ std::optional<Range> range_of(const TraceNode& node, std::optional<int64_t> exem
 }
 
 bool is_at_hand(const TraceNode& node, int depth) {
+  if (is_capturing()) return false;
   if (node.is_evaluated()) return !node.failure;
   const Op op = node.operation.op;
   if (is_number(op) || op == Op::kIota) return true;
@@ -130,6 +132,7 @@ bool is_at_hand(const TraceNode& node, int depth) {
 
 bool is_plainly_within(const NodeRef& value, int64_t low, int64_t high,
                        std::optional<int64_t> exempt) {
+  if (is_capturing()) return false;
   const Lock lock(evaluation_lock);
   const std::optional<Range> range = range_of(*value, exempt, kMaxDepth);
   return range && Range{low, high}.holds(*range);

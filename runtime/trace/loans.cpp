@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "runtime/inspect/log.h"
 #include "runtime/settings.h"
+#include "runtime/trace/capturing.h"
 #include "runtime/trace/pending.h"
 #include "runtime/trace/walk.h"
 #include "support/lock.h"
@@ -86,7 +87,7 @@ void OpLoans::settle_all(const std::vector<NodeRef>& results) {
   for (const NodeRef& loan : loans_) lent += loan->use_count() > 1 ? loan->bytes() : 0;
   const bool is_read = lent > 0;
   for (const NodeRef& result : results) lent -= kMinShrinkage * result->bytes();
-  if (is_read && lent >= 0) {
+  if (is_read && lent >= 0 && !is_capturing()) {
     constexpr const char* kWhy = "a read of memory that is shared with the host";
     evaluate(results, kWhy);
     for (const NodeRef& result : results) result->cause = kWhy;

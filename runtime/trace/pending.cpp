@@ -5,6 +5,7 @@
 
 #include "runtime/device/cuda/driver.h"
 #include "runtime/settings.h"
+#include "runtime/trace/capturing.h"
 #include "runtime/trace/commit.h"
 #include "runtime/trace/journal.h"
 #include "support/thread_local.h"
@@ -40,7 +41,7 @@ struct ThreadState {
 constinit thread_local ThreadState state;
 
 void cut_if_journal_is_full() {
-  if (is_journal_full()) evaluate({}, "the bound on pending writes");
+  if (!is_capturing() && is_journal_full()) evaluate({}, "the bound on pending writes");
 }
 
 // `result` may be a storage's own, and the evaluation may point that elsewhere.
@@ -97,6 +98,7 @@ bool may_be_too_large(const TraceNode& value, ThreadState& thread) {
 
 // Gives whether it evaluated the result.
 [[gnu::noinline]] bool cut_if_due(const NodeRef& result) {
+  if (is_capturing()) return false;
   if (current_mode() != Mode::kLazy) {
     evaluate({result}, "the mode");
   } else if (is_too_deep(result, state)) {
@@ -112,7 +114,7 @@ bool may_be_too_large(const TraceNode& value, ThreadState& thread) {
 }
 
 [[gnu::noinline]] void watch_unread(StorageImpl& storage) {
-  if (Clock::is_held()) return;
+  if (Clock::is_held() || is_capturing()) return;
   finish_unread_results_past(kMaxPinnedBytes / 2);
   storage.watch_unread();
 }
@@ -136,6 +138,7 @@ void evaluate_with_unread(const std::vector<NodeRef>& roots, const char* why,
 }  // namespace
 
 void evaluate(const std::vector<NodeRef>& roots, const char* why) {
+  if (is_capturing()) refuse_to_read(why);
   state.backward_is_pending = false;
   evaluate_with_unread(roots, why);
 }
@@ -170,7 +173,7 @@ void run_as_one_op(absl::FunctionRef<void()> record) {
 // The estimate counts a node at each read, and so doubles at each diamond. Counting truly takes a
 // walk.
 void cut_if_too_large(const NodeRef& value) {
-  if (!may_be_too_large(*value, state)) return;
+  if (!may_be_too_large(*value, state) || is_capturing()) return;
   state.calls_since_weighing = 0;
   if (measure_pending(value).nodes >= kMaxPendingNodes) cut_at(value, "the bound on pending ops");
 }
@@ -203,6 +206,10 @@ void finish_op(StorageImpl& storage) {
 }
 
 void begin_backward_pass(const std::vector<NodeRef>& leaves, const std::vector<NodeRef>& outputs) {
+  if (is_capturing()) {
+    Clock::tick();
+    return;
+  }
   run_checks_of(outputs, "the checks before a backward pass");
   if (state.backward_is_pending && state.ops_since_evaluation >= kMinOpsPerStep) {
     evaluate_with_unread(leaves, "the next backward pass", end_of_last_step(leaves));

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "runtime/device/backend.h"
+#include "runtime/trace/capturing.h"
 #include "runtime/trace/journal.h"
 #include "runtime/trace/loans.h"
 #include "runtime/trace/pending.h"
@@ -27,6 +28,7 @@ constexpr const char* kSharedWrite = "a write to memory that is shared with the 
 
 // `value` may be a storage's own, which another thread can point elsewhere during the evaluation.
 const void* evaluated_memory(const NodeRef& value, const char* why) {
+  if (is_capturing()) refuse_to_read(why);
   while (!value->is_evaluated() || value->failure) evaluate({value}, why);
   return value->buffer->data();
 }
@@ -218,7 +220,8 @@ void StorageImpl::write(const Layout& layout, NodeRef elements) {
   }
   const bool is_direct = device().is_cpu() && elements->is_evaluated() && !elements->failure &&
                          elements->bytes() <= kMaxDirectCopyBytes && layout.numel() < numel() &&
-                         layout.is_contiguous() && value_->is_evaluated() && owns_memory_alone();
+                         layout.is_contiguous() && value_->is_evaluated() && owns_memory_alone() &&
+                         !is_capturing();
   if (sharers_ > 0) {
     write_to_shared_host(layout, std::move(elements));
   } else if (is_direct) {
@@ -230,7 +233,7 @@ void StorageImpl::write(const Layout& layout, NodeRef elements) {
 
 bool StorageImpl::try_fill(const Layout& layout, Literal element) {
   if (read_only_ || device().is_cuda() || layout.numel() > kMaxDirectFill ||
-      layout.numel() == value_->numel())
+      layout.numel() == value_->numel() || is_capturing())
     return false;
   constexpr const char* kWhy = "setting a few elements";
   if (!value_->is_evaluated()) {

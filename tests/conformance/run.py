@@ -31,6 +31,7 @@ def commands(everything):
             ["faulty_programs.py", "--count", "20"],
             [OP_BY_OP, "faulty_programs.py", "--count", "10"],
             CASES,
+            ["aten.py", "--max-samples", "1"],
         ]
     return [
         [*OPINFO, "--dtype", "all", "--gradgrad"],
@@ -40,6 +41,7 @@ def commands(everything):
         [OP_BY_OP, "programs.py", "--count", "500"],
         [OP_BY_OP, "faulty_programs.py", "--count", "100"],
         [OP_BY_OP, *CASES],
+        ["aten.py"],
         OPINFO,
         CASES,
     ]

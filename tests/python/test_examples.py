@@ -16,7 +16,9 @@ def run(program, *arguments):
     return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("name", ["gpt2", "classify", "train_cnn", "char_lstm", "autoencoder"])
+@pytest.mark.parametrize(
+    "name", ["gpt2", "classify", "train_cnn", "char_lstm", "autoencoder", "rank_sentences"]
+)
 def test_help_and_bad_arguments(name, build):
     program = build / "examples" / name
     assert "--device" in run(program, "--help").stdout

@@ -1,12 +1,14 @@
-# One program compiles a graph ahead of time. Another links that with weft::runtime alone, and runs it.
+# One program exports two others. A fourth links those with weft::runtime alone, and runs them.
 add_executable(weft_compile_sample compile_sample.cpp)
-target_link_libraries(weft_compile_sample PRIVATE weft_core weft_internal_headers)
-add_custom_command(OUTPUT sample.o sample.program COMMAND weft_compile_sample sample.o sample.program
-  DEPENDS weft_compile_sample)
+target_link_libraries(weft_compile_sample PRIVATE weft::weft)
+target_compile_options(weft_compile_sample PRIVATE -O0)
+set(exported sample/model.o sample/sample.h training/model.o training/training.h)
+add_custom_command(OUTPUT ${exported} COMMAND weft_compile_sample sample training DEPENDS weft_compile_sample)
 
-add_executable(weft_standalone_tests run_sample.cpp sample.o)
+add_executable(weft_standalone_tests run_sample.cpp ${exported})
 target_link_libraries(weft_standalone_tests PRIVATE weft::runtime GTest::gmock GTest::gtest_main)
-target_compile_definitions(weft_standalone_tests PRIVATE WEFT_PROGRAM="${CMAKE_CURRENT_BINARY_DIR}/sample.program")
+target_include_directories(weft_standalone_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(weft_standalone_tests PRIVATE WEFT_FOLDERS="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(weft_standalone_tests PRIVATE -O0)
 gtest_discover_tests(weft_standalone_tests DISCOVERY_MODE PRE_TEST)
 

@@ -29,9 +29,19 @@ ObjectCode compile_function(const CpuFunction& function, const CpuTarget& target
 }
 
 ObjectCode compile_with_table(std::span<const CpuFunction> functions, const CpuTarget& target,
-                              const std::string& table) {
+                              const std::string& table, std::string_view data) {
   const auto write = [&](llvm::Module& module) {
-    std::vector<llvm::Constant*> entries;
+    const auto define = [&](const std::string& name, llvm::Constant* value) {
+      auto* variable =
+          llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(name, value->getType()));
+      variable->setInitializer(value);
+      variable->setConstant(true);
+      return variable;
+    };
+    llvm::GlobalVariable* bytes = define(
+        table + ".data", llvm::ConstantDataArray::getString(module.getContext(), data, false));
+    bytes->setLinkage(llvm::GlobalValue::InternalLinkage);
+    std::vector<llvm::Constant*> entries{bytes};
     for (const CpuFunction& function : functions) {
       llvm::Function& emitted = emit(module, function, target);
       emitted.setLinkage(llvm::GlobalValue::InternalLinkage);
@@ -39,10 +49,7 @@ ObjectCode compile_with_table(std::span<const CpuFunction> functions, const CpuT
     }
     llvm::PointerType* pointer = llvm::PointerType::getUnqual(module.getContext());
     entries.push_back(llvm::ConstantPointerNull::get(pointer));
-    llvm::ArrayType* type = llvm::ArrayType::get(pointer, entries.size());
-    auto* variable = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(table, type));
-    variable->setInitializer(llvm::ConstantArray::get(type, entries));
-    variable->setConstant(true);
+    define(table, llvm::ConstantArray::get(llvm::ArrayType::get(pointer, entries.size()), entries));
   };
   return compile_module(write, target, Effort::kFull);
 }

@@ -1,5 +1,6 @@
 #include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
+#include <llvm/MC/TargetRegistry.h>
 #include <llvm/TargetParser/Host.h>
 #include <unistd.h>
 
@@ -49,6 +50,17 @@ const CpuTarget& host_target() {
   static const CpuTarget& target = *new CpuTarget(detect_host());
   return target;
 }
+
+bool can_compile_for(const CpuTarget& target) {
+  const llvm::Triple::ArchType wanted = llvm::Triple(target.triple).getArch();
+  const auto is_wanted = [&](const llvm::Target& known) {
+    return llvm::Triple::getArchTypeForLLVMName(known.getName()) == wanted;
+  };
+  return llvm::Triple(host_target().triple).getArch() == wanted ||
+         llvm::any_of(llvm::TargetRegistry::targets(), is_wanted);
+}
+
+bool can_compile_avx512() { return kTrustsAvx512; }
 
 std::string compiler_identity() { return "LLVM " LLVM_VERSION_STRING; }
 

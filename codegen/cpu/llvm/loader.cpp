@@ -94,9 +94,8 @@ class HostSymbols final : public llvm::LegacyJITSymbolResolver {
   }
 };
 
-}  // namespace
-
-LoadedCode load_function(const ObjectCode& object) {
+// With no `table`, the entry is the object's one function.
+LoadedCode load(const ObjectCode& object, const std::optional<std::string>& table) {
   const DelayFork loading;
   catch_fatal_errors();
   const auto file = unwrap(llvm::object::ObjectFile::createObjectFile({object, "kernel"}));
@@ -107,11 +106,19 @@ LoadedCode load_function(const ObjectCode& object) {
   if (!linker.hasError()) linker.resolveRelocations();
   if (linker.hasError()) fail_in_llvm(linker.getErrorString());
   memory->make_executable();
+  if (table) return {linker.getSymbolLocalAddress(*table), std::move(memory)};
   void* entry = linker.getSymbolLocalAddress(unwrap(only_function(*file).getName()));
   // The name goes before the code does.
   using Owner = std::shared_ptr<const void>;
   return {entry, std::make_shared<std::pair<Owner, Owner>>(
                      std::move(memory), announce_code(*file, *placement, entry))};
+}
+
+}  // namespace
+
+LoadedCode load_function(const ObjectCode& object) { return load(object, std::nullopt); }
+LoadedCode load_table(const ObjectCode& object, const std::string& table) {
+  return load(object, table);
 }
 
 }  // namespace weft

@@ -129,7 +129,8 @@ Tensor MathsOps::lcm(const Tensor& self, const Tensor& other) {
 }
 
 Tensor MathsOps::ldexp(const Tensor& self, const Tensor& other) {
-  if (is_inexact(other.scalar_type()) && !self.is_complex()) return self * pow(2, other);
+  if (is_inexact(other.scalar_type()) && !self.is_complex())
+    return self * pow(self.is_floating_point() ? Operand(self.new_full({}, 2)) : 2, other);
   return in_floats(self, other, [](const Tensor& x, const Tensor& n) {
     return n.is_complex() ? x * pow(2, n) : x * n.exp2();
   });

@@ -126,7 +126,7 @@ Tensor NetworkOps::margin_ranking_loss(const Tensor& input1, const Tensor& input
   WEFT_CHECK(input1.dim() == input2.dim() && input1.dim() == target.dim(),
              "shapes {}, {} and {} do not have equally many dims", input1.sizes(), input2.sizes(),
              target.sizes());
-  const Tensor losses = (margin - target * (input1 - input2)).clamp_min(0);
+  const Tensor losses = (-target * (input1 - input2) + margin).clamp_min(0);
   return reduce_losses(losses, reduction, losses.scalar_type());
 }
 

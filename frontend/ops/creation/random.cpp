@@ -11,6 +11,7 @@
 #include "frontend/ops/write.h"
 #include "frontend/tensor/generator.h"
 #include "ir/philox.h"
+#include "runtime/trace/capturing.h"
 #include "weft/generated/reductions.h"
 
 namespace weft {
@@ -24,11 +25,26 @@ constexpr Complaint kBadRate{"a rate is negative or NaN"};
 constexpr Complaint kBadWeight{"a weight is negative, infinite or NaN"};
 constexpr Complaint kNoWeight{"the weights of a row add up to 0"};
 
+// Each run of a captured program must draw anew, so there the number comes from its state.
+Variable number_of_draw(const Variable& positions, uint64_t seed, uint64_t number) {
+  if (!is_capturing()) return positions.scalar(number);
+  Ref<StorageImpl>& first = capturing->first_draw;
+  if (!first) {
+    BufferRef bits = BufferRef::make(byte_width(kInt64));
+    store_element(bits->data(), kInt64, 0, {philox::bits(seed, number, 0)});
+    first = Ref<StorageImpl>::make(
+        evaluated_node(kInt64, {}, copy_of_bytes(*bits, 0, bits->bytes(), RecordOn::device())));
+    capturing->adopt(first);
+  }
+  return Variable{first->value()}.expand(positions.sizes()) + positions.scalar(capturing->draws++);
+}
+
 Variable draw(ScalarType dtype, IntArrayRef sizes, Source source) {
   const auto [seed, number] = detail::GeneratorImpl::next(source);
   const Variable positions = iota(sizes);
-  return record_op({Op::kRandom, dtype, to_dims(sizes)},
-                   Variables{positions.scalar(seed), positions.scalar(number), positions});
+  return record_op(
+      {Op::kRandom, dtype, to_dims(sizes)},
+      Variables{positions.scalar(seed), number_of_draw(positions, seed, number), positions});
 }
 
 // Uniform in [0, 1), in the dtype that a float dtype is computed in.

@@ -172,10 +172,9 @@ Tensor NnOps::batch_norm(const Tensor& self, const std::optional<Tensor>& weight
     const NoGradGuard no_grad;
     const int64_t count = self.numel() / sizes[0];
     move_towards(running_mean, statistics.mean(), momentum);
-    move_towards(
-        running_var,
-        statistics.variance() * (static_cast<double>(count) / static_cast<double>(count - 1)),
-        momentum);
+    move_towards(running_var,
+                 statistics.variance() + statistics.variance() / static_cast<double>(count - 1),
+                 momentum);
   }
   return scale_and_shift(statistics.standardised(eps), weight, bias, sizes, self, format);
 }

@@ -14,6 +14,7 @@ from weft import autograd as autograd
 from weft import backends as backends
 from weft import cuda as cuda
 from weft import distributions as distributions
+from weft import export as export
 from weft import fft as fft
 from weft import jit as jit
 from weft import linalg as linalg
@@ -36,6 +37,7 @@ from weft._typed_tensors import *  # noqa: F403
 from weft._types import *  # noqa: F403
 from weft.amp import GradScaler as GradScaler
 from weft.amp import autocast as autocast
+from weft.export import benchmark as benchmark
 from weft.sparse import *  # noqa: F403
 
 short = _types.int16

@@ -4,13 +4,14 @@ if(WEFT_BUNDLE)
 endif()
 
 find_package(CLI11 REQUIRED)
-llvm_map_components_to_libnames(other_targets
-  x86codegen x86desc x86info aarch64codegen aarch64desc aarch64info)
 add_executable(weft_fuzz_kernels main.cpp compare.cpp random_case.cpp targets.cpp ../../support/guard_pages.cpp)
 target_include_directories(weft_fuzz_kernels SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(weft_fuzz_kernels PRIVATE weft_core weft_internal_headers ${other_targets} CLI11::CLI11)
+target_link_libraries(weft_fuzz_kernels PRIVATE weft_core weft_internal_headers weft_all_targets CLI11::CLI11)
 # CLI11 is slow to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(weft_exported_cases EXCLUDE_FROM_ALL exported_cases.cpp compare.cpp random_case.cpp)
+target_link_libraries(weft_exported_cases PRIVATE ${weft_internals} weft_all_targets)
 
 function(add_fuzz_test target seed kernels)
   add_test(NAME RandomKernels.${target}

@@ -1,7 +1,6 @@
 #include "tests/fuzz/kernels/targets.h"
 
 #include <llvm/ADT/StringMap.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/TargetParser/Host.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include "runtime/plan/plan.h"
 #include "tests/fuzz/kernels/compare.h"
 #include "tests/support/guard_pages.h"
+#include "tools/all_targets.h"
 
 namespace weft::fuzz {
 namespace {
@@ -98,14 +98,7 @@ void choose_target(const std::string& name) {
   if (name == "nvrtc") chosen_check = Check::kCompileForCuda;
   const auto* processor = std::ranges::find(kProcessors, name, &Processor::name);
   if (processor == kProcessors.end()) return;
-  LLVMInitializeX86TargetInfo();
-  LLVMInitializeX86Target();
-  LLVMInitializeX86TargetMC();
-  LLVMInitializeX86AsmPrinter();
-  LLVMInitializeAArch64TargetInfo();
-  LLVMInitializeAArch64Target();
-  LLVMInitializeAArch64TargetMC();
-  LLVMInitializeAArch64AsmPrinter();
+  add_all_targets();
   chosen_processor = processor;
   if (!llvm::sys::getHostCPUFeatures().lookup(processor->feature)) chosen_check = Check::kCompile;
 }
