@@ -152,12 +152,6 @@ std::span<const Row* const> rows_named(std::string_view name) {
 
 bool has_op(std::string_view name) { return !rows_named(name).empty(); }
 
-bool takes_options(std::string_view name) {
-  return std::ranges::any_of(rows_named(name), [](const Row* row) {
-    return std::ranges::count(row->parameters, Kind::kOptions, &Parameter::kind) != 0;
-  });
-}
-
 bool fits_op(std::string_view name, const std::vector<OpValue>& positional,
              const OpKeywords& keywords) {
   return std::ranges::any_of(rows_named(name), [&](const Row* row) {

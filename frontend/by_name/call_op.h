@@ -18,8 +18,6 @@ using OpKeywords = std::map<std::string, OpValue, std::less<>>;
 
 /// In-place forms and other names for an op count too.
 bool has_op(std::string_view name);
-/// Whether it is a factory, which takes its dtype and device as one argument, `options`.
-bool takes_options(std::string_view name);
 /// Whether `call_op` would find a row. It asks only the types of the arguments.
 bool fits_op(std::string_view name, const std::vector<OpValue>& positional,
              const OpKeywords& keywords);

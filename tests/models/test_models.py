@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 import torch.utils._pytree as pytree
-import transformers
-from zoo import PRETRAINED, RANDOM, WITH_GRADIENTS
+from zoo import PRETRAINED, RANDOM, WITH_GRADIENTS, transformers
 
 import weft
 
@@ -65,8 +64,8 @@ def test_loaded(name, tmp_path):
 
 
 def gradients(call, inputs, named_parameters):
-    output = tensors_in(call(**inputs))[0]
-    (output * output.new_ones(output.numel()).cumsum(0).sin().view(output.shape)).sum().backward()
+    outputs = [x for x in tensors_in(call(**inputs)) if x.requires_grad]
+    sum((x * x.new_ones(x.numel()).cumsum(0).sin().view(x.shape)).sum() for x in outputs).backward()
     found = {name: p.grad for name, p in named_parameters if p.grad is not None}
     return [found[name] for name in sorted(found)]
 

@@ -4,21 +4,19 @@ Each entry gives a module and its keyword arguments, or its one argument.
 """
 
 import functools
+import importlib
+import sys
+from unittest import mock
 
 import torch
 
-# timm imports torchvision for its image transforms. PyPI's build cannot load its own ops into
-# conda-forge's PyTorch, and then needs these two names to exist.
-try:
-    import torchvision  # noqa: F401
-except RuntimeError:
-    for name in ("nms", "qnms"):
-        torch.library.define(
-            f"torchvision::{name}", "(Tensor dets, Tensor scores, float iou_threshold) -> Tensor"
-        )
-
-import timm
-import transformers
+# timm imports torchvision only for its data pipeline, and conda-forge has none for this PyTorch.
+PARTS = ("", ".datasets", ".ops", ".ops.misc", ".transforms", ".transforms.functional")
+sys.modules.update({f"torchvision{part}": mock.MagicMock() for part in PARTS})
+timm = importlib.import_module("timm")
+for part in PARTS:
+    del sys.modules[f"torchvision{part}"]
+transformers = importlib.import_module("transformers")
 
 
 def tokens(count, vocabulary=90, batch=2):

@@ -1,6 +1,7 @@
 """`torch.compile(backend="weft")`. tests/models has whole models."""
 
 import copy
+import warnings
 
 import pytest
 import torch
@@ -111,3 +112,15 @@ def test_a_bad_index_raises_and_the_next_call_works():
     with pytest.raises(IndexError, match="index 9"):
         call(torch.tensor([9]))
     assert call(torch.tensor([1])).shape == (1, 2)
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+def test_pytorchs_backward_pass_can_read_what_weft_saved(mode):
+    warnings.filterwarnings("ignore", "weft lacks aten._embedding_bag_backward")
+    layer = nn.EmbeddingBag(6, 3, mode=mode, padding_idx=2)
+    given = torch.tensor([1, 2, 5, 1, 0, 2]), torch.tensor([0, 3, 3, 5])
+    ours, theirs = (
+        torch.autograd.grad(call(*given).square().sum(), layer.weight)
+        for call in (compiled(layer), layer)
+    )
+    torch.testing.assert_close(ours, theirs)

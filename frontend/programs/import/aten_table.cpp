@@ -63,7 +63,7 @@ void gather_options(OpKeywords& keywords) {
 }
 
 BoundOp bind_own(const std::string& name, const Values& positional, OpKeywords keywords) {
-  const bool is_factory = takes_options(name);
+  const bool is_factory = !fits_op(name, positional, keywords);
   if (is_factory) gather_options(keywords);
   if (!fits_op(name, positional, keywords)) return nullptr;
   return [name, is_factory](const Values& given, OpKeywords named) {

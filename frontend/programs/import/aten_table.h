@@ -108,6 +108,8 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
 /// The scales of the spatial dims are all given, or none is.
 Tensor upsample(const Tensor& x, const Ints& size, const std::vector<Maybe<double>>& scales,
                 const char* mode, bool align_corners = false, bool antialias = false);
+/// Weight normalisation.
+Tensor with_norms(const Tensor& directions, const Tensor& norms);
 Tensor sample_grid(const Tensor& x, const Tensor& grid, size_t mode, size_t padding,
                    bool align_corners);
 

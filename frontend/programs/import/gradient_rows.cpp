@@ -211,6 +211,11 @@ std::vector<Row> gradient_rows() {
               return sample_grid(x[0], x[1], mode, padding, aligns);
             });
           }),
+      row("_weight_norm_interface_backward", "grad_w saved_v saved_g saved_norms dim",
+          [](const Tensor& grad, const Tensor& v, const Tensor& g) {
+            return pull_back(grad, {v, g}, {1, 1},
+                             [](const Tensors& x) { return with_norms(x[0], x[1]); });
+          }),
       row("max_pool2d_with_indices_backward", kMaxPool, max_pool_backward<2>),
       row("max_pool3d_with_indices_backward", kMaxPool, max_pool_backward<3>),
       row("adaptive_max_pool2d_backward", "grad_output self indices", to_maxima<2>),

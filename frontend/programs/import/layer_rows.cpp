@@ -66,14 +66,29 @@ Pair flash_attention(const Tensor& query, const Tensor& key, const Tensor& value
   return {y, scores.logsumexp(-1)};
 }
 
-// Only the first result is ever read but by PyTorch's own backward pass.
+// The other results are each index's bag, each bag's size, and for a maximum the rows that won.
 Tensors embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& offsets,
                       bool by_frequency, size_t mode, Ignored /*sparse*/, Weight sample_weights,
-                      bool include_last, int64_t padding) {
-  return {nn::look_up_bags(indices, weight, padding < 0 ? Maybe<int64_t>() : padding, {}, 2,
-                           by_frequency, false, offsets, include_last, sample_weights,
-                           std::array{"sum", "mean", "max"}.at(mode)),
-          indices.new_empty(0), indices.new_empty(0), indices.new_empty(0)};
+                      bool include_last, Maybe<int64_t> padding) {
+  constexpr size_t kMax = 2;
+  if (padding == -1) padding.reset();
+  const Tensor y =
+      nn::look_up_bags(indices, weight, padding, {}, 2, by_frequency, false, offsets, include_last,
+                       sample_weights, std::array{"sum", "mean", "max"}.at(mode));
+  const Tensor places = counting(indices.numel(), indices);
+  const Tensor all_bags = searchsorted(offsets.to(kInt64), places, false, true) - 1;
+  const Tensor bags = all_bags.clamp_max(y.size(0) - 1);
+  const Tensor counts = (indices != padding.value_or(-1)) & (all_bags == bags);
+  const Tensor sizes =
+      indices.new_zeros(y.size(0)).index_add(0, bags, counts.to(indices.scalar_type()));
+  if (mode != kMax) return {y, bags.to(indices.scalar_type()), sizes, sizes.clone()};
+  const Tensor wins =
+      (weight.index_select(0, indices) == y.index_select(0, bags)) & counts.unsqueeze(1);
+  const Tensor first =
+      places.new_full(y.sizes(), indices.numel())
+          .index_reduce(0, bags, where(wins, places.unsqueeze(1), indices.numel()), "amin");
+  return {y, bags.to(indices.scalar_type()), sizes,
+          cat({indices, indices.new_zeros(1)}).take(first)};
 }
 
 Tensors states_in(const OpValue& state) {
@@ -166,6 +181,10 @@ Tensor upsample(const Tensor& x, const Ints& size, const std::vector<Maybe<doubl
   return y.to(x.scalar_type(), false, true, x.suggest_memory_format());
 }
 
+Tensor with_norms(const Tensor& directions, const Tensor& norms) {
+  return directions * (norms / directions.square().sum_to_size(norms.sizes()).sqrt());
+}
+
 Tensor sample_grid(const Tensor& x, const Tensor& grid, size_t mode, size_t padding,
                    bool align_corners) {
   return grid_sample(x, grid, std::array{"bilinear", "nearest", "bicubic"}.at(mode),
@@ -202,10 +221,7 @@ std::vector<Row> layer_rows() {
                                                     std::get<1>(running), training, momentum, eps),
                                   running);
           }),
-      row("_weight_norm", "v g dim=0",
-          [](const Tensor& v, const Tensor& g, int64_t dim) {
-            return v * (g / v.square().sum_to_size(dim == -1 ? IntArrayRef() : g.sizes()).sqrt());
-          }),
+      row("_weight_norm", "v g dim", with_norms),
       row("native_dropout", "input p train", native_dropout),
       row("_scaled_dot_product_flash_attention_for_cpu",
           "query key value dropout_p=0 is_causal=0 attn_mask scale", flash_attention),

@@ -121,6 +121,15 @@ std::vector<Row> tensor_rows() {
       row("cdist", "x1 x2 p=2 compute_mode",
           [](const Tensor& a, const Tensor& b, double p) { return cdist(a, b, p); }),
       row("_pdist_forward", "self p=2", [](const Tensor& x, double p) { return pdist(x, p); }),
+      row("stft.default",
+          "self n_fft hop_length win_length window normalized=0 onesided return_complex "
+          "align_to_window",
+          [](const Tensor& x, int64_t length, Maybe<int64_t> hop, Maybe<int64_t> width,
+             const Maybe<Tensor>& window, bool normalized, Maybe<bool> onesided,
+             Maybe<bool> is_complex) {
+            return stft(x, length, hop, width, window, false, "constant", normalized, onesided,
+                        is_complex);
+          }),
       row("_fft_c2c", "self dim normalization forward",
           [](const Tensor& x, const Ints& dims, size_t scaling, bool forward) {
             return (forward ? fft_fftn : fft_ifftn)(x, std::nullopt, dims,

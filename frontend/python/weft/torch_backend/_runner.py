@@ -33,7 +33,7 @@ def _with_parts(nodes: Sequence[Node]) -> list[Node]:
 def _is_random(node: Node) -> bool:
     """Attention is tagged so for its dropout, which the CPU's kernel never has."""
     is_tagged = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-    return is_tagged and "attention" not in str(node.target)
+    return is_tagged and "attention_for_cpu" not in str(node.target)
 
 
 class _InWeft:
@@ -77,8 +77,11 @@ class _InWeft:
 
 
 def _resolved(value: Any) -> Any:
-    is_flagged = isinstance(value, torch.Tensor) and (value.is_neg() or value.is_conj())
-    return value.resolve_conj().resolve_neg() if is_flagged else value
+    """Some tensors are not what their memory holds, but its negative, its conjugate or all zeros."""
+    is_flagged = isinstance(value, torch.Tensor) and (
+        value.is_neg() or value.is_conj() or value._is_zerotensor()
+    )
+    return value.clone() if is_flagged else value
 
 
 def _view(bases: Sequence[torch.Tensor], base: int, *layout: Any) -> torch.Tensor:
