@@ -1,4 +1,4 @@
-"""Pretrained models through `torch.compile`, against eager PyTorch and Inductor, and ResNet-18 exported.
+"""Pretrained models through `torch.compile` against PyTorch and Inductor; ResNet-18 exported.
 
     imported_models.py [--only NAME,...] [--no-inductor]
 
@@ -19,12 +19,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-
 import weft
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(str(weft._core.__file__)).parents[2]
-sys.path.insert(0, str(ROOT / "tests/models"))
+sys.path[:0] = [str(ROOT / "tests/models"), str(ROOT / "bench/peers")]
+engines = importlib.import_module("engines")
 zoo = importlib.import_module("zoo")
 
 ROUNDS, SECONDS_PER_TURN = 7, 0.3
@@ -38,7 +38,7 @@ def seconds_of(call: Callable[[], Any]) -> float:
 
 
 def in_turns(calls: dict[str, Callable[[], Any]]) -> dict[str, float]:
-    """The first round warms up. Each turn starts once the last engine's threads have stopped spinning."""
+    """The first round warms up. A turn starts once the last engine's threads have gone to sleep."""
     medians: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(ROUNDS + 1):
         for name, call in calls.items():
@@ -52,6 +52,8 @@ def in_turns(calls: dict[str, Callable[[], Any]]) -> dict[str, float]:
 
 @torch.no_grad()
 def measure(name: str, backends: list[str]) -> dict[str, Any]:
+    if "inductor" in backends:
+        engines.require_vectorised_inductor()
     model, inputs = zoo.PRETRAINED[name]()
     calls: dict[str, Callable[[], Any]] = {"eager": lambda: model(**inputs)}
     calls["eager"]()
@@ -144,7 +146,8 @@ def report_exported(folder: Path) -> None:
             )
     ahead, jit = map(statistics.median, times.values())
     print(
-        f"{EXPORTED}: {program[0].stat().st_size / 1e6:.2f} MB, {1e3 * ready:.1f} ms to start, open and exit;",
+        f"{EXPORTED}: {program[0].stat().st_size / 1e6:.2f} MB,",
+        f"{1e3 * ready:.1f} ms to start, open and exit;",
         f"{ahead:.1f} ms an image, and {jit:.1f} ms with the JIT",
     )
 

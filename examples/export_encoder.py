@@ -1,4 +1,4 @@
-"""Exports a sentence encoder from Hugging Face for rank_sentences. It needs torch and transformers."""
+"""Exports a sentence encoder from Hugging Face for rank_sentences. Needs torch and transformers."""
 
 import argparse
 from pathlib import Path

@@ -15,11 +15,10 @@ import torch
 import torch.utils._pytree as pytree
 from opinfo import load_op_db
 from torch.utils._python_dispatch import TorchDispatchMode
-
 from weft import _core
 from weft.torch_backend import _runner
 
-# Their results are random, unset, or one of several that are right. opinfo.py checks those that it can.
+# Their results are random, unset, or one of several that are right. opinfo.py checks some.
 NOT_COMPARED = (
     "empty",
     "new_empty",

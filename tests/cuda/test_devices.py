@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import pytest
+import torch
 import weft
 
 
@@ -118,3 +119,15 @@ def test_a_checkpoint_goes_back_to_the_device_with_its_ties(format, where, tmp_p
     part.zero_()
     assert whole.is_cuda and whole.is_leaf and whole.requires_grad
     assert (whole.tolist(), array.tolist()) == ([0, 1, 0, 0], [0, 1])
+
+
+def test_an_archive_runs_on_the_gpu(tmp_path):
+    nn = torch.nn
+    model = nn.Sequential(
+        nn.Conv2d(2, 4, 3), nn.GELU(), nn.Flatten(2), nn.Linear(9, 5), nn.Softmax(-1)
+    )
+    x = torch.randn(2, 2, 5, 5)
+    torch.export.save(torch.export.export(model, (x,)), tmp_path / "model.pt2")
+    y = weft.export.load(tmp_path / "model.pt2").to("cuda")(weft.from_dlpack(x).cuda())
+    assert y.is_cuda
+    torch.testing.assert_close(torch.from_dlpack(y.detach().cpu()), model(x))

@@ -43,8 +43,8 @@ TEST_F(Modules, HavePyTorchsNames) {
   std::ostringstream text;
   text << nn::Sequential(nn::Linear(3, 2), nn::ReLU());
   EXPECT_EQ(text.str(),
-            "weft::nn::Sequential(\n  (0): weft::nn::Linear(weight: [2, 3], bias: [2])\n  (1): "
-            "weft::nn::ReLU\n)");
+            "torch::nn::Sequential(\n  (0): torch::nn::Linear(in_features=3, out_features=2, "
+            "bias=true)\n  (1): torch::nn::ReLU()\n)");
 }
 
 TEST_F(Modules, ASharedParameterIsListedOnce) {

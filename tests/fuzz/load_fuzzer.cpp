@@ -1,21 +1,14 @@
 // libFuzzer's target for the parsers of files. scripts/fuzz builds and runs it.
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cstdlib>
-
+#include "tests/fuzz/input_file.h"
 #include "weft/serialize.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  static const int file = memfd_create("input", 0);
   // libhdf5 does the parsing of its own format.
   if (std::string_view(reinterpret_cast<const char*>(data), size).find("\x89HDF") !=
       std::string_view::npos)
     return -1;
-  if (ftruncate(file, 0) != 0 || pwrite(file, data, size, 0) != static_cast<ssize_t>(size))
-    std::abort();
   try {
-    for (const auto& [name, tensor] : weft::load("/proc/self/fd/" + std::to_string(file)).tensors) {
+    for (const auto& [name, tensor] : weft::load(file_with(data, size)).tensors) {
       if (tensor.numel() > 0 && tensor.is_evaluated())
         tensor.as_strided({}, {}, tensor.storage_offset()).item();
     }

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 import torch
 import torch.utils._pytree as pytree
-from zoo import PRETRAINED, RANDOM, WITH_GRADIENTS, transformers
-
 import weft
+from zoo import PRETRAINED, RANDOM, WITH_GRADIENTS, transformers
 
 ROOT, BUILD = Path(__file__).parents[2], Path(weft._core.__file__).parents[2]
 pytestmark = pytest.mark.filterwarnings("error:weft lacks")

@@ -1,4 +1,4 @@
-"""Models as people have them: six pretrained ones, and many architectures with small random weights.
+"""Models as people have them: six pretrained, and many architectures with small random weights.
 
 Each entry gives a module and its keyword arguments, or its one argument.
 """

@@ -106,7 +106,7 @@ BAD_FILES = {
     ),
     "negative size": npy("{'descr':'<f4','fortran_order':False,'shape':(-2,)}"),
     "limit is 100000000": b"\x93NUMPY\x02\0\xff\xff\xff\xff",
-    'no dtype for NumPy\'s "<u4"': written(lambda file: np.save(file, np.ones(1, "u4"))),
+    'no dtype for NumPy\'s "<f16"': written(lambda file: np.save(file, np.ones(1, "f16"))),
     'no dtype for NumPy\'s "|O"': written(lambda file: np.save(file, np.array([Payload()]))),
     "it holds records": written(lambda file: np.save(file, np.zeros(1, "f4,i4"))),
     "it is not a NumPy array": zipped(notes_txt="some words"),
@@ -123,8 +123,8 @@ BAD_FILES = {
     "needs a newer weft": safetensors('{"__metadata__":{"weft.structure":"{\\"version\\":3}"}}', 0),
     'Python\'s "posix.mkdir"': zipped(data_pkl=pickle.dumps(Payload(), 2)),
     "Save a state_dict() instead": written(lambda file: torch.save(torch.nn.Linear(1, 1), file)),
-    "dtype of tensor that weft lacks": written(
-        lambda file: torch.save(torch.ones(1, dtype=torch.uint32), file)
+    'no dtype "torch.float8_e4m3fn"': written(
+        lambda file: torch.save(torch.ones(1, dtype=torch.float8_e4m3fn), file)
     ),
     "or hold themselves": zipped(data_pkl=pickle.dumps(ENDLESS, 2)),
     "hold too much besides tensors": zipped(data_pkl=pickle.dumps(doubled(60), 2)),

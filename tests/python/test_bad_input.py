@@ -18,7 +18,7 @@ REFUSALS = [
     (lambda: weft.tensor(ENDLESS), ValueError, "nested more than 128"),
     (lambda: weft.tensor([[[0] * 10**5] * 10**5] * 10**5), MemoryError, None),
     (lambda: weft.tensor(2**70), OverflowError, "too"),
-    (lambda: weft.tensor(np.zeros(2, np.uint32)), TypeError, "uint32"),
+    (lambda: weft.tensor(np.zeros(2, np.longdouble)), TypeError, "float128"),
     (lambda: weft.zeros(2**62, 4), RuntimeError, "limit is 2\\^56"),
     (lambda: weft.ones(2**50).tolist(), RuntimeError, "out of memory"),
     (lambda: weft.ones(4).repeat(2**62), RuntimeError, "too large"),

@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 import weft
 from weft import nn
 from weft.export import Dim, capture

@@ -50,7 +50,7 @@ def test_a_producers_refusal_stands(there):
 
 
 def test_what_weft_cannot_hold_is_refused():
-    refused(TypeError, "cannot share", weft.from_dlpack, np.zeros(2, np.uint32))
+    refused(TypeError, "cannot share", weft.from_dlpack, torch.zeros(2, dtype=torch.float8_e4m3fn))
     refused(TypeError, "cannot share", weft.from_dlpack, [1, 2])
     capsule = np.zeros(2).__dlpack__(max_version=(1, 0))
     header(capsule)[0] = 2

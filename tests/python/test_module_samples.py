@@ -135,6 +135,8 @@ def descend(T, name, options):
         loss = sum((w.sin() * w + w**2).sum() for w in weights)
         loss = -loss if options.get("maximize") else loss
         loss.backward()
+        for w in weights if name == "SparseAdam" else []:
+            w.grad = w.grad.to_sparse()
         return loss
 
     for _ in range(7):

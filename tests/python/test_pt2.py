@@ -8,10 +8,9 @@ import zipfile
 import numpy
 import pytest
 import torch
+import weft
 from torch import nn
 from torch.export import Dim
-
-import weft
 
 pytestmark = pytest.mark.filterwarnings("ignore:No complete tensor", "ignore::FutureWarning")
 

@@ -5,7 +5,6 @@ import pickle
 
 import pytest
 import torch
-
 import weft
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")

@@ -3,7 +3,6 @@
 import numpy
 import pytest
 import torch
-
 import weft
 
 UNSIGNED = ["uint16", "uint32", "uint64"]

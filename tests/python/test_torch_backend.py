@@ -5,9 +5,8 @@ import warnings
 
 import pytest
 import torch
-from torch import nn
-
 import weft
+from torch import nn
 
 pytestmark = pytest.mark.filterwarnings("error:weft lacks")
 

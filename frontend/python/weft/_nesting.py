@@ -76,6 +76,6 @@ def nested(flat: Iterator[Any], spec: Spec, fields: Mapping[str, Any]) -> Any:
     if keys is None:
         return items if "list" in spec["type"] else tuple(items)
     if spec["type"] == "collections.namedtuple":
-        return collections.namedtuple("Fields", keys, rename=True)(*items)  # type: ignore[misc]
+        return collections.namedtuple("Fields", keys, rename=True)(*items)
     kind = dict if spec["type"].lower().endswith("dict") else Record
     return kind(zip(keys, items, strict=True))

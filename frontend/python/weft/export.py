@@ -1,5 +1,5 @@
-"""Whole programs: loaded from PyTorch's `.pt2` archives or captured from a function, and exported to
-run with no compiler. docs/programs.md is the manual."""
+"""Whole programs: loaded from PyTorch's `.pt2` archives or captured from a function, and exported
+to run with no compiler. docs/programs.md is the manual."""
 
 import itertools
 import json
@@ -66,8 +66,9 @@ class Program:
                     _core.as_tensor(leaf, self._dtypes[len(inputs)] if is_number else None)
                 )
             elif isinstance(leaf, Tensor) or leaf != _fixed_value(fixed[str(place)]):
+                expected = _fixed_value(fixed[str(place)])
                 raise ValueError(
-                    f"the program was made for {_fixed_value(fixed[str(place)])!r} as an argument, not {leaf!r}"
+                    f"the program was made for {expected!r} as an argument, not {leaf!r}"
                 )
         return inputs
 
@@ -115,7 +116,7 @@ class Program:
         return self
 
     def export_to(self, folder: _Path, target: str = "", name: str = "model") -> None:
-        """Compiles it, with its weights as they are now, for a C or C++ program with no compiler."""
+        """Compiles it, with its weights as they are now, for a program that has no compiler."""
         self._body.export_to(folder, target, name)
 
 
@@ -152,8 +153,8 @@ def capture(
 ) -> Program:
     """Records what `function(*args)` does, and runs nothing.
 
-    `dynamic_shapes` is nested as `args` is, with `{dim: Dim("batch")}` for a tensor. `names` are for
-    the tensors that the function uses; a module's are its `state_dict()`.
+    `dynamic_shapes` is nested as `args` is, with `{dim: Dim("batch")}` for a tensor. `names` are
+    for the tensors that the function uses; a module's are its `state_dict()`.
     """
     spec = _nesting.spec_of((tuple(args), {}))
     flat = list(_nesting.leaves((args, {}), spec, {}, ""))

@@ -10,7 +10,7 @@ target_link_libraries(weft_fuzz_kernels PRIVATE weft_core weft_internal_headers 
 # CLI11 is slow to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-add_executable(weft_exported_cases EXCLUDE_FROM_ALL exported_cases.cpp compare.cpp random_case.cpp)
+add_executable(weft_exported_cases exported_cases.cpp compare.cpp random_case.cpp)
 target_link_libraries(weft_exported_cases PRIVATE ${weft_internals} weft_all_targets)
 
 function(add_fuzz_test target seed kernels)

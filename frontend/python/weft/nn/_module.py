@@ -346,7 +346,7 @@ class Module:
     def share_memory(self) -> Self:
         for tensor in self.state_dict(keep_vars=True).values():
             if isinstance(tensor, Tensor):
-                tensor.share_memory_()  # type: ignore[attr-defined]
+                tensor.share_memory_()
         return self
 
     def cpu(self) -> Self:

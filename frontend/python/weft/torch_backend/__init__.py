@@ -1,7 +1,7 @@
 """`torch.compile(model, backend="weft")`. Only this part of weft imports PyTorch.
 
-PyTorch traces the model, and its backward pass, to graphs of ATen's ops with no mutation. Each run of
-the ops that weft has becomes one call of weft, which reads PyTorch's memory where it lies.
+PyTorch traces the model, and its backward pass, to graphs of ATen's ops with no mutation. Each run
+of the ops that weft has becomes one call of weft, which reads PyTorch's memory where it lies.
 """
 
 import functools

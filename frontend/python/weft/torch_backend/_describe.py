@@ -16,13 +16,27 @@ _POSITIONAL, _KEYWORD = 1, 2
 # By the numbers of PyTorch's schema.
 _DTYPES = dict(
     enumerate(
-        "uint8 int8 int16 int32 int64 half float double chalf cfloat cdouble bool bfloat16".split(),
+        [
+            "uint8",
+            "int8",
+            "int16",
+            "int32",
+            "int64",
+            "half",
+            "float",
+            "double",
+            "chalf",
+            "cfloat",
+            "cdouble",
+            "bool",
+            "bfloat16",
+        ],
         1,
     )
 )
 _DTYPES |= {28: "uint16", 34: "uint32", 35: "uint64"}
 _FORMATS = dict(
-    enumerate("contiguous_format channels_last channels_last_3d preserve_format".split(), 1)
+    enumerate(["contiguous_format", "channels_last", "channels_last_3d", "preserve_format"], 1)
 )
 _CONSTANTS: dict[Any, Json] = {torch.strided: {"as_layout": 7}, None: {"as_none": True}}
 _CONSTANTS |= {getattr(torch, name): {"as_scalar_type": k} for k, name in _DTYPES.items()}
@@ -142,7 +156,7 @@ def output(node: Node) -> tuple[Json, list[Json]]:
     own = argument(node)
     if not is_non_overlapping_and_dense_or_false(value):
         return own, []
-    order = sorted(range(value.dim()), key=lambda dim: -optimization_hint(value.stride(dim)))
+    order = sorted(range(value.dim()), key=lambda dim: -optimization_hint(value.stride()[dim]))
     back = [order.index(dim) for dim in range(value.dim())]
     return own, [
         _call("aten.permute.default", [own, argument(order)], {}, [own]),

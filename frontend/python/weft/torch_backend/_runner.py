@@ -77,7 +77,7 @@ class _InWeft:
 
 
 def _resolved(value: Any) -> Any:
-    """Some tensors are not what their memory holds, but its negative, its conjugate or all zeros."""
+    """Some tensors are not what their memory holds, but its negative, its conjugate or zeros."""
     is_flagged = isinstance(value, torch.Tensor) and (
         value.is_neg() or value.is_conj() or value._is_zerotensor()
     )
@@ -125,7 +125,8 @@ def compile_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Callabl
     described = _described(graph, nodes)
     steps: list[_InWeft | _InPyTorch] = []
     for is_ours, run in itertools.groupby(nodes, described.__contains__):
-        steps += [_InWeft(list(run), described)] if is_ours else map(_InPyTorch, run)
+        members = list(run)
+        steps += [_InWeft(members, described)] if is_ours else map(_InPyTorch, members)
     inputs, result = graph.find_nodes(op="placeholder"), graph.output_node()
     constants = {
         node: torch.fx.graph_module._get_attr(module, node.target)
