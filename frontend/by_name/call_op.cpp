@@ -3,6 +3,7 @@
 #include <absl/container/inlined_vector.h>
 #include <algorithm>
 #include <forward_list>
+#include <span>
 #include <unordered_map>
 
 #include "support/check.h"

@@ -5,8 +5,7 @@
 #include "weft/serialize.h"
 
 #pragma GCC visibility push(default)
-namespace weft {
-namespace serialize {
+namespace weft::serialize {
 
 class OutputArchive {
  public:
@@ -39,6 +38,5 @@ class InputArchive {
   TensorMap tensors_;
 };
 
-}  // namespace serialize
-}  // namespace weft
+}  // namespace weft::serialize
 #pragma GCC visibility pop

@@ -85,7 +85,7 @@ void loaders() {
 }
 
 template <typename Optimizer, typename Options>
-void descend(const std::string& name, Options options) {
+void descend(const std::string& name, const Options& options) {
   const torch::Tensor w = waves({3, 2}).requires_grad_();
   Optimizer optimizer(std::vector{w}, options);
   torch::optim::StepLR schedule(optimizer, 2, 0.5);
@@ -103,7 +103,7 @@ void descend(const std::string& name, Options options) {
 
 }  // namespace
 
-int main() {
+int main() try {
   sequences();
   images();
   loaders();
@@ -111,4 +111,7 @@ int main() {
   descend<optim::Adagrad>("adagrad", optim::AdagradOptions(0.1));
   descend<optim::RMSprop>("rmsprop", optim::RMSpropOptions(0.1).momentum(0.5).centered(true));
   descend<optim::LBFGS>("lbfgs", optim::LBFGSOptions(0.5).max_iter(2));
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -104,7 +104,7 @@ void store(const std::string& name, const Options& options, bool writes,
     torch::save(optimizer, folder + name + ".pt");
     return;
   }
-  std::shared_ptr<Net> loaded = net;
+  std::shared_ptr<Net> loaded = net;  // NOLINT(performance-*): libtorch takes it to change
   torch::load(loaded, folder + name + "-model.pt");
   torch::load(optimizer, folder + name + ".pt");
   train(*net, optimizer);
@@ -146,11 +146,14 @@ void store_all(bool writes, const std::string& folder) {
 
 }  // namespace
 
-int main(int count, char** words) {
+int main(int count, char** words) try {
   if (count != 3) return 2;
   const bool writes = std::string(words[1]) == "write";
   store_all(writes, std::string(words[2]) + "/");
   if (writes) return 0;
   print_modules();
   compute();
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

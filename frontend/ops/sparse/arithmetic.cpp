@@ -203,7 +203,7 @@ Tensor SparseForms::matmul(const Tensor& self, const Tensor& other) {
 
 Tensor SparseForms::addmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta,
                           const Scalar& alpha) {
-  const Tensor product = a.mm(b) * alpha;
+  Tensor product = a.mm(b) * alpha;
   if (!beta.toBool()) return product;
   return is_sparse(product) ? self * beta + product : product + self * beta;
 }

@@ -123,6 +123,7 @@ std::vector<Tensor> Captured::run(TensorList inputs, std::span<const int64_t> sy
     const NoGradGuard no_grad;
     std::vector<Variable> values = record_again(graph, all, symbols);
     std::vector<Tensor> outputs;
+    outputs.reserve(output_dtypes.size());
     for (const ScalarType dtype : output_dtypes)
       outputs.push_back(make_tensor({values[outputs.size()].value,
                                      {},

@@ -103,6 +103,7 @@ Recording record_call(const Traceable& function, const Interface& interface,
 // What was pending before the capture, as a module's initial weights are, is data and not code.
 void evaluate_older_values(const Recording& recording) {
   std::vector<NodeRef> older;
+  older.reserve(recording.writes.size());
   for (const Write& write : recording.writes) older.push_back(write.before);
   {
     const Lock lock(evaluation_lock);

@@ -150,8 +150,9 @@ class AtenGraph::Reader {
     const auto [form, content] = member_of(value);
     if (form != "as_name") return {constant_in(form, content)};
     // The stand-in has the type that the value will.
-    const Scalar stand_in =
-        kind == "as_sym_int" ? Scalar(0) : Scalar(kind == "as_sym_bool" ? Scalar(false) : 0.0);
+    Scalar stand_in = 0.0;
+    if (kind == "as_sym_int") stand_in = 0;
+    if (kind == "as_sym_bool") stand_in = false;
     return {stand_in, {{Argument::kWhole, use(content)}}};
   }
 

@@ -263,6 +263,7 @@ void read_outputs(Imported& body, const json& module, json& structure) {
     return place;
   };
   std::vector<std::string> inputs;
+  inputs.reserve(body.interface.inputs.size());
   for (const Interface::Input& input : body.interface.inputs) inputs.push_back(input.name);
   const std::vector<std::string> state = body.state.keys();
   size_t leaf = 0;

@@ -164,6 +164,7 @@ struct Configured : Module {
   Configured() = default;
   template <typename... Arguments>
     requires std::constructible_from<Options, const Arguments&...>
+  // NOLINTNEXTLINE(modernize-pass-by-value): arrays must not decay
   explicit Configured(const Arguments&... arguments) : options(arguments...) {
     if constexpr (requires { options.weight().defined(); })
       register_buffer("weight", options.weight());

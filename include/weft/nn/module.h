@@ -134,6 +134,7 @@ std::ostream& operator<<(std::ostream& out, const Module& module);
 
 /// A module whose `reset` makes and registers all that it holds, so that a copy can be made anew.
 template <typename Derived>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): libtorch's are public
 class Cloneable : public Module {
  public:
   using Module::Module;
