@@ -50,6 +50,9 @@ weft_layer(support FOLDER support USES Threads::Threads ${CMAKE_DL_LIBS})
 weft_layer(ir FOLDER ir USES weft_support nlohmann_json::nlohmann_json)
 weft_layer(device FOLDER runtime/device USES weft_ir)
 target_include_directories(weft_device SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
+# Otherwise each complex product checks for a NaN, to see whether it should be an infinity.
+set_source_files_properties(runtime/device/cpu/routines/fft.cpp PROPERTIES
+  COMPILE_OPTIONS -fcx-limited-range SKIP_PRECOMPILE_HEADERS ON)
 
 # What runs a compiled program: no passes, no code generator and no LLVM. Kernels call SLEEF.
 add_library(weft_runtime STATIC ${weft_support_files} ${weft_ir_files} ${weft_device_files})

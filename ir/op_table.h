@@ -68,6 +68,8 @@ inline constexpr OpFlags kScatters = 8;
 inline constexpr OpFlags kReadsStrided = 16;
 /// A routine whose value is a tuple, which `result` nodes take apart.
 inline constexpr OpFlags kGivesTuple = 32;
+/// A routine that, on a CPU, can hand each finished part of its result to an epilogue.
+inline constexpr OpFlags kTakesEpilogue = 64;
 
 /// Costs are rough counts of vector instructions. Fusion weighs them against memory traffic. An
 /// inline maths function is a range reduction and a polynomial...
@@ -140,6 +142,7 @@ inline constexpr int kVariadic = -1;
   X(kEmpty,      "empty",       kSource,      0,  kAny,     kNone,         kStated,  0,                0)                     \
   X(kView,       "view",        kLayout,      1,  kAny,     kWindow,       kStated,  0,                0)                     \
   X(kContiguous, "contiguous",  kLayout,      1,  kAny,     kNone,         kFirst,   0,                0)                     \
+  X(kPacked,     "packed",      kLayout,      1,  kAny,     kNone,         kFirst,   0,                0)                     \
   X(kSum,        "sum",         kReduce,      1,  kNumbers, kAxes,         kReduced, 1,                kComputes)             \
   X(kProd,       "prod",        kReduce,      1,  kNumbers, kAxes,         kReduced, 1,                kComputes)             \
   X(kAmax,       "amax",        kReduce,      1,  kAny,     kAxes,         kReduced, 2,                kComputes)             \

@@ -5,8 +5,10 @@
 
 #include "passes/fusion/lower.h"
 #include "passes/graph/decompose.h"
+#include "passes/graph/decompose_routines.h"
 #include "passes/graph/lower_convolutions.h"
 #include "passes/graph/merge_duplicates.h"
+#include "passes/graph/pack_weights.h"
 #include "passes/graph/prepare_for_cuda.h"
 #include "passes/graph/remove_copies.h"
 #include "passes/graph/separate_outputs.h"
@@ -22,12 +24,15 @@ namespace weft {
 namespace {
 
 constexpr std::array kGraphPasses{
+    GraphPass{"decompose_small_routines", decompose_small_routines, kCPU},
+    GraphPass{"decompose_routines", decompose_routines, kCUDA},
     GraphPass{"widen_halves", widen_halves},
-    GraphPass{"lower_convolutions", lower_convolutions},
-    GraphPass{"spell_out_patches", spell_out_patches, kCUDA},
+    GraphPass{"lower_convolutions", lower_convolutions, kCPU},
+    GraphPass{"spell_out_patches", lower_convolutions_to_views, kCUDA},
     GraphPass{"decompose", decompose},
     GraphPass{"remove_copies", remove_copies},
     GraphPass{"simplify", simplify},
+    GraphPass{"pack_weights", pack_weights, kCPU},
     GraphPass{"unroll_reductions", unroll_reductions, kCPU},
     GraphPass{"write_pieces", write_pieces},
     GraphPass{"simplify", simplify},

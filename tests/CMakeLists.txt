@@ -34,10 +34,13 @@ add_test(NAME OpByOp.RandomProgramsAndRecovery COMMAND weft_tests
   --gtest_filter=RandomPrograms.*:RandomNetworks.Match*:Recovery.*:Autograd.*:Convolution.*:Linalg.ARoutine*:-*AsItsEpilogue)
 set_tests_properties(OpByOp.RandomProgramsAndRecovery PROPERTIES ENVIRONMENT "WEFT_COMPILE=never;WEFT_TEST_GUARD=end")
 
-# The host runs the schedules of NEON and AVX2 too.
+# The host runs the schedules of NEON and AVX2 too, and the tiles of AVX-512.
+set(tiled Matmul.*:ChannelsLast.*:Attention.*:KeptWeights.Change*)
+add_test(NAME VectorsOf64Bytes.Routines COMMAND weft_tests --gtest_filter=${tiled})
+set_tests_properties(VectorsOf64Bytes.Routines PROPERTIES ENVIRONMENT WEFT_TEST_VECTOR_BYTES=64)
 foreach(bytes 16 32)
   add_test(NAME VectorsOf${bytes}Bytes.KernelsAndRandomPrograms COMMAND weft_tests
-    --gtest_filter=Kernels.*:Matmul.*:RandomPrograms.Large*:RandomPrograms.Changing*:RandomNetworks.Match*)
+    --gtest_filter=Kernels.*:${tiled}:RandomPrograms.Large*:RandomPrograms.Changing*:RandomNetworks.Match*)
   set_tests_properties(VectorsOf${bytes}Bytes.KernelsAndRandomPrograms PROPERTIES
     ENVIRONMENT WEFT_TEST_VECTOR_BYTES=${bytes})
 endforeach()
@@ -45,7 +48,7 @@ endforeach()
 # Each buffer starts or ends at a page that faults.
 foreach(side start end)
   add_test(NAME GuardPageAt_${side}.KernelsAndRandomPrograms COMMAND weft_tests
-    --gtest_filter=GuardPages.*:Kernels.*:Matmul.*:Convolution.*:RandomPrograms.*:RandomNetworks.Match*)
+    --gtest_filter=GuardPages.*:Kernels.*:${tiled}:Convolution.*:RandomPrograms.*:RandomNetworks.Match*)
   set_tests_properties(GuardPageAt_${side}.KernelsAndRandomPrograms PROPERTIES ENVIRONMENT WEFT_TEST_GUARD=${side})
 endforeach()
 

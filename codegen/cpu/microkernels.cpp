@@ -1,5 +1,6 @@
 #include "codegen/cpu/microkernels.h"
 
+#include "ir/routines/winograd.h"
 #include "support/check.h"
 
 namespace weft {
@@ -11,57 +12,119 @@ constexpr int kMostRows = 8;
 // 16, or 24 + 4 + 1 of 32.
 constexpr int kRowsOfWideTile = 6;
 constexpr int kRegistersPerVector = 8;
-// Below this many tiles' height, a row left unused in the last is worth code of its own.
-constexpr int64_t kFewStrips = 4;
+// Past this many tiles' height, the rows that the last leaves unused are under a hundredth.
+constexpr int64_t kManyStrips = 64;
+
+using Job = MicrokernelJob;
 
 int64_t tiles_over(int64_t length, int64_t side) { return (length + side - 1) / side; }
 
-}  // namespace
-
-MatmulTile choose_matmul_tile(const MatmulDef& matmul, const CpuTarget& target) {
-  MatmulTile tile{.dtype = matmul.dtype};
-  tile.lanes = target.vector_bytes / static_cast<int>(byte_width(widened(tile.dtype)));
-
-  // A broadcast costs about half a multiply-add. A symbol's hint may be small by chance.
+// A broadcast costs about half a multiply-add. A symbol's hint may be small by chance.
+int vectors_for(const Size& columns, int lanes, int widest) {
   const auto cost = [&](int vectors) {
-    return tiles_over(matmul.n.hint(), int64_t{vectors} * tile.lanes) * (2 * vectors + 1);
+    return tiles_over(columns.hint(), int64_t{vectors} * lanes) * (2 * vectors + 1);
   };
-  const int widest = target.vector_registers / kRegistersPerVector;
   int best = widest;
-  for (int vectors = widest - 1; vectors > 0 && matmul.n.is_constant(); --vectors) {
+  for (int vectors = widest - 1; vectors > 0 && columns.is_constant(); --vectors) {
     if (cost(vectors) < cost(best)) best = vectors;
   }
-  tile.columns = best * tile.lanes;
-  tile.rows = best < widest ? kMostRows : kRowsOfWideTile;
+  return best;
+}
 
-  const int64_t strips = tiles_over(matmul.m.hint(), tile.rows);
-  if (matmul.m.is_constant() && strips < kFewStrips)
-    tile.rows = static_cast<int>(tiles_over(matmul.m.hint(), strips));
+bool may_lie_by_columns(const Shape& strides) {
+  const Size& down = strides[strides.size() - 2];
+  return !strides.back().is(1) && (down.is(1) || !down.is_constant());
+}
+
+// Neighbouring windows then share their loads, and a row of weights fits the registers.
+bool is_worth_unrolling(const ConvDim& across) {
+  constexpr int64_t kMostTaps = 7;
+  return across.dilation.is(1) && across.stride.is_constant() && across.taps.is_constant() &&
+         across.stride.hint() < across.taps.hint() && across.taps.hint() <= kMostTaps;
+}
+
+std::vector<Job> matmul_jobs(const MatmulDef& matmul, const MatmulTile& tile) {
+  std::vector jobs{Job::kMultiply};
+  if (tile.rows > kFewRows &&
+      (!matmul.m.is_constant() ||
+       (matmul.m.hint() > tile.rows && matmul.m.hint() < kManyStrips * tile.rows)))
+    jobs.push_back(Job::kMultiplyFewRows);
+  if (!matmul.has_panels) jobs.push_back(Job::kPackB);
+  if (may_lie_by_columns(matmul.b_strides)) jobs.push_back(Job::kPackBTransposed);
+  if (may_lie_by_columns(matmul.a_strides)) jobs.push_back(Job::kPackA);
+  return jobs;
+}
+
+std::vector<Job> jobs_of(const Call& call, const MatmulTile& tile) {
+  switch (call.op) {
+    case Op::kMatmul: return matmul_jobs(as_matmul(call).value(), tile);
+    case Op::kDepthwise: return {Job::kDepthwise};
+    case Op::kWinograd:
+      return {Job::kMultiply, Job::kMultiplyFewRows, Job::kImagesToPoints, Job::kPointsToResponses};
+    case Op::kWinogradWeight:
+      return {Job::kMultiply, Job::kMultiplyFewRows, Job::kImagesToPoints, Job::kResponsesToPoints,
+              Job::kPointsToFilters};
+    case Op::kAttention:
+    case Op::kAttentionGradient:
+      return {Job::kMultiply, Job::kMultiplyFewRows, Job::kPackB, Job::kPackBTransposed,
+              call.op == Op::kAttention ? Job::kSoftmax : Job::kSoftmaxGradient};
+    default: return {};
+  }
+}
+
+}  // namespace
+
+MatmulTile choose_tile(const Call& call, const CpuTarget& target) {
+  MatmulTile tile{.dtype = call.operands[0].dtype};
+  tile.lanes = target.vector_bytes / static_cast<int>(byte_width(widened(tile.dtype)));
+  const int widest = target.vector_registers / kRegistersPerVector;
+  const Shape& result = call.results[0].shape;
+  const int vectors = result.empty() ? widest : vectors_for(result.back(), tile.lanes, widest);
+  tile.columns = vectors * tile.lanes;
+  tile.rows = vectors < widest ? kMostRows : kRowsOfWideTile;
+  if (const std::optional<MatmulDef> matmul = as_matmul(call); matmul && matmul->m.is_constant())
+    tile.rows = static_cast<int>(std::min<int64_t>(tile.rows, matmul->m.hint()));
   return tile;
 }
 
-std::vector<Microkernel> microkernels_for(const MatmulDef& matmul, const MatmulTile& tile) {
-  using Job = MicrokernelJob;
-  const auto may_lie_by_columns = [](const Shape& strides) {
-    const Size& down = strides[strides.size() - 2];
-    return !strides.back().is(1) && (down.is(1) || !down.is_constant());
-  };
-  const MatmulTile of_b{.dtype = tile.dtype, .lanes = tile.lanes, .columns = tile.columns};
-  std::vector<Microkernel> microkernels{
-      {Job::kMultiply, {widened(tile.dtype), tile.lanes, tile.rows, tile.columns}},
-      {Job::kPackB, of_b}};
-  if (may_lie_by_columns(matmul.b_strides)) microkernels.push_back({Job::kPackBTransposed, of_b});
-  if (may_lie_by_columns(matmul.a_strides))
-    microkernels.push_back({Job::kPackA, {.dtype = tile.dtype, .rows = tile.rows}});
+std::vector<Microkernel> microkernels_for(const Call& call, const MatmulTile& tile) {
+  std::vector<Microkernel> microkernels;
+  for (const Job job : jobs_of(call, tile)) {
+    MatmulTile own{tile.dtype, tile.lanes};
+    switch (job) {
+      case Job::kMultiply:
+      case Job::kMultiplyFewRows:
+        own = {widened(tile.dtype), tile.lanes, job == Job::kMultiply ? tile.rows : kFewRows,
+               tile.columns};
+        break;
+      case Job::kPackB:
+      case Job::kPackBTransposed: own.columns = static_cast<int>(panel_width(tile.dtype)); break;
+      case Job::kPackA: own = {.dtype = tile.dtype, .rows = tile.rows}; break;
+      case Job::kDepthwise:
+        if (const ConvDim& across = call.operands[0].conv_dims[1]; is_worth_unrolling(across)) {
+          own.rows = static_cast<int>(across.stride.hint());
+          own.columns = static_cast<int>(across.taps.hint());
+        }
+        break;
+      default:
+        own.rows = call.op == Op::kWinograd || call.op == Op::kWinogradWeight
+                       ? responses_per_tile(call)
+                       : 1;
+    }
+    microkernels.push_back({job, own});
+  }
   return microkernels;
 }
 
 std::string to_string(const Microkernel& microkernel) {
-  constexpr std::array kJobs{"multiply", "pack b", "pack transposed b", "pack a"};
+  constexpr std::array<std::string_view, kMicrokernelJobs> kJobs{
+      "matmul_multiply",          "matmul_multiply_few",   "matmul_pack_b",
+      "matmul_pack_transposed_b", "matmul_pack_a",         "depthwise",
+      "winograd_from_images",     "winograd_to_responses", "winograd_from_responses",
+      "winograd_to_filters",      "attention_softmax",     "attention_softmax_gradient"};
   const MatmulTile& tile = microkernel.tile;
-  return fmt::format("matmul: {}, {} in tiles of {} x {}",
-                     kJobs.at(static_cast<size_t>(microkernel.job)), ir_name(tile.dtype), tile.rows,
-                     tile.columns);
+  return fmt::format("weft_{}_{}_{}x{}", kJobs.at(static_cast<size_t>(microkernel.job)),
+                     ir_name(tile.dtype), tile.rows, tile.columns);
 }
 
 }  // namespace weft

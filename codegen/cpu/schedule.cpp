@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "codegen/cpu/traffic.h"
+#include "ir/program/cpu_abi.h"
 #include "support/check.h"
 
 namespace weft {
@@ -192,8 +193,9 @@ std::vector<Cut> cuts_for(const Chain& chain, const Step& step, const CpuSchedul
     cuts.push_back({loop});
     iterations = iterations * kernel.loops[loop].extent;
   }
-  if (!chain.is_epilogue && runs_in_vectors(schedule, cuts.back().loop) &&
-      divide_exactly(iterations, chain.rows * kVectorGrain)) {
+  static_assert(kEpilogueGrain % kVectorGrain == 0);
+  if (!chain.is_epilogue && !divide_exactly(iterations, chain.rows * kVectorGrain)) return cuts;
+  if (runs_in_vectors(schedule, cuts.back().loop)) {
     cuts.back().grain = kVectorGrain;
   }
   return cuts;

@@ -24,8 +24,9 @@ std::vector<CpuFunction> functions_of(const Program& program, const Step& step,
   std::vector<CpuFunction> functions;
   if (const Kernel* kernel = step.kernel()) {
     functions.emplace_back(ScheduledKernel{*kernel, choose_schedule(program, step, target)});
-  } else if (const std::optional<MatmulDef> matmul = step.matmul()) {
-    for (const Microkernel& part : microkernels_for(*matmul, choose_matmul_tile(*matmul, target)))
+  } else {
+    for (const Microkernel& part :
+         microkernels_for(*step.call(), choose_tile(*step.call(), target)))
       functions.emplace_back(part);
   }
   return functions;
@@ -40,8 +41,7 @@ CpuProgram schedule_program(const Program& program, const CpuTarget& target) {
         step.call() != nullptr
             ? schedule_step(program, k, *step.call())
             : schedule_step(program, k, grid_of(std::get<ScheduledKernel>(functions[0]))));
-    if (const std::optional<MatmulDef> matmul = step.matmul())
-      scheduled.tile = choose_matmul_tile(*matmul, target);
+    if (step.call() != nullptr) scheduled.tile = choose_tile(*step.call(), target);
     scheduled.functions.resize(step.call() != nullptr ? kMicrokernelJobs : 1, kNoFunction);
     for (CpuFunction& function : functions) {
       const auto* part = std::get_if<Microkernel>(&function);

@@ -29,6 +29,8 @@ class TrafficPlanner {
     if (!schedule_.vector_loop) return;
     const int64_t bytes = bytes_touched();
     if (bytes > 2 * target_.l2_bytes) choose_lookahead();
+    // An epilogue runs on a few rows at a time, and would wait for its stores after each.
+    if (step_.chain && program_.chains[*step_.chain].is_epilogue) return;
     if (target_.gains_by_streaming && bytes >= target_.last_cache_bytes / 2) choose_streams();
   }
 

@@ -102,6 +102,7 @@ void add_runtime_classes(nb::module_& module) {
       {"disk_cache_hits", &Stats::disk_cache_hits},
       {"bytes_in_use", &Stats::bytes_in_use},
       {"peak_bytes", &Stats::peak_bytes},
+      {"kept_bytes", &Stats::kept_bytes},
   });
   nb::class_<Stats> stats_class(module, "Stats");
   for (const auto& [name, counter] : kCounters) stats_class.def_ro(name, counter);

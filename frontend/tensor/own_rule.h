@@ -10,9 +10,10 @@ namespace weft {
 /// What a rule is given. All have their histories, so the rule can be differentiated again.
 struct RuleInputs {
   Variables operands;
-  Variable result;  ///< Only with `Saves::kOperandsAndResult`.
-  Variable grad;    ///< The gradient of the result.
-  size_t position;  ///< The operand whose gradient is asked for.
+  Variable result;           ///< Only with `Saves::kOperandsAndResult`.
+  Variable grad;             ///< The gradient of the result.
+  size_t position;           ///< The operand whose gradient is asked for.
+  mutable Variables shared;  ///< Whatever the rule keeps from one position for the next.
 };
 
 /// Gives a gradient of the operand's shape and dtype, or no value if the operand gets none.

@@ -38,6 +38,7 @@ struct Stats {
   int64_t disk_cache_hits = 0;
   int64_t bytes_in_use = 0;  ///< By tensors and running plans on all devices, not by caches.
   int64_t peak_bytes = 0;
+  int64_t kept_bytes = 0;  ///< Of the packed forms of weights, which `bytes_in_use` leaves out.
 };
 
 Stats stats();

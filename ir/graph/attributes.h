@@ -27,10 +27,11 @@ struct RoutineOptions {
     kUnitDiagonal = 4,  ///< The diagonal is taken to be ones.
     kNoVectors = 8,     ///< A decomposition's orthogonal factors are not wanted, and are empty...
     kFull = 16,         ///< ...or are wanted square.
+    kCausal = 32,       ///< A query attends to no key that is further along than itself.
   };
   /// In IR text, in the order of their bits.
-  static constexpr std::array<std::string_view, 5> kNames{"complex", "upper", "unit_diagonal",
-                                                          "no_vectors", "full"};
+  static constexpr std::array<std::string_view, 6> kNames{"complex",    "upper", "unit_diagonal",
+                                                          "no_vectors", "full",  "causal"};
   unsigned bits = 0;
 
   bool has(Flag flag) const { return (bits & flag) != 0; }

@@ -1,5 +1,6 @@
 #include "ir/graph/builder.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace weft {
@@ -94,6 +95,13 @@ Value update(Value x, Value replacement, Window window) {
 Value reshape(Value x, const Shape& shape) { return view(x, Window::dense(shape)); }
 
 Value expand(Value x, const Shape& shape) { return view(x, Window::expanded(x.shape(), shape)); }
+
+Value permute(Value x, const std::vector<int>& leading) {
+  std::vector<int> order(x.shape().size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::copy(leading, order.begin());
+  return view(x, Window::permuted(x.shape(), order));
+}
 
 Value transpose(Value x) {
   const Shape shape = x.shape();

@@ -72,6 +72,8 @@ Value view(Value x, Window window);
 Value update(Value x, Value replacement, Window window);
 Value reshape(Value x, const Shape& shape);
 Value expand(Value x, const Shape& shape);
+/// The first dims come in the order `leading`, and the rest stay where they are.
+Value permute(Value x, const std::vector<int>& leading);
 /// Swaps the last two dims.
 Value transpose(Value x);
 /// Reduces along `axes` and repeats the result to x's shape.

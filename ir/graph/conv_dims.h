@@ -18,8 +18,8 @@ struct ConvDim {
 };
 using ConvDims = std::vector<ConvDim>;
 
-/// Three dims of an image, and one for a batch of images.
-inline constexpr size_t kMaxConvDims = 4;
+/// Three dims of an image, and for patches, one for a batch of images and one for their channels.
+inline constexpr size_t kMaxImageDims = 3, kMaxConvDims = kMaxImageDims + 2;
 inline constexpr size_t kNumbersPerConvDim = 6;
 
 /// All the fields of each in turn, and back.

@@ -94,7 +94,7 @@ Type part_type(const Node& node, const Type& tuple) {
 
 void check_conv_dims(const Node& node) {
   WEFT_CHECK(!node.conv_dims.empty() &&
-                 node.conv_dims.size() < kMaxConvDims + int{node.op == Op::kPatches},
+                 node.conv_dims.size() <= (node.op == Op::kPatches ? kMaxConvDims : kMaxImageDims),
              "{}: cannot slide along {} dims", node.op, node.conv_dims.size());
   for (const ConvDim& conv_dim : node.conv_dims) {
     check_shape({conv_dim.size, conv_dim.taps, conv_dim.count});
@@ -152,6 +152,15 @@ void check_match(const Node& node, const Type& a, const Type& b, Axes except) {
              node.op, a, b);
 }
 
+void change_sizes(Node& node, absl::FunctionRef<Size(const Size&)> change) {
+  Shape numbers = to_numbers(node.conv_dims);
+  for (Shape* list : {&node.type.shape, &node.window.sizes, &node.window.strides, &numbers}) {
+    for (Size& size : *list) size = change(size);
+  }
+  node.window.offset = change(node.window.offset);
+  node.conv_dims = to_conv_dims(numbers);
+}
+
 std::string to_string(const Type& type) {
   if (!type.parts.empty())
     return "(" + comma_separated(type.parts, [](const Type& part) { return to_string(part); }) +
@@ -182,9 +191,9 @@ Type infer_type(const Node& node, const std::vector<const Type*>& operands) {
   if (def.kind == OpKind::kElementwise) return {elementwise_dtype(node, operands), shape()};
 
   WEFT_CHECK(accepts(def.domain, first.dtype), "{}: not defined for {}", node.op, first.dtype);
+  if (def.attribute == AttributeKind::kConvDims) check_conv_dims(node);
   if (def.kind == OpKind::kRoutine) return routine_type(node, operands);
   if (def.kind == OpKind::kConvolution) {
-    check_conv_dims(node);
     return node.op == Op::kPatches ? patches_type(node, first)
                                    : conv_type(node, first, *operands[1]);
   }

@@ -1,4 +1,6 @@
 #pragma once
+#include <absl/functional/function_ref.h>
+
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -28,7 +30,9 @@ std::string to_string(const Type& type);
 
 /// One op applied to earlier nodes. Its row in the op table says which attribute counts.
 ///
-///     input                    the next buffer; `donated` if the graph may overwrite it
+///     input                    the next buffer; `donated` if the graph may overwrite it, and
+///     `steady`
+///                              if it has been the same for several runs
 ///     scalar                   the next run-time number; passes never read its example `literal`
 ///     constant                 `literal` at every position
 ///     iota                     each element's row-major position
@@ -36,6 +40,8 @@ std::string to_string(const Type& type);
 ///     random seed, draw, i     see ir/philox.h
 ///     view x                   what `window` shows of x
 ///     contiguous x             x, in memory of its own
+///     packed x                 likewise, for a reader that needs it so. No pass removes it, and if
+///                              x depends only on a steady input, it is kept between runs
 ///     update x, v              x with what `window` shows replaced by v; it shows no element twice
 ///     gather x, i              x with its coordinate along `axes` (one dim) taken from i
 ///     scatter x, i, v          x with v put, in order, where `gather x, i` would read
@@ -50,11 +56,12 @@ std::string to_string(const Type& type);
 ///     conv_input y, w          the gradients of `sum(conv(x, w) * y)` by x...
 ///     conv_weight x, y         ...and by w
 ///     patches x                [..., C, sizes...] as a matrix with a row for each tap of each
-///                              channel and a column for each window. Only a matmul reads one
+///                              channel and a column for each window. Only a matmul reads one,
+///                              or its transpose
 ///     result t                 one part of the tuple t
 ///     checked x, witness       x; the runtime fails its readers if the witness found a bad element
 ///
-/// The routines of linear algebra are described in ir/routines/systems.cpp and decompositions.cpp.
+/// The other routines are described in their files in ir/routines/.
 struct Node {
   Op op = Op::kInput;
   std::vector<NodeId> operands;
@@ -62,7 +69,7 @@ struct Node {
   Window window;
   Axes axes = 0;
   Literal literal;
-  bool donated = false;
+  bool donated = false, steady = false;
   ConvDims conv_dims;
   RoutineOptions options;
   ResultNumber result;
@@ -89,6 +96,9 @@ struct Graph {
 inline bool is_parameter(const Node& node) {
   return node.op == Op::kInput || node.op == Op::kScalar;
 }
+
+/// Replaces each of the node's sizes, strides and offsets.
+void change_sizes(Node& node, absl::FunctionRef<Size(const Size&)> change);
 
 /// The type that `node` has, given its operands' types. A source's own type is returned as it is.
 /// Throws `Error` if the operands or attributes do not suit the op. Adds no guard.

@@ -63,8 +63,8 @@ struct Step {
 /// work on one row touches only its own part of them.
 struct Chain {
   Size rows;
-  /// A matmul and one element-wise kernel, whose last loop is over the product's columns. The
-  /// kernel can follow the matmul on any rectangle.
+  /// A routine such as matmul and one element-wise kernel, whose last loop is over the last dim of
+  /// the routine's result. The kernel can follow the routine on any rectangle.
   bool is_epilogue = false;
 };
 

@@ -68,10 +68,17 @@ std::optional<MatmulDef> as_matmul(const Call& call) {
     const Call::Argument& operand = call.operands[k];
     Shape& strides = k == 0 ? matmul.a_strides : matmul.b_strides;
     strides = operand.strides;
-    if (operand.conv_dims.empty()) continue;
-    matmul.patches = {k, operand.conv_dims, operand.sizes[batch_dims],
-                      Shape(strides.begin() + batch_dims, strides.end())};
-    if (k == 0) matmul.k = product_of(operand.conv_dims, &ConvDim::count);
+    if (!operand.conv_dims.empty()) {
+      matmul.patches = {k, operand.conv_dims, operand.sizes[batch_dims],
+                        Shape(strides.begin() + batch_dims, strides.end()), operand.is_transposed};
+      if (k == 0)
+        matmul.k =
+            product_of(operand.conv_dims, operand.is_transposed ? &ConvDim::taps : &ConvDim::count);
+    } else if (operand.sizes.size() > shape.size()) {
+      matmul.has_panels = true;
+    } else {
+      continue;
+    }
     strides.resize(batch_dims);
     strides.resize(batch_dims + 2, 0);
   }

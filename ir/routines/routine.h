@@ -14,8 +14,10 @@ struct Call {
     ScalarType dtype = kFloat32;
     Shape sizes;
     Shape strides;
-    /// If there are any, the routine reads the `patches` of the images that the rest describe.
+    /// If there are any, windows slide over the images that the rest describe. A matmul reads
+    /// their `patches`, or the transpose of those.
     ConvDims conv_dims;
+    bool is_transposed = false;
   };
 
   Op op = Op::kMatmul;
@@ -34,20 +36,25 @@ using OperandTypes = std::span<const Type* const>;
 using TypeRule = std::vector<Type>(const Node& node, OperandTypes operands);
 /// For profiles. A multiply-add is two.
 using FlopCount = double(const Call& call, std::span<const int64_t> symbols);
+/// The same results in other ops. It is the routine's reference, and stands in for it on a GPU.
+using Decomposition = std::vector<Value>(const Node& node, const std::vector<Value>& operands);
 
 struct RoutineRules {
   TypeRule* types;
   FlopCount* flops;
   const Derivative* derivative;
+  Decomposition* decomposition;
 };
 const RoutineRules& routine_rules(Op op);
+bool has_decomposition(Op op);
 
 // NOLINTBEGIN(readability-redundant-declaration): rows share rules
 #define WEFT_DECLARE_RULES(identifier, name, arity, domain, attribute, shape, flags, types, flops, \
-                           derivative, ...)                                                        \
+                           derivative, decomposition, ...)                                         \
   TypeRule types;                                                                                  \
   FlopCount flops;                                                                                 \
-  extern const Derivative derivative;
+  extern const Derivative derivative;                                                              \
+  Decomposition decomposition;
 WEFT_ROUTINES(WEFT_DECLARE_RULES)
 #undef WEFT_DECLARE_RULES
 // NOLINTEND(readability-redundant-declaration)

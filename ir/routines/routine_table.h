@@ -9,38 +9,48 @@
 
 // clang-format off
 // identifier, name, operands, domain, attribute, shape, flags,
-//   result types, floating-point operations, derivative, CPU, CUDA
-#define WEFT_ROUTINES(X)                                                                           \
-  X(kMatmul, "matmul", 2, kNumbers, kNone, kProduct, kComputes | kReadsStrided,                    \
-    matmul_types, matmul_flops, kMatmulDerivative, matmul, matmul)                                 \
-  X(kSmallest, "smallest", 1, kAny, kNone, kStated, kComputes,                                     \
-    sort_types, no_flops, kNoDerivative, sort, sort)                                               \
-  X(kLargest, "largest", 1, kAny, kNone, kStated, kComputes,                                       \
-    sort_types, no_flops, kNoDerivative, sort, sort)                                               \
-  X(kSolve, "solve", 2, kFloats, kOptions, kSpecial, kGivesTuple,                                  \
-    solve_types, solve_flops, kSolveDerivative, solve, missing)                                    \
-  X(kSolveTriangular, "solve_triangular", 2, kFloats, kOptions, kSpecial, 0,                       \
-    solve_triangular_types, substitution_flops, kSolveTriangularDerivative, solve_triangular, missing) \
-  X(kInverse, "inverse", 1, kFloats, kOptions, kSpecial, kGivesTuple,                              \
-    square_factor_types, cubic_flops, kInverseDerivative, inverse, missing)                        \
-  X(kDet, "det", 1, kFloats, kOptions, kSpecial, 0,                                                \
-    det_types, cubic_flops, kDetDerivative, det, missing)                                          \
-  X(kSlogdet, "slogdet", 1, kFloats, kOptions, kSpecial, kGivesTuple,                              \
-    slogdet_types, cubic_flops, kSlogdetDerivative, slogdet, missing)                              \
-  X(kCofactors, "cofactors", 1, kFloats, kOptions, kSpecial, 0,                                    \
-    cofactors_types, cubic_flops, kCofactorsDerivative, cofactors, missing)                        \
-  X(kCholesky, "cholesky", 1, kFloats, kOptions, kSpecial, kGivesTuple,                            \
-    square_factor_types, cubic_flops, kCholeskyDerivative, cholesky, missing)                      \
-  X(kQr, "qr", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                        \
-    qr_types, cubic_flops, kQrDerivative, qr, missing)                                             \
-  X(kSvd, "svd", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                      \
-    svd_types, cubic_flops, kSvdDerivative, svd, missing)                                          \
-  X(kEigh, "eigh", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                    \
-    eigh_types, cubic_flops, kEighDerivative, eigh, missing)                                       \
-  X(kLu, "lu", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                        \
-    lu_types, cubic_flops, kNoDerivative, lu, missing)                                             \
-  X(kEig, "eig", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                      \
-    eig_types, cubic_flops, kNoDerivative, eig, missing)                                           \
-  X(kFft, "fft", 1, kFloats, kOptions, kSpecial, 0,                                                \
-    fft_types, fft_flops, kFftDerivative, fft, missing)
+//   result types, floating-point operations, derivative, decomposition, CPU, CUDA
+#define WEFT_ROUTINES(X)                                                                                                 \
+  X(kMatmul, "matmul", 2, kNumbers, kNone, kProduct, kComputes | kReadsStrided | kTakesEpilogue,                         \
+    matmul_types, matmul_flops, kMatmulDerivative, no_decomposition, matmul, matmul)                                     \
+  X(kDepthwise, "depthwise", 2, kFloats, kConvDims, kSpecial, kTakesEpilogue,                                            \
+    depthwise_types, depthwise_flops, kNoDerivative, decompose_depthwise, depthwise, missing)                            \
+  X(kWinograd, "winograd", 3, kFloats, kConvDims, kSpecial, kTakesEpilogue,                                              \
+    winograd_types, winograd_flops, kNoDerivative, decompose_winograd, winograd, missing)                                \
+  X(kWinogradWeight, "winograd_weight", 2, kFloats, kConvDims, kSpecial, 0,                                              \
+    winograd_weight_types, winograd_weight_flops, kNoDerivative, decompose_winograd_weight, winograd_weight, missing)    \
+  X(kAttention, "attention", 5, kFloats, kOptions, kSpecial, kGivesTuple | kReadsStrided,                                \
+    attention_types, attention_flops, kNoDerivative, decompose_attention, attention, missing)                            \
+  X(kAttentionGradient, "attention_gradient", 8, kFloats, kOptions, kSpecial, kGivesTuple | kReadsStrided,               \
+    attention_gradient_types, attention_flops, kNoDerivative, decompose_attention_gradient, attention_gradient, missing) \
+  X(kSmallest, "smallest", 1, kAny, kNone, kStated, kComputes,                                                           \
+    sort_types, no_flops, kNoDerivative, no_decomposition, sort, sort)                                                   \
+  X(kLargest, "largest", 1, kAny, kNone, kStated, kComputes,                                                             \
+    sort_types, no_flops, kNoDerivative, no_decomposition, sort, sort)                                                   \
+  X(kSolve, "solve", 2, kFloats, kOptions, kSpecial, kGivesTuple,                                                        \
+    solve_types, solve_flops, kSolveDerivative, no_decomposition, solve, missing)                                        \
+  X(kSolveTriangular, "solve_triangular", 2, kFloats, kOptions, kSpecial, 0,                                             \
+    solve_triangular_types, substitution_flops, kSolveTriangularDerivative, no_decomposition, solve_triangular, missing) \
+  X(kInverse, "inverse", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                                    \
+    square_factor_types, cubic_flops, kInverseDerivative, no_decomposition, inverse, missing)                            \
+  X(kDet, "det", 1, kFloats, kOptions, kSpecial, 0,                                                                      \
+    det_types, cubic_flops, kDetDerivative, no_decomposition, det, missing)                                              \
+  X(kSlogdet, "slogdet", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                                    \
+    slogdet_types, cubic_flops, kSlogdetDerivative, no_decomposition, slogdet, missing)                                  \
+  X(kCofactors, "cofactors", 1, kFloats, kOptions, kSpecial, 0,                                                          \
+    cofactors_types, cubic_flops, kCofactorsDerivative, no_decomposition, cofactors, missing)                            \
+  X(kCholesky, "cholesky", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                                  \
+    square_factor_types, cubic_flops, kCholeskyDerivative, no_decomposition, cholesky, missing)                          \
+  X(kQr, "qr", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                                              \
+    qr_types, cubic_flops, kQrDerivative, no_decomposition, qr, missing)                                                 \
+  X(kSvd, "svd", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                                            \
+    svd_types, cubic_flops, kSvdDerivative, no_decomposition, svd, missing)                                              \
+  X(kEigh, "eigh", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                                          \
+    eigh_types, cubic_flops, kEighDerivative, no_decomposition, eigh, missing)                                           \
+  X(kLu, "lu", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                                              \
+    lu_types, cubic_flops, kNoDerivative, no_decomposition, lu, missing)                                                 \
+  X(kEig, "eig", 1, kFloats, kOptions, kSpecial, kGivesTuple,                                                            \
+    eig_types, cubic_flops, kNoDerivative, no_decomposition, eig, missing)                                               \
+  X(kFft, "fft", 1, kFloats, kOptions, kSpecial, 0,                                                                      \
+    fft_types, fft_flops, kFftDerivative, no_decomposition, fft, missing)
 // clang-format on

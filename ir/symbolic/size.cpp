@@ -79,6 +79,11 @@ std::strong_ordering compare_forms(const Size& a, const Size& b) {
   return int{b.is_constant()} <=> int{a.is_constant()};
 }
 
+int64_t pinned(const Size& size) {
+  WEFT_ASSERT(size == size.hint(), "{} differs from its own hint", size);
+  return size.hint();
+}
+
 std::optional<Size> divide_exactly(const Size& a, const Size& b) {
   if (b.is(0)) return std::nullopt;
   const auto [quotient, remainder] = divide(a, b);

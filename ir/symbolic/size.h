@@ -85,6 +85,8 @@ class Size {
 inline bool identical(const Size& a, const Size& b) { return std::is_eq(compare_forms(a, b)); }
 /// `a <= b`, with a guard only if the answer is yes.
 inline bool assume_at_most(const Size& a, const Size& b) { return a.hint() <= b.hint() && a <= b; }
+/// The hint, with a guard that the size is just that.
+int64_t pinned(const Size& size);
 /// `a / b`, if that leaves no remainder whatever the symbols are.
 std::optional<Size> divide_exactly(const Size& a, const Size& b);
 

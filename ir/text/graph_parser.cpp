@@ -163,8 +163,9 @@ class GraphParser {
       reader_.expect(",");
       node.literal = reader_.literal(node.type.dtype);
     } else if (node.op == Op::kInput && reader_.accept(",")) {
-      reader_.expect("donated");
-      node.donated = true;
+      node.steady = reader_.accept("steady");
+      node.donated = !node.steady;
+      if (node.donated) reader_.expect("donated");
     }
   }
 

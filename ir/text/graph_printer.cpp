@@ -68,6 +68,7 @@ std::string source_text(const Node& node) {
   if (attribute_of(node.op) == AttributeKind::kLiteral) {
     text += ", " + literal_text(node.literal, node.type.dtype);
   }
+  if (node.steady) return text + ", steady";
   return node.donated ? text + ", donated" : text;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/fusion/group_kernel.h"
+#include "passes/fusion/memory_source.h"
 #include "passes/program/overwrite.h"
 
 namespace weft {
@@ -72,8 +73,9 @@ std::vector<bool> must_be_stored(const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     const OpKind kind = kind_of(node.op);
-    if (node.op == Op::kInput || is_routine(node.op) || kind == OpKind::kResult ||
-        kind == OpKind::kReduce || kind == OpKind::kScan || kind == OpKind::kWrite) {
+    if (node.op == Op::kInput || node.op == Op::kPacked || is_routine(node.op) ||
+        kind == OpKind::kResult || kind == OpKind::kReduce || kind == OpKind::kScan ||
+        kind == OpKind::kWrite) {
       stored[id] = true;
     }
     for (int k = 0; is_routine(node.op) && k < std::ssize(node.operands); ++k) {
@@ -128,33 +130,6 @@ bool reads_what_it_overwrites(const Graph& graph, const std::vector<bool>& store
 bool is_large_temporary(const Node& node) {
   constexpr int64_t kLargeBytes = int64_t{1} << 20;
   return node.op != Op::kInput && bytes_of(node) >= kLargeBytes;
-}
-
-NodeId operand_as_read(const Graph& graph, const Node& reader, int position) {
-  const auto dtype_before_cast = [&](NodeId id) {
-    return graph[graph[id].op == Op::kCast ? graph[id].operands[0] : id].type.dtype;
-  };
-  const NodeId operand = reader.operands[position];
-  const ScalarType dtype = dtype_before_cast(operand);
-  const bool widens = reader.op == Op::kMatmul && reader.type.dtype == kFloat32 &&
-                      isReducedFloatingType(dtype) &&
-                      dtype == dtype_before_cast(reader.operands[1 - position]);
-  return widens || graph[operand].op == Op::kPatches ? graph[operand].operands[0] : operand;
-}
-
-NodeId memory_source(const Graph& graph, const Node& reader, int position) {
-  const NodeId read = operand_as_read(graph, reader, position);
-  const Node& operand = graph[read];
-  const bool is_skipped = operand.op == Op::kView &&
-                          (has_flag(reader.op, kReadsStrided) ||
-                           operand.window.is_reshape_of(graph[operand.operands[0]].type.shape));
-  return is_skipped ? operand.operands[0] : read;
-}
-
-std::optional<NodeId> initial_value(const Graph& graph, const Node& node) {
-  if (kind_of(node.op) != OpKind::kWrite) return std::nullopt;
-  const NodeId source = memory_source(graph, node, 0);
-  return graph[source].op == Op::kEmpty ? std::nullopt : std::optional(source);
 }
 
 std::vector<bool> choose_stored(const Graph& graph) {

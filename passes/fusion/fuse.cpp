@@ -7,6 +7,7 @@
 #include "ir/text/graph_text.h"
 #include "ir/text/text_reader.h"
 #include "passes/fusion/choose_stored.h"
+#include "passes/fusion/memory_source.h"
 #include "passes/fusion/order_groups.h"
 #include "passes/fusion/repeat_work.h"
 #include "passes/fusion/split_reduction.h"

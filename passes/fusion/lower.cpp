@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include "ir/text/graph_text.h"
-#include "passes/fusion/choose_stored.h"
+#include "passes/fusion/memory_source.h"
 #include "passes/fusion/split_reduction.h"
 #include "support/check.h"
 
@@ -18,9 +18,12 @@ Step call_step(const Graph& graph, const Node& node) {
     const NodeId read = operand_as_read(graph, node, k);
     const Window window =
         source == read ? Window::dense(graph[read].type.shape) : graph[read].window;
-    call.operands[k] = {graph[read].type.dtype, window.sizes, window.strides};
-    if (const Node& operand = graph[node.operands[k]]; operand.op == Op::kPatches)
-      call.operands[k].conv_dims = operand.conv_dims;
+    Call::Argument& argument = call.operands[k];
+    argument = {graph[read].type.dtype, window.sizes, window.strides, argument.conv_dims};
+    if (const Node* patches = patches_under(graph, node.operands[k])) {
+      argument.conv_dims = patches->conv_dims;
+      argument.is_transposed = patches != &graph[node.operands[k]];
+    }
     step.pointers.push_back({source, window.offset});
   }
   step.work = std::move(call);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/fusion/choose_stored.h"
+#include "passes/fusion/memory_source.h"
 #include "support/check.h"
 
 namespace weft {

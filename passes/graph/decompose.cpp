@@ -82,6 +82,12 @@ Value cut_inner_dim(Value a, Value b, const Type& result) {
   return reshape(rest == 0 ? sum : sum + partial_products(1, rest, pieces * depth), result.shape);
 }
 
+// Whether a convolution has made the operand for the tiled matmul.
+bool is_laid_out(const GraphBuilder& builder, NodeId id) {
+  while (builder[id].op == Op::kView) id = builder[id].operands[0];
+  return builder[id].op == Op::kPatches || builder[id].op == Op::kPacked;
+}
+
 }  // namespace
 
 Graph decompose(const Graph& graph) {
@@ -94,8 +100,7 @@ Graph decompose(const Graph& graph) {
       case Op::kSoftmax:
       case Op::kLogSoftmax: return decompose_softmax(operand(0), node);
       case Op::kMatmul:
-        if (std::ranges::any_of(node.operands,
-                                [&](NodeId id) { return builder[id].op == Op::kPatches; }))
+        if (std::ranges::any_of(node.operands, [&](NodeId id) { return is_laid_out(builder, id); }))
           break;
         if (!suits_tiled_matmul(node.type, operand(0).shape().back()))
           return decompose_matmul(operand(0), operand(1), node.type.shape);

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "ir/graph/builder.h"
+#include "passes/graph/channels_last.h"
+#include "passes/graph/layout_propagator.h"
 #include "passes/transforms/layout_rules.h"
 
 namespace weft {
@@ -12,17 +14,8 @@ namespace {
 // An image with fewer windows leaves much of its last tile empty, and uses each filter too little
 // for what fetching it costs. Such images share one product.
 constexpr int64_t kMinWindowsPerProduct = 128;
-// A filters' gradient for each image may take this many times the memory of what it comes from.
-constexpr int64_t kMaxPartialGrowth = 4;
 // Each phase is a matmul and a kernel of its own.
 constexpr int64_t kMaxPhases = 16;
-
-Value permute(Value x, const std::vector<int>& leading) {
-  std::vector<int> order(x.shape().size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::copy(leading, order.begin());
-  return view(x, Window::permuted(x.shape(), order));
-}
 
 // Images with enough zeros around them that every window lies inside.
 struct Padding {
@@ -65,12 +58,8 @@ Value spelled_out_patches(Value x, const ConvDims& conv_dims) {
 
 // Of a matrix that meets so many filters.
 Value patches(Value x, const ConvDims& conv_dims, const Size& filters) {
-  const bool is_plain = std::ranges::all_of(conv_dims, [](const ConvDim& conv_dim) {
-    return conv_dim.taps.is(1) && conv_dim.stride.is(1) && conv_dim.padding.is(0) &&
-           identical(conv_dim.size, conv_dim.count);
-  });
   return filters.is(1) || !isFloatingType(x.dtype()) ||
-                 (is_plain && conv_dims.size() + 3 == x.shape().size())
+                 (is_pointwise(conv_dims) && conv_dims.size() + 3 == x.shape().size())
              ? spelled_out_patches(x, conv_dims)
              : apply(Op::kPatches, {x}, conv_dims);
 }
@@ -82,7 +71,7 @@ Value patches_of_batch(Value x, ConvDims conv_dims, const Size& filters) {
   return patches(permute(x, {1, 2, 0}), conv_dims, filters);
 }
 
-Value lower_conv(Value x, Value w, const ConvDims& conv_dims) {
+Value conv_by_planes(Value x, Value w, const ConvDims& conv_dims) {
   const Size batch = x.shape()[0];
   const Size groups = w.shape()[0];
   const Size filters = w.shape()[1];
@@ -99,15 +88,13 @@ Value lower_conv(Value x, Value w, const ConvDims& conv_dims) {
                  {2, 0, 1});
 }
 
-// A small gradient has too few tiles to share among threads, so each image gives its own part.
-Value lower_conv_weight(Value x, Value y, const Node& node) {
+Value conv_weight_by_planes(Value x, Value y, const Node& node) {
   const Size batch = x.shape()[0];
   const Size& groups = node.type.shape[0];
   const Size& filters = node.type.shape[1];
   const Size count = product_of(node.conv_dims, &ConvDim::count);
-  const int64_t per_image = (x.shape()[2] + filters).hint() * groups.hint() * count.hint();
   Value sums;
-  if (filters.is(1) || node.element_count().hint() / kMaxPartialGrowth <= per_image) {
+  if (filters.is(1) || sums_over_images(x.shape(), node)) {
     const Value responses = transpose(reshape(y, {batch, groups, filters, count}));
     sums = apply(Op::kSum, {apply(Op::kMatmul, {patches(x, node.conv_dims, filters), responses})},
                  axis_bit(0));
@@ -127,12 +114,6 @@ struct Phase {
   int64_t position;    // Of its first result, and...
   int64_t stride = 1;  // ...how far on each next one is.
 };
-
-// The plan then holds for this value only.
-int64_t pinned(const Size& size) {
-  WEFT_ASSERT(size == size.hint(), "{} differs from its own hint", size);
-  return size.hint();
-}
 
 int64_t phase_count(const ConvDim& conv_dim) {
   const int64_t stride = pinned(conv_dim.stride);
@@ -175,42 +156,8 @@ std::vector<Phase> phases_of(const ConvDim& conv_dim) {
   return phases;
 }
 
-// Writes one phase of each dim for which none is chosen yet, in every way.
-Value write_phases(Value x, Value y, Value w, const ConvDims& conv_dims,
-                   std::vector<Phase> chosen) {
-  if (chosen.size() < conv_dims.size()) {
-    const std::vector<Phase> phases = phases_of(conv_dims[chosen.size()]);
-    chosen.emplace_back();
-    for (const Phase& phase : phases) {
-      chosen.back() = phase;
-      x = write_phases(x, y, w, conv_dims, chosen);
-    }
-    return x;
-  }
-  Window taps = Window::dense(w.shape());
-  std::swap(taps.sizes[1], taps.sizes[2]);
-  std::swap(taps.strides[1], taps.strides[2]);
-  Window places = Window::dense(x.shape());
-  ConvDims own;
-  for (const Phase& phase : chosen) {
-    const size_t dim = own.size() + 3;
-    own.push_back(phase.conv_dim);
-    taps.sizes[dim] = phase.conv_dim.taps;
-    taps.offset = taps.offset + phase.last_tap * taps.strides[dim];
-    taps.strides[dim] = taps.strides[dim] * -phase.tap_step;
-    places.sizes[dim] = phase.conv_dim.count;
-    places.offset = places.offset + places.strides[dim] * phase.position;
-    places.strides[dim] = places.strides[dim] * phase.stride;
-  }
-  return update(x, lower_conv(y, view(w, taps), own), places);
-}
-
-Value lower_conv_input(Value y, Value w, const Node& node) {
-  int64_t phases = 1;
-  for (const ConvDim& conv_dim : node.conv_dims)
-    phases *= std::min(phase_count(conv_dim), kMaxPhases + 1);
-  if (phases <= kMaxPhases)
-    return write_phases(y.builder->constant(node.type, 0), y, w, node.conv_dims, {});
+// With too many phases, each response's share of each window is added into the images.
+Value conv_input_by_windows(Value y, Value w, const Node& node) {
   const Shape shape = y.shape();
   const Size depth = w.shape()[2] * product_of(node.conv_dims, &ConvDim::taps);
   const Value columns = transpose(reshape(w, {shape[1], shape[2], depth}));
@@ -223,24 +170,102 @@ Value lower_conv_input(Value y, Value w, const Node& node) {
               padding.inside);
 }
 
-}  // namespace
+class Lowering {
+ public:
+  Lowering(GraphBuilder& builder, bool may_reorder, bool has_several)
+      : builder_(builder),
+        layouts_(builder),
+        may_reorder_(may_reorder),
+        has_several_(has_several) {}
 
-Graph lower_convolutions(const Graph& graph) {
-  return rewrite(graph, [](GraphBuilder& builder, Node node) {
-    if (kind_of(node.op) != OpKind::kConvolution) return builder.add(std::move(node));
-    const Value a = builder.value(node.operands[0]);
+  Value replace(Node node) {
+    if (kind_of(node.op) != OpKind::kConvolution) return layouts_.add(std::move(node));
+    const Value a = builder_.value(node.operands[0]);
     // Those that come from text may have any reader.
     if (node.op == Op::kPatches) return spelled_out_patches(a, node.conv_dims);
-    const Value b = builder.value(node.operands[1]);
+    const Value b = builder_.value(node.operands[1]);
     if (node.element_count() == 0 || element_count(a.shape()) == 0 || element_count(b.shape()) == 0)
-      return builder.constant(node.type, 0);
-    if (node.op == Op::kConv) return lower_conv(a, b, node.conv_dims);
-    return node.op == Op::kConvInput ? lower_conv_input(a, b, node) : lower_conv_weight(a, b, node);
+      return builder_.constant(node.type, 0);
+    // These choose the algorithm.
+    for (ConvDim& dim : node.conv_dims) {
+      for (Size* size : {&dim.stride, &dim.dilation, &dim.padding}) *size = pinned(*size);
+    }
+    if (node.op == Op::kConv) return conv(a, b, node.conv_dims);
+    if (node.op == Op::kConvInput) return conv_input(a, b, node);
+    const Value sums = may_reorder_ ? conv_weight_channels_last(builder_, a, b, node) : Value{};
+    return sums ? sums : conv_weight_by_planes(a, b, node);
+  }
+
+ private:
+  Value conv(Value x, Value w, const ConvDims& conv_dims) {
+    const Value y =
+        may_reorder_ ? conv_channels_last(builder_, x, w, conv_dims, has_several_) : Value{};
+    return y ? layouts_.adopt(y) : conv_by_planes(x, w, conv_dims);
+  }
+
+  Value conv_input(Value y, Value w, const Node& node) {
+    int64_t phases = 1;
+    for (const ConvDim& conv_dim : node.conv_dims)
+      phases *= std::min(phase_count(conv_dim), kMaxPhases + 1);
+    return phases <= kMaxPhases
+               ? write_phases(builder_.constant(node.type, 0), y, w, node.conv_dims, {})
+               : conv_input_by_windows(y, w, node);
+  }
+
+  // Writes one phase of each dim for which none is chosen yet, in every way.
+  Value write_phases(Value x, Value y, Value w, const ConvDims& conv_dims,
+                     std::vector<Phase> chosen) {
+    if (chosen.size() < conv_dims.size()) {
+      const std::vector<Phase> phases = phases_of(conv_dims[chosen.size()]);
+      chosen.emplace_back();
+      for (const Phase& phase : phases) {
+        chosen.back() = phase;
+        x = write_phases(x, y, w, conv_dims, chosen);
+      }
+      return x;
+    }
+    Window taps = Window::dense(w.shape());
+    std::swap(taps.sizes[1], taps.sizes[2]);
+    std::swap(taps.strides[1], taps.strides[2]);
+    Window places = Window::dense(x.shape());
+    ConvDims own;
+    for (const Phase& phase : chosen) {
+      const size_t dim = own.size() + 3;
+      own.push_back(phase.conv_dim);
+      taps.sizes[dim] = phase.conv_dim.taps;
+      taps.offset = taps.offset + phase.last_tap * taps.strides[dim];
+      taps.strides[dim] = taps.strides[dim] * -phase.tap_step;
+      places.sizes[dim] = phase.conv_dim.count;
+      places.offset = places.offset + places.strides[dim] * phase.position;
+      places.strides[dim] = places.strides[dim] * phase.stride;
+    }
+    const Value responses = conv(y, view(w, taps), own);
+    if (places.is_reshape_of(x.shape())) return responses;
+    return layouts_.add({.op = Op::kUpdate, .operands = {x.id, responses.id}, .window = places});
+  }
+
+  GraphBuilder& builder_;
+  LayoutPropagator layouts_;
+  bool may_reorder_, has_several_;
+};
+
+Graph lower_all(const Graph& graph, bool may_reorder) {
+  const int64_t count = std::ranges::count(graph.nodes, OpKind::kConvolution,
+                                           [](const Node& node) { return kind_of(node.op); });
+  if (count == 0) return graph;
+  std::optional<Lowering> lowering;
+  return rewrite(graph, [&](GraphBuilder& builder, Node node) {
+    if (!lowering) lowering.emplace(builder, may_reorder, count > 1);
+    return lowering->replace(std::move(node));
   });
 }
 
-Graph spell_out_patches(const Graph& graph) {
-  return rewrite(graph, [](GraphBuilder& builder, Node node) {
+}  // namespace
+
+Graph lower_convolutions(const Graph& graph) { return lower_all(graph, true); }
+
+Graph lower_convolutions_to_views(const Graph& graph) {
+  return rewrite(lower_all(graph, false), [](GraphBuilder& builder, Node node) {
     return node.op == Op::kPatches
                ? spelled_out_patches(builder.value(node.operands[0]), node.conv_dims)
                : builder.add(std::move(node));

@@ -9,10 +9,12 @@ namespace weft {
 ///
 /// The CPU's matmul gathers the patches while it packs its operand (an implicit GEMM), so they
 /// never reach memory, and its epilogue takes what follows. Patches that would meet a single
-/// filter, or integers, are spelled out as a view and fuse instead. Runs before `decompose`.
+/// filter, or integers, are spelled out as a view and fuse instead. With enough
+/// channels, the images are put in another order; see channels_last.h. Runs before `decompose`.
 [[nodiscard]] Graph lower_convolutions(const Graph& graph);
 
-/// Replaces `patches` by a view of the padded images, for a matmul that cannot gather them.
-[[nodiscard]] Graph spell_out_patches(const Graph& graph);
+/// For a matmul that cannot gather: the patches are a view of the padded images, in their own
+/// order.
+[[nodiscard]] Graph lower_convolutions_to_views(const Graph& graph);
 
 }  // namespace weft

@@ -2,7 +2,7 @@
 
 #include "ir/graph/builder.h"
 #include "ir/routines/matmul.h"
-#include "passes/fusion/choose_stored.h"
+#include "passes/fusion/memory_source.h"
 #include "passes/graph/remove_dead_code.h"
 
 namespace weft {

@@ -24,7 +24,7 @@ constexpr int64_t kMaxKeptBytes = int64_t{4} << 20;
 constexpr int64_t kMinRowsPerKeptOperand = 64;
 constexpr int64_t kMinGainOverKept = 16;
 // An epilogue runs along the product's rows, which must fill some vectors.
-constexpr int64_t kMinEpilogueColumns = 32;
+constexpr int64_t kMinEpilogueColumns = 16;
 
 struct Candidate {
   Chain chain;
@@ -40,8 +40,9 @@ class Chainer {
 
   void run() {
     for (int first = 0; first < std::ssize(steps_); ++first) {
-      if (steps_[first].chain || !can_join(steps_[first])) continue;
-      std::optional<Candidate> best = best_chain_from(first);
+      if (steps_[first].chain) continue;
+      std::optional<Candidate> best =
+          can_join(steps_[first]) ? best_chain_from(first) : std::nullopt;
       if (!best) best = epilogue_of(first);
       if (best) {
         adopt(*best);
@@ -176,15 +177,11 @@ class Chainer {
   }
 
   std::optional<Candidate> epilogue_of(int first) const {
-    const std::optional<MatmulDef> matmul = steps_[first].matmul();
-    if (!matmul) return std::nullopt;
-    Candidate candidate{.chain = {element_count(matmul->batch) * matmul->m, true},
-                        .members = {first}};
+    if (!takes_epilogue(steps_[first])) return std::nullopt;
+    Candidate candidate{.chain = {rows_of(steps_[first]), true}, .members = {first}};
     for_each_follower(first, [&](int k) {
-      if (candidate.members.size() == 1 &&
-          can_follow(steps_[k], *matmul, steps_[first].pointers.back().buffer)) {
+      if (candidate.members.size() == 1 && can_follow(steps_[k], steps_[first]))
         candidate.members.push_back(k);
-      }
       return false;
     });
     return candidate.members.size() > 1 ? std::optional(candidate) : std::nullopt;
@@ -193,13 +190,12 @@ class Chainer {
   // A matmul's first reader may also need a little work that comes between them, such as a batch
   // norm's scales. The matmul then goes after that.
   bool try_to_delay(int first) {
-    const std::optional<MatmulDef> matmul = steps_[first].matmul();
-    if (!matmul) return false;
+    if (!takes_epilogue(steps_[first])) return false;
     const int product = steps_[first].pointers.back().buffer;
     for (int k = first + 1; k < search_end(first); ++k) {
       const Step& step = steps_[k];
       if (std::ranges::count(step.pointers, product, &Pointer::buffer) != 0) {
-        if (k == first + 1 || !can_join(step) || !can_follow(step, *matmul, product)) return false;
+        if (k == first + 1 || !can_join(step) || !can_follow(step, steps_[first])) return false;
         std::rotate(steps_.begin() + first, steps_.begin() + first + 1, steps_.begin() + k);
         return true;
       }
@@ -208,9 +204,19 @@ class Chainer {
     return false;
   }
 
-  static bool can_follow(const Step& step, const MatmulDef& matmul, int product) {
-    return matmul.n.hint() >= kMinEpilogueColumns &&
-           reads_in_place(step, product, element_count(matmul.batch) * matmul.m, matmul.n);
+  static bool takes_epilogue(const Step& step) {
+    return step.call() != nullptr && has_flag(step.call()->op, kTakesEpilogue);
+  }
+
+  static Size rows_of(const Step& routine) {
+    const Shape& shape = routine.call()->results[0].shape;
+    return element_count({shape.begin(), shape.end() - 1});
+  }
+
+  static bool can_follow(const Step& step, const Step& routine) {
+    const Size& columns = routine.call()->results[0].shape.back();
+    return columns.hint() >= kMinEpilogueColumns &&
+           reads_in_place(step, routine.pointers.back().buffer, rows_of(routine), columns);
   }
 
   void adopt(const Candidate& candidate) {

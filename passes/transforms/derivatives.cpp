@@ -177,6 +177,7 @@ constexpr auto kRows = std::to_array<Row>({
     {Op::kWhere, where_rule, {0, kSavesFirst, kSavesFirst}},
     {Op::kView, view_rule},
     {Op::kContiguous, identity_rule},
+    {Op::kPacked, identity_rule},
     {Op::kSum, sum_rule},
     {Op::kProd, prod_rule, {kSavesFirst}},
     {Op::kAmax, reduced_extremum_rule, {kSavesFirst | kSavesResult}},

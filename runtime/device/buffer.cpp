@@ -2,6 +2,7 @@
 
 #include "runtime/device/backend.h"
 #include "runtime/device/counters.h"
+#include "runtime/device/derived.h"
 #include "runtime/device/out_of_memory.h"
 
 namespace weft {
@@ -18,7 +19,13 @@ Buffer::Buffer(int64_t bytes, Device device)
   }
 }
 
+void Buffer::forget_contents() noexcept {
+  uses_as_weight.store(0, std::memory_order_relaxed);
+  if (has_derived) forget_derived(*this);
+}
+
 Buffer::~Buffer() {
+  forget_contents();
   if (release_) {
     release_(data_);
     return;

@@ -1,4 +1,5 @@
 #pragma once
+#include <atomic>
 #include <functional>
 
 #include "support/ref.h"
@@ -24,6 +25,12 @@ class Buffer final : public RefCounted<Buffer> {
   /// Of the host's memory: that it is about to be overwritten, so a plan may compute in it.
   bool is_offered() const { return is_offered_; }
   void offer() { is_offered_ = true; }
+  /// Call before the elements change. It drops what was derived from them (derived.h).
+  void forget_contents() noexcept;
+
+  /// By how many evaluations, up to a few, since the elements last changed.
+  std::atomic<uint8_t> uses_as_weight{0};
+  std::atomic<bool> has_derived{false};
 
  private:
   void* data_;

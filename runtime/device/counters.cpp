@@ -12,7 +12,7 @@ Counters& counters() {
 Stats stats() {
   const Counters& all = counters();
   return {all.kernels_launched, all.kernels_compiled, all.kernels_optimized, all.plans_built,
-          all.disk_cache_hits,  all.bytes_in_use,     all.peak_bytes};
+          all.disk_cache_hits,  all.bytes_in_use,     all.peak_bytes,        all.kept_bytes};
 }
 
 void reset_stats() {

@@ -13,6 +13,7 @@ struct Counters {
   std::atomic<int64_t> disk_cache_hits;
   std::atomic<int64_t> bytes_in_use;
   std::atomic<int64_t> peak_bytes;
+  std::atomic<int64_t> kept_bytes;
 };
 
 Counters& counters();

@@ -21,8 +21,10 @@ std::string to_bytes(const ExportedData& data) {
     bytes.append(reinterpret_cast<const char*>(&length), sizeof length).append(part);
   };
   add(to_json_text(data.manifest));
-  for (const ScheduledProgram& variant : data.variants) add(to_bytes(variant));
-  add("");
+  for (const auto* list : {&data.variants, &data.derivations}) {
+    for (const ScheduledProgram& program : *list) add(to_bytes(program));
+    add("");
+  }
   return bytes;
 }
 
@@ -34,8 +36,10 @@ ExportedData exported_data_at(const char* bytes) {
     return std::string_view(bytes - length, length);
   };
   ExportedData data{manifest_from(next())};
-  for (std::string_view part = next(); !part.empty(); part = next())
-    data.variants.push_back(scheduled_program_from(part));
+  for (auto* list : {&data.variants, &data.derivations}) {
+    for (std::string_view part = next(); !part.empty(); part = next())
+      list->push_back(scheduled_program_from(part));
+  }
   return data;
 }
 

@@ -16,9 +16,13 @@ struct ExportedData {
   Manifest manifest;
   /// A run takes the first whose guards hold.
   std::vector<ScheduledProgram> variants;
+  /// Each derives a packed form from one weight, when a run first needs it. The variants number
+  /// those as inputs after the weights.
+  std::vector<ScheduledProgram> derivations;
 };
 
-/// The manifest and then each variant, each after its length, and a length of 0.
+/// The manifest, the variants and the derivations. Each comes after its length, and a length of 0
+/// ends each list.
 std::string to_bytes(const ExportedData& data);
 ExportedData exported_data_at(const char* bytes);
 

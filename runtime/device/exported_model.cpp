@@ -95,8 +95,11 @@ class ExportedModel {
     const Functions linked = linked_functions(functions);
     for (ScheduledProgram& variant : data.variants)
       variants_.emplace_back(std::move(variant), linked, kCPU);
+    for (ScheduledProgram& derivation : data.derivations)
+      derivations_.emplace_back(std::move(derivation), linked, kCPU);
     inputs_.resize(manifest_.interface.inputs.size());
     inputs_.insert(inputs_.end(), weights_.addresses.begin(), weights_.addresses.end());
+    inputs_.resize(inputs_.size() + derivations_.size());
   }
 
   void run(std::span<const weft_array> inputs, std::span<weft_array> outputs) {
@@ -163,6 +166,7 @@ class ExportedModel {
       });
       WEFT_CHECK(variant != variants_.end(), "the program was not compiled for the sizes [{}]",
                  fmt::join(symbols_, ", "));
+      derive_inputs_of(variant->program());
       if (shapes_.size() == kMaxShapes) shapes_.clear();
       found = shapes_.try_emplace(symbols_, *variant, manifest_, symbols_).first;
     }
@@ -173,9 +177,24 @@ class ExportedModel {
     return found->second;
   }
 
+  void derive_inputs_of(const ScheduledProgram& program) {
+    const StandardFloatMode float_mode;
+    const size_t first = inputs_.size() - derivations_.size();
+    for (const BufferDef& buffer : program.buffers) {
+      const size_t place = buffer.input.value_or(0);
+      if (!buffer.input || place < first || inputs_[place] != nullptr) continue;
+      const Executable& derivation = derivations_[place - first];
+      const int source = derivation.program().buffers[0].input.value();
+      std::vector<BufferRef> given(source + 1);
+      given.back() = BufferRef::make(inputs_[source], nullptr);
+      inputs_[place] = derived_.emplace_back(derivation.run({given})[0])->data();
+    }
+  }
+
   Manifest manifest_;
   Weights weights_;
-  std::deque<Executable> variants_;
+  std::deque<Executable> variants_, derivations_;
+  std::vector<BufferRef> derived_;
   std::vector<int64_t> symbols_;
   std::vector<void*> inputs_;
   std::map<std::vector<int64_t>, Prepared> shapes_;

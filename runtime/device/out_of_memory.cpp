@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "runtime/device/cpu/memory.h"
+#include "runtime/device/derived.h"
 
 namespace weft {
 namespace {
@@ -19,7 +20,9 @@ bool try_with_caches_freed(absl::FunctionRef<bool()> attempt) {
   if (attempt()) return true;
   cpu::release_free_blocks();
   if (attempt()) return true;
+  forget_all_derived();
   if (const auto free_caches = last_resort.load()) free_caches();
+  cpu::release_free_blocks();
   return attempt();
 }
 

@@ -14,7 +14,8 @@ class OutOfMemory : public Error {
 /// Gives the function that empties the caches of the layers above, such as those of plans and code.
 void set_last_resort(void (*free_caches)());
 
-/// Tries, and if need be again without the free blocks, and then after the last resort.
+/// Tries, and if need be again without the free blocks, and then with no derived forms and after
+/// the last resort.
 bool try_with_caches_freed(absl::FunctionRef<bool()> attempt);
 
 /// Whether the system would give that much more.

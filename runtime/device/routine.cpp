@@ -5,7 +5,7 @@ namespace {
 
 RoutineMaker* maker_of(Op op, DeviceType device) {
 #define WEFT_MAKER_ROW(identifier, name, arity, domain, attribute, shape, flags, types, flops, \
-                       derivative, on_cpu, on_cuda)                                            \
+                       derivative, decomposition, on_cpu, on_cuda)                             \
   if (op == Op::identifier) return device == kCPU ? cpu::make_##on_cpu : cuda::make_##on_cuda;
   WEFT_ROUTINES(WEFT_MAKER_ROW)
   WEFT_BUG("{} is not a routine", op);

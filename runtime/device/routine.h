@@ -44,7 +44,8 @@ struct RoutineSetup {
   const Call& call() const { return std::get<Call>(step.work); }
   /// Null if the step does without that one.
   const Function* function(size_t k) const {
-    return step.functions[k] == kNoFunction ? nullptr : functions[step.functions[k]].get();
+    const bool has_it = k < step.functions.size() && step.functions[k] != kNoFunction;
+    return has_it ? functions[step.functions[k]].get() : nullptr;
   }
 };
 
@@ -52,7 +53,7 @@ using RoutineMaker = std::unique_ptr<Routine>(const RoutineSetup& setup);
 
 // NOLINTBEGIN(readability-redundant-declaration): rows share implementations
 #define WEFT_DECLARE_MAKERS(identifier, name, arity, domain, attribute, shape, flags, types, \
-                            flops, derivative, on_cpu, on_cuda)                              \
+                            flops, derivative, decomposition, on_cpu, on_cuda)               \
   namespace cpu {                                                                            \
   RoutineMaker make_##on_cpu;                                                                \
   }                                                                                          \

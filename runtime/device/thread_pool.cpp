@@ -14,6 +14,7 @@
 #include <thread>
 #include <utility>
 
+#include "runtime/device/task_queue.h"
 #include "support/check.h"
 #include "support/environment.h"
 #include "support/lock.h"
@@ -70,24 +71,22 @@ constinit thread_local bool is_in_a_job = false;
 // One call of `parallel_for`. A thread tends to use the same one each time.
 struct alignas(kCacheLineBytes) Job {
   // The job cannot end while a claimed task is unfinished, so its fields are stable after a claim.
-  void take_tasks() {
-    for (int left = unclaimed; left > 0;) {
-      if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
+  void take_tasks(int rank) {
+    while (const std::optional<int64_t> number = unclaimed.take(rank)) {
       try {
-        (*task)(count - left);
+        (*task)(static_cast<int>(*number));
       } catch (...) {
         if (!has_failed.exchange(true)) failure = std::current_exception();
       }
       --unfinished;
-      left = unclaimed;
     }
   }
 
   std::atomic<bool> in_use{false}, has_failed{false};
   std::atomic<Time> last_end;
   const absl::FunctionRef<void(int)>* task = nullptr;
-  int count = 0;
-  std::atomic<int> unclaimed{0}, unfinished{0};
+  TaskQueue unclaimed;
+  std::atomic<int> unfinished{0};
   std::exception_ptr failure;
 };
 
@@ -116,15 +115,14 @@ class ThreadPool {
     allow_workers(helpers);
     start_workers(std::min(helpers, count - 1));
     job->task = &task;
-    job->count = count;
     job->unfinished = count;
-    job->unclaimed = count;
+    job->unclaimed.refill(count);
     if (helpers > 0) {
       ++jobs_posted_;
       jobs_posted_.notify_all();
     }
     is_in_a_job = true;
-    job->take_tasks();
+    job->take_tasks(0);
     is_in_a_job = false;
     while (!spin_until([&] { return job->unfinished == 0; })) std::this_thread::yield();
     const std::exception_ptr failure = std::exchange(job->failure, nullptr);
@@ -193,7 +191,7 @@ class ThreadPool {
         continue;
       }
       const int posted = jobs_posted_;
-      for (Job& job : used_jobs()) job.take_tasks();
+      for (Job& job : used_jobs()) job.take_tasks(rank);
       if (!spin_until([&] { return jobs_posted_ != posted || rank > allowed_; }))
         jobs_posted_.wait(posted);
     }

@@ -53,6 +53,9 @@ std::string other_use(const Graph& old, const Graph& now) {
     if (now[id].donated != old[id].donated)
       return fmt::format("{} may {} be overwritten", value_text(now[id]),
                          now[id].donated ? "now" : "no longer");
+    if (now[id].steady != old[id].steady)
+      return fmt::format("{} is {} kept packed", value_text(now[id]),
+                         now[id].steady ? "now" : "no longer");
   }
   return "";
 }

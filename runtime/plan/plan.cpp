@@ -1,5 +1,9 @@
 #include "runtime/plan/plan.h"
 
+#include <map>
+
+#include "passes/pipeline.h"
+#include "runtime/device/derived.h"
 #include "runtime/device/thread_pool.h"
 #include "runtime/inspect/profile.h"
 
@@ -44,8 +48,29 @@ void Plan::optimize_hot_kernels() const {
   parallel_for(static_cast<int>(hot.size()), [&](int k) { hot[k]->optimize(); });
 }
 
+void Plan::prepare_with(std::vector<Derivation> derivations) {
+  std::map<std::string, std::shared_ptr<const Plan>> plans;
+  for (auto& [input, graph, key] : derivations) {
+    std::shared_ptr<const Plan>& plan = plans[key];
+    if (!plan)
+      plan = std::make_shared<const Plan>(build_program(fuse(std::move(graph)), kCPU), kCPU);
+    preparations_.push_back({input, std::move(key), plan});
+  }
+}
+
 std::vector<BufferRef> Plan::run(Bindings bindings, std::span<const Provenance> provenance) const {
   optimize_hot_kernels();
+  std::vector<BufferRef> inputs;
+  if (!preparations_.empty()) {
+    inputs.assign(bindings.inputs.begin(), bindings.inputs.end());
+    for (const auto& [input, key, plan] : preparations_) {
+      const std::span source = bindings.inputs.subspan(input, 1);
+      BufferRef form = find_derived(*source[0], key);
+      if (!form) keep_derived(*source[0], key, form = plan->run({source})[0]);
+      inputs.push_back(std::move(form));
+    }
+    bindings.inputs = inputs;
+  }
   LaunchTimer timer({program_, bindings.symbols, provenance});
   if (is_profiling()) bindings.observer = &timer;
   return executable_.run(bindings);

@@ -58,14 +58,23 @@ LruCache<std::u32string, Family>& families() {
 
 Family& family_of(const Signature& signature) { return families()[signature.structure]; }
 
+struct Built {
+  SizePattern pattern;
+  Program program;
+  std::vector<Derivation> derivations;
+  std::vector<PermutedOutput> permuted_outputs;
+};
+
 // Sizes that are unrelated may still fit a pattern, whose coefficients are then huge.
-std::pair<SizePattern, Program> build_for(const Signature& signature,
-                                          std::span<const std::vector<int64_t>> examples) {
+Built build_for(const Signature& signature, std::span<const std::vector<int64_t>> examples) {
   try {
     SizePattern pattern(examples);
-    Program program = build_program(signature.to_graph(pattern.sizes(), pattern.symbols()),
-                                    signature.device.type());
-    return {std::move(pattern), std::move(program)};
+    const DeviceType device = signature.device.type();
+    Graph graph = optimize(signature.to_graph(pattern.sizes(), pattern.symbols()), device);
+    std::vector<PermutedOutput> permuted = leave_permuted(graph, signature.saved_outputs);
+    std::vector<Derivation> derivations = split_off_derivations(graph);
+    Program program = build_program(fuse(std::move(graph)), device);
+    return {std::move(pattern), std::move(program), std::move(derivations), std::move(permuted)};
   } catch (const SizeOverflow&) {
     if (examples.size() == 1) throw;
     return build_for(signature, examples.last(1));
@@ -99,11 +108,14 @@ BoundPlan build_plan(const Signature& signature, std::span<const Provenance> pro
     forget_code();
   });
   const Timed passes(Phase::kPasses, "passes");
-  auto [pattern, program] = build_for(signature, examples);
+  auto [pattern, program, derivations, permuted_outputs] = build_for(signature, examples);
   const int64_t compiled_before = counters().kernels_compiled;
   {
     const Timed compiling(Phase::kCompiling, "compiling");
-    bound.plan = std::make_shared<const Plan>(std::move(program), signature.device);
+    auto plan = std::make_shared<Plan>(std::move(program), signature.device);
+    plan->prepare_with(std::move(derivations));
+    plan->permuted_outputs = std::move(permuted_outputs);
+    bound.plan = std::move(plan);
   }
   if (logs(Topic::kCompile))
     log_new_plan(signature, provenance, counters().kernels_compiled - compiled_before);

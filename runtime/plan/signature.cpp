@@ -20,8 +20,26 @@ constexpr size_t kMaxWords = 4;
 constexpr uint8_t kStored = 1;
 constexpr uint8_t kDonated = 2;
 constexpr uint8_t kHasAttribute = 4;
+constexpr uint8_t kSteady = 8;
+constexpr uint8_t kSaved = 16;
+constexpr auto kSavedBit = std::bit_cast<char32_t>(Header{.flags = kSaved});
+// Images have a batch, channels and at least one more dim.
+constexpr size_t kMinImageRank = 3;
+constexpr auto kSteadyBit = std::bit_cast<char32_t>(Header{.flags = kSteady});
 
 bool has_own_sizes(Op op) { return op_def(op).shape == ShapeRule::kStated; }
+
+// A layer's filters choose its algorithm, and no loop varies them. So layers that differ in those
+// are kept apart, and their sizes never become symbols.
+uint64_t hash_of_layer(const Operation& operation) {
+  constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
+  uint64_t hash = 0;
+  const auto add = [&](int64_t number) { hash = (hash + number) * kOddMultiplier; };
+  for (const ConvDim& dim : operation.get<ConvDims>()) add(dim.taps.hint());
+  add(operation.sizes[1]);
+  add(operation.sizes[2]);
+  return hash;
+}
 
 // The part of an attribute that a plan must match exactly.
 [[gnu::always_inline]] inline uint64_t structural_bits(Op op, const Operation& operation) {
@@ -30,6 +48,7 @@ bool has_own_sizes(Op op) { return op_def(op).shape == ShapeRule::kStated; }
     case AttributeKind::kAxes: return operation.get<Axes>();
     case AttributeKind::kOptions: return operation.get<RoutineOptions>().bits;
     case AttributeKind::kResultNumber: return operation.get<ResultNumber>().value;
+    case AttributeKind::kConvDims: return hash_of_layer(operation);
     default: return 0;
   }
 }
@@ -39,6 +58,7 @@ void set_structural_bits(Node& node, uint64_t bits) {
     case AttributeKind::kLiteral: node.literal.bits = bits; break;
     case AttributeKind::kAxes: node.axes = bits; break;
     case AttributeKind::kOptions: node.options.bits = bits; break;
+    case AttributeKind::kConvDims: break;
     default: node.result.value = static_cast<int>(bits);
   }
 }
@@ -113,10 +133,28 @@ Signature::Signature(const Walk& walk)
   scalars.reserve(walk.visits.size() / 2);
   char32_t* word = structure.data();
   *word++ = device.index();
-  for (const Walk::Visit& visit : walk.visits)
+  size_t outputs = 0;
+  for (const Walk::Visit& visit : walk.visits) {
+    char32_t* header = word;
     word = write(word, visit.op, visit.node->operation, walk.operands_of(visit), visit.stored,
                  visit.donated);
+    if (visit.steady) {
+      *header |= kSteadyBit;
+      steady_words_.push_back(header - structure.data());
+    } else if (visit.is_saved && visit.node->operation.sizes.size() >= kMinImageRank) {
+      *header |= kSavedBit;
+      saved_outputs.push_back(outputs);
+    }
+    outputs += visit.stored ? 1 : 0;
+  }
   structure.resize(word - structure.data());
+}
+
+Signature Signature::unsteady() const {
+  Signature plain = *this;
+  for (const size_t place : steady_words_) plain.structure[place] &= ~kSteadyBit;
+  plain.steady_words_.clear();
+  return plain;
 }
 
 Signature::Signature(Device device) : device(device) {
@@ -143,8 +181,10 @@ Graph Signature::to_graph(std::span<const Size> sizes, std::shared_ptr<Symbols> 
   std::vector<NodeId> outputs;
   while (!words.done()) {
     const auto header = std::bit_cast<Header>(words.next());
-    Node node{
-        .op = header.op, .type = {header.dtype, {}}, .donated = (header.flags & kDonated) != 0};
+    Node node{.op = header.op,
+              .type = {header.dtype, {}},
+              .donated = (header.flags & kDonated) != 0,
+              .steady = (header.flags & kSteady) != 0};
     const int arity = op_def(node.op).arity;
     for (const char32_t operand : words.next(arity == kVariadic ? words.next() : arity)) {
       node.operands.push_back(static_cast<NodeId>(operand));

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <ranges>
 
+#include "ir/graph/builder.h"
 #include "ir/layout.h"
 #include "ir/routines/sort.h"
 #include "ir/scalar_semantics.h"
@@ -251,6 +252,7 @@ void compute(const Node& node, const Operands& operands, const Array& result) {
   const Array& x = *operands[0];
   switch (node.op) {
     case Op::kContiguous:
+    case Op::kPacked:
     case Op::kChecked: result.copy_from(x); break;
     case Op::kView:
       copy_elements(x.dtype, x.buffer->data(), hinted_layout(node.window), result.buffer->data(),
@@ -323,8 +325,29 @@ Array call_routine(const Graph& graph, const Node& node, const std::vector<Array
   return gives_tuple(node.op) ? tuple : tuple.parts[0];
 }
 
+Array interpret_decomposition(const Graph& graph, const Node& node,
+                              const std::vector<Array>& values) {
+  GraphBuilder builder(graph.symbols);
+  std::vector<Value> operands;
+  std::vector<BufferRef> inputs;
+  for (const NodeId id : node.operands) {
+    operands.push_back(builder.source(Op::kInput, graph[id].type));
+    inputs.push_back(values[id].buffer);
+  }
+  Array tuple;
+  std::vector<NodeId> outputs;
+  for (const Value result : routine_rules(node.op).decomposition(node, operands)) {
+    tuple.parts.push_back({result.dtype(), hints(result.shape())});
+    outputs.push_back(result.id);
+  }
+  const std::vector<BufferRef> results = interpret(builder.finish(outputs), inputs);
+  for (size_t k = 0; k < results.size(); ++k) tuple.parts[k].buffer = results[k];
+  return gives_tuple(node.op) ? tuple : tuple.parts[0];
+}
+
 Array evaluate_node(const Graph& graph, const Node& node, const std::vector<Array>& values) {
   if (node.op == Op::kResult) return values[node.operands[0]].parts[node.result.value];
+  if (has_decomposition(node.op)) return interpret_decomposition(graph, node, values);
   if (is_routine(node.op) && node.op != Op::kMatmul && !is_sort(node.op))
     return call_routine(graph, node, values);
   const auto working = [&](ScalarType dtype) {

@@ -71,9 +71,9 @@ void store_costly_nodes(Walk& walk, std::span<Deferral> deferrals) {
       pinned = std::max(pinned, deferrals[operand].pinned_bytes);
     }
     cost += recompute_cost(visit);
-    if (deferrals[k].alive && visit.op != Op::kView && !gives_tuple(visit.op)) {
-      visit.stored |=
-          cost >= kCostWorthStoring || (pinned > 0 && 2 * pinned >= visit.node->bytes());
+    if (deferrals[k].alive && !visit.stored && visit.op != Op::kView && !gives_tuple(visit.op)) {
+      visit.stored = cost >= kCostWorthStoring || (pinned > 0 && 2 * pinned >= visit.node->bytes());
+      visit.is_saved = visit.stored && visit.node->holders == 0 && visit.op != Op::kChecked;
     }
     if (visit.stored) continue;
     deferrals[k].cost = cost;

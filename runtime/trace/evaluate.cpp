@@ -8,6 +8,7 @@
 #include <map>
 
 #include "runtime/device/backend.h"
+#include "runtime/device/out_of_memory.h"
 #include "runtime/inspect/log.h"
 #include "runtime/inspect/profile.h"
 #include "runtime/inspect/stage_text.h"
@@ -18,6 +19,7 @@
 #include "runtime/reference/interpreter.h"
 #include "runtime/settings.h"
 #include "runtime/trace/choose_outputs.h"
+#include "runtime/trace/steady.h"
 #include "runtime/trace/work.h"
 #include "support/check.h"
 #include "support/lock.h"
@@ -96,11 +98,22 @@ class Evaluation {
   Evaluation& operator=(const Evaluation&) = delete;
 
   // If running failed, the claimed nodes are pending again. It allocates nothing.
+  // NOLINTNEXTLINE(bugprone-exception-escape): `become_view` only moves
   void release_claims() noexcept {
     {
       const Lock lock(evaluation_lock);
+      for (size_t k = 0; is_done_ && k < permuted_.size(); ++k) {
+        auto& [place, window, memory] = permuted_[k];
+        TraceNode& node = *outputs_[place];
+        memory[0]->buffer = std::exchange(node.buffer, {});
+        memory[0]->failure = std::exchange(node.failure, {});
+        memory[0]->state.store(State::kEvaluated, std::memory_order_release);
+        node.become_view(window, memory);
+        node.state.store(State::kPending, std::memory_order_release);
+      }
       for (size_t k = 0; k < outputs_.size(); ++k) {
         TraceNode& node = *outputs_[k];
+        if (node.state != State::kClaimed) continue;
         if (is_done_) dropped_[k].swap(node.operands);
         if (!is_done_) node.buffer = {};
         node.state.store(is_done_ ? State::kEvaluated : State::kPending, std::memory_order_release);
@@ -128,9 +141,7 @@ class Evaluation {
       for (const NodeRef& output : outputs_)
         output->cause = "running op by op, since a plan would not have paid";
     } else {
-      if (!bound_.plan) bound_ = build_plan(signature_, provenance_);
-      results = bound_.plan->run({inputs_, signature_.scalars, bound_.symbols, &has_started_},
-                                 provenance_);
+      results = run_plan();
     }
     for (BufferRef& input : inputs_) {
       if (input->is_own()) input = {};
@@ -151,14 +162,44 @@ class Evaluation {
     std::optional<int64_t> found;  // Read ahead if the witness is an input, which may be donated.
   };
 
+  struct Permuted {
+    size_t place;
+    Strided window;
+    NodeRefs memory;  // The one node that will hold it.
+  };
+
   // Eager mode's graphs are single ops already.
   void choose_how_to_run() {
     bound_ = find_plan(signature_);
-    if (bound_.plan) {
-      note_plan_reused(walk_.visits.size());
-    } else if (current_mode() == Mode::kLazy && !should_compile(walk_, signature_)) {
-      pieces_ = cut_into_pieces(walk_);
+    if (!bound_.plan && current_mode() == Mode::kLazy && !should_compile(walk_, signature_)) {
+      if (signature_.has_steady_inputs()) do_without_kept_forms();
+      if (!bound_.plan) pieces_ = cut_into_pieces(walk_);
     }
+    if (bound_.plan) note_plan_reused(walk_.visits.size());
+  }
+
+  void do_without_kept_forms() {
+    signature_ = signature_.unsteady();
+    bound_ = find_plan(signature_);
+  }
+
+  std::vector<BufferRef> run_plan() try {
+    if (!bound_.plan) bound_ = build_plan(signature_, provenance_);
+    permuted_.clear();
+    for (const auto& [place, window] : bound_.plan->permuted_outputs) {
+      const TraceNode& node = *outputs_[place];
+      permuted_.push_back(
+          {place,
+           {bound(window.strides, bound_.symbols)},
+           {NodeRef::make(Operation{Op::kInput, node.operation.dtype, {node.numel()}}, NodeRefs{},
+                          node.device)}});
+    }
+    return bound_.plan->run({inputs_, signature_.scalars, bound_.symbols, &has_started_},
+                            provenance_);
+  } catch (const OutOfMemory&) {
+    if (has_started_ || !signature_.has_steady_inputs()) throw;
+    do_without_kept_forms();
+    return run_plan();
   }
 
   // It comes after the plan has run, and so must need no memory.
@@ -211,6 +252,7 @@ class Evaluation {
   absl::InlinedVector<BufferRef, 8> inputs_;
   absl::InlinedVector<NodeRef, 4> outputs_;
   absl::InlinedVector<NodeRefs, 4> dropped_;  // Their operands.
+  std::vector<Permuted> permuted_;
   bool has_started_ = false, is_done_ = false;
   std::vector<PendingCheck> checks_;
   std::vector<Failure> failures_;  // For each visit; empty while nothing has failed.
@@ -229,6 +271,7 @@ void claim_and_run(std::span<const NodeRef> roots, const char* why, const Origin
   if (walk.visits.empty()) return;
   if (releases != nullptr) releases->discount(walk);
   choose_outputs(walk);
+  mark_steady_inputs(walk);
   evaluation.emplace(std::move(walk));
   lock.unlock();
   const absl::Cleanup release = [&] { evaluation->release_claims(); };

@@ -103,6 +103,7 @@ void StorageImpl::write_in_memory(const Layout& layout, const void* source,
     add_to_journal(
         {.storage = JournalRef(*this), .born = born_, .undo = undo, .kept_bytes = saved->bytes()});
   }
+  value_->buffer->forget_contents();
   copy_elements(dtype(), source, source_layout, value_->buffer->data(), layout);
 }
 
@@ -265,6 +266,7 @@ void* StorageImpl::share() {
     point_at(transfer(value_, device()));
   }
   ++sharers_;
+  value_->buffer->forget_contents();
   return value_->buffer->data();
 }
 

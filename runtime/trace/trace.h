@@ -56,12 +56,20 @@ struct TraceNode final : RefCounted<TraceNode> {
   void add_holders(int32_t change) {
     holders.store(holders.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
   }
+  /// The node stays pending, but now as a view of an evaluated one, which has its elements in
+  /// another order. It swaps its operands for `memory`. Call under the evaluation lock.
+  void become_view(Strided& window, NodeRefs& memory) {
+    operation.op = Op::kView;
+    operation.attribute = std::move(window);
+    operands.swap(memory);
+    measure();
+  }
   int64_t numel() const { return count; }
   int64_t bytes() const { return count * byte_width(operation.dtype); }
 
   /// That of its operands too. A GPU has its index, and the CPU has none.
   const Device device;
-  const Operation operation;
+  Operation operation;  ///< Only `become_view` changes it, and not its type.
   const int64_t count;
   const Moment moment = Clock::now();
   std::atomic<State> state{State::kPending};

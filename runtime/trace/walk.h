@@ -17,10 +17,12 @@ struct Walk {
     TraceNode* node;
     int first_operand;
     int operand_count;
-    int uses = 0;          ///< By other nodes of the walk, and by any `Releases`.
-    Op op;                 ///< The node's, or `input` if it is evaluated.
-    bool stored = false;   ///< Becomes evaluated. The roots are; see `choose_outputs` for the rest.
-    bool donated = false;  ///< An input whose memory nothing will read again.
+    int uses = 0;         ///< By other nodes of the walk, and by any `Releases`.
+    Op op;                ///< The node's, or `input` if it is evaluated.
+    bool stored = false;  ///< Becomes evaluated. The roots are; see `choose_outputs` for the rest.
+    bool is_saved = false;  ///< Stored only for a backward pass, which takes it in any order.
+    bool donated = false;   ///< An input whose memory nothing will read again.
+    bool steady = false;    ///< An input that is a weight, and has been the same for a while.
 
     bool is_input() const { return op == Op::kInput; }
   };

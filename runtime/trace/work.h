@@ -1,4 +1,5 @@
 #pragma once
+#include "ir/routines/attention.h"
 #include "ir/routines/sort.h"
 #include "runtime/trace/trace.h"
 
@@ -15,6 +16,10 @@ inline double inner_work(const Operation& operation, const NodeRefs& operands) {
   if (kind == OpKind::kReduce) return first;
   const Dims& last = operands.back()->operation.sizes;
   if (is_sort(operation.op)) return first;
+  if (operation.op == Op::kAttention || operation.op == Op::kAttentionGradient) {
+    const Dims& keys = operands[attention::kKeys]->operation.sizes;
+    return 2 * kMultiplyAddWork * first * static_cast<double>(keys[keys.size() - 2]);
+  }
   if (kind == OpKind::kRoutine) return kMultiplyAddWork * first * static_cast<double>(last.back());
   const Dims& filters = operation.op == Op::kConvWeight ? operation.sizes : last;
   return kMultiplyAddWork * first *

@@ -17,6 +17,7 @@ class Network(nn.Module):
         self.features = nn.Sequential(
             *(nn.Conv2d(3, 32, 5, 2, 2), nn.BatchNorm2d(32), nn.Hardswish(), nn.MaxPool2d(3, 2, 1)),
             *(nn.Conv2d(32, 32, 3, padding=1, groups=32), nn.GELU(), nn.Conv2d(32, 48, 3)),
+            *(nn.Upsample(scale_factor=2), nn.Conv2d(48, 48, 3, padding=1)),
         )
         self.block = nn.TransformerEncoderLayer(48, 4, 100, batch_first=True)
 

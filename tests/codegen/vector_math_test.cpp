@@ -81,16 +81,52 @@ TEST_P(VectorMath, Float64IsWithinItsBound) {
 
 #define MATH_FUNCTION(name, max_ulp) \
   MathFunction { #name, weft::name, ::name, ::name##l, max_ulp }
-INSTANTIATE_TEST_SUITE_P(, VectorMath,
-                         testing::Values(MATH_FUNCTION(exp, 1.5), MATH_FUNCTION(log, 1.5),
-                                         MATH_FUNCTION(tanh, 3), MATH_FUNCTION(erf, 1.5),
-                                         MATH_FUNCTION(sin, 2), MATH_FUNCTION(cos, 2),
-                                         MATH_FUNCTION(log1p, 2), MATH_FUNCTION(tan, 1.5),
-                                         MATH_FUNCTION(exp2, 1.5), MATH_FUNCTION(expm1, 1.5),
-                                         MATH_FUNCTION(log2, 1.5), MATH_FUNCTION(log10, 1.5),
-                                         MATH_FUNCTION(asin, 1.5), MATH_FUNCTION(acos, 1.5),
-                                         MATH_FUNCTION(atan, 1.5), MATH_FUNCTION(atanh, 1.5)),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    , VectorMath,
+    testing::Values(MATH_FUNCTION(exp, 1.5), MATH_FUNCTION(log, 1.5), MATH_FUNCTION(tanh, 3),
+                    MATH_FUNCTION(erf, 1.5), MATH_FUNCTION(sin, 2), MATH_FUNCTION(cos, 2),
+                    MATH_FUNCTION(log1p, 2), MATH_FUNCTION(tan, 1.5), MATH_FUNCTION(exp2, 1.5),
+                    MATH_FUNCTION(expm1, 1.5), MATH_FUNCTION(log2, 1.5), MATH_FUNCTION(log10, 1.5),
+                    MATH_FUNCTION(asin, 1.5), MATH_FUNCTION(acos, 1.5), MATH_FUNCTION(atan, 1.5),
+                    MATH_FUNCTION(atanh, 1.5), MATH_FUNCTION(sinh, 3), MATH_FUNCTION(cosh, 2),
+                    MATH_FUNCTION(asinh, 1.5), MATH_FUNCTION(acosh, 1.5)),
+    testing::PrintToStringParamName());
+
+// Every pair of some special values, of ordinary ones and of any bits.
+template <typename T>
+double worst_on_pairs(Tensor (*compute)(const Tensor&, const Tensor&),
+                      long double (*exact)(long double, long double)) {
+  using Limits = std::numeric_limits<T>;
+  std::vector<T> values;
+  for (const T value : {T{0}, T{0.5}, T{1}, T{2}, T{3}, T{0x1p24}, Limits::denorm_min(),
+                        Limits::min(), Limits::max(), Limits::infinity(), Limits::quiet_NaN()})
+    values.insert(values.end(), {value, -value});
+  std::mt19937_64 random(1);
+  while (values.size() < 700) {
+    values.push_back(std::bit_cast<T>(
+        static_cast<std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>(random()) |
+        1U << (Limits::digits > 32 ? 0 : 22)));
+    for (const T range : {T{2}, T{40}, T{1e7}})
+      values.push_back(std::uniform_real_distribution<T>(-range, range)(random));
+  }
+  const Tensor line = from_blob(values.data(), std::ssize(values), scalar_type_of<T>());
+  const Tensor results = compute(line.unsqueeze(1), line);
+  const T* actual = results.const_data_ptr<T>();
+  double worst = 0;
+  for (const T x : values) {
+    for (const T y : values) worst = std::max(worst, ulp_error(*actual++, exact(x, y)));
+  }
+  return worst;
+}
+
+#define EXPECT_PAIRS_WITHIN(name, for_float32, for_float64)                               \
+  const auto compute = [](const Tensor& x, const Tensor& y) { return weft::name(x, y); }; \
+  EXPECT_LE(worst_on_pairs<float>(compute, ::name##l), for_float32);                      \
+  EXPECT_LE(worst_on_pairs<double>(compute, ::name##l), for_float64)
+
+TEST(VectorMathOfPairs, FmodIsExact) { EXPECT_PAIRS_WITHIN(fmod, 0, 0); }
+TEST(VectorMathOfPairs, HypotIsWithinItsBound) { EXPECT_PAIRS_WITHIN(hypot, 0.51, 1.1); }
+TEST(VectorMathOfPairs, PowIsWithinItsBound) { EXPECT_PAIRS_WITHIN(pow, 0.51, 1); }
 
 }  // namespace
 }  // namespace weft

@@ -33,6 +33,22 @@ TEST(AddressLimit, FreesTheCachesAndThenThrowsWithTensorsIntact) {
   EXPECT_IN_A_NEW_PROCESS(work);
 }
 
+TEST(AddressLimit, KeptWeightsGiveWayToTensors) {
+  const auto work = [] {
+    const Tensor w = ones({4096, 4096});
+    eval(w);
+    const auto is_right = [&] { return linear(ones({8, 4096}), w).min().item<int>() == 4096; };
+    for (int call = 0; call < 6; ++call) EXPECT_TRUE(is_right());
+    EXPECT_EQ(stats().kept_bytes, w.numel() * 4);
+    leave_megabytes(40);
+    const Tensor large = ones({76 * kMegabyte});
+    EXPECT_NO_THROW(eval(large));
+    for (int call = 0; call < 6; ++call) EXPECT_TRUE(is_right());
+    EXPECT_EQ(stats().kept_bytes, 0);
+  };
+  EXPECT_IN_A_NEW_PROCESS(work);
+}
+
 // Memory runs out while recording, in the passes, starting threads, compiling or running.
 TEST(AddressLimit, AtAnyLevelGivesAnErrorOrTheRightResult) {
   const auto work = [] {

@@ -82,20 +82,24 @@ TEST(Convolution, PaddingHidesANeighboursNaN) {
   EXPECT_TRUE(conv2d(x, ones({3, 2, 3, 3}), {}, 1, 1).slice(3, 2).isfinite().all().item<bool>());
 }
 
+// Few channels stay in their own order. Many are taken last, by each of three algorithms.
 TEST(Convolution, TakesBatchNormAndReluAsItsEpilogue) {
-  const Tensor x = sample({2, 16, 20, 20});
-  const Tensor w = sample({16, 16, 3, 3});
-  const Tensor each = sample({16});
-  const auto block = [&] {
-    return (batch_norm(conv2d(x, w, each, 1, 1), each, each, each, each.abs(), false, 0, 1e-3,
-                       false) +
-            x)
-        .relu();
-  };
-  const Stats counts = measure([&] { eval(block()); });
-  // The other launch is that of the scales.
-  EXPECT_EQ(counts.kernels_launched, 2);
-  EXPECT_TRUE(matches_reference(block, 1e-3));
+  for (const Sizes& filters : {Sizes{8, 8, 3, 3}, {32, 32, 3, 3}, {32, 32, 5, 5}, {96, 1, 7, 7}}) {
+    const int64_t count = filters[0];
+    const Tensor x =
+        sample({2, count, 20, 20})
+            .contiguous(count > 8 ? MemoryFormat::ChannelsLast : MemoryFormat::Contiguous);
+    const Tensor w = sample(filters);
+    const Tensor each = sample({count});
+    const auto block = [&] {
+      const Tensor y = conv2d(x, w, each, 1, filters[2] / 2, 1, count / filters[1]);
+      return (batch_norm(y, each, each, each, each.abs(), false, 0, 1e-3, false) + x).relu();
+    };
+    for (int call = 0; call < 5; ++call) eval({x, block()});
+    // The other launch is that of the scales.
+    EXPECT_EQ(measure([&] { eval(block()); }).kernels_launched, 2) << IntArrayRef(filters);
+    EXPECT_TRUE(matches_reference(block, 1e-3));
+  }
 }
 
 TEST(Convolution, RefusesShapesThatDoNotFit) {

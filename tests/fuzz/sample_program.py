@@ -15,7 +15,9 @@ class Sample(torch.nn.Linear):
 
 
 stream = io.BytesIO()
-exported = torch.export.export(Sample(4, 6), (torch.ones(3, 4),), dynamic_shapes=[{0: "rows"}])
+exported = torch.export.export(
+    Sample(4, 6), (torch.ones(3, 4),), dynamic_shapes=[{0: torch.export.Dim("rows")}]
+)
 for node in exported.graph.nodes:
     node.meta.pop("stack_trace", None)
 torch.export.save(exported, stream)

@@ -154,11 +154,6 @@ def test_a_name_stays_text_in_the_header(tmp_path):
         program.export_to(tmp_path, name="a b")
 
 
-def test_an_export_of_version_1_still_loads():
-    program = weft.export.load(STORED)
-    assert program(weft.ones(2, 3), weft.tensor([1])).tolist() == [[24], [24]]
-
-
 def test_benchmark_counts_the_launches_that_fusion_saves():
     x = weft.tensor([1.0] * 1000)
     result = weft.benchmark(lambda: {"y": (x * 2 + 1).tanh()}, seconds=0.01)
@@ -166,16 +161,24 @@ def test_benchmark_counts_the_launches_that_fusion_saves():
     assert result.speedup == result.eager_seconds / result.fused_seconds
 
 
-def test_the_object_code_of_version_1_still_runs(build, tmp_path):
-    weft.save(weft.ones(40, 3), tmp_path / "x.npy")
+def test_an_export_of_version_1_still_runs_and_loads(build, tmp_path):
+    x = weft.arange(3 * 16 * 12 * 12.0).sin().view(3, 16, 12, 12)
+    weft.save(x, tmp_path / "x.npy")
     weft.save(weft.tensor([1]), tmp_path / "i.npy")
-    command = [
-        build / "tools/weft-run",
-        STORED,
-        tmp_path / "x.npy",
-        tmp_path / "i.npy",
-        "-o",
-        tmp_path / "y.npz",
-    ]
-    subprocess.run(command, check=True)
-    assert weft.load(tmp_path / "y.npz")["0"].tolist() == [[24]] * 40
+    command = [build / "tools/weft-run", STORED, "x.npy", "i.npy", "-o", "y.npz"]
+    subprocess.run(command, check=True, cwd=tmp_path)
+    results = weft.load(tmp_path / "y.npz")
+    assert_close(tuple(results.values()), weft.export.load(STORED)(x, weft.tensor([1])))
+    # PyTorch gave these.
+    assert results["0"].tolist() == pytest.approx([0.00112892, 0.000575891, 0.000469183], rel=1e-4)
+
+
+def test_an_export_derives_its_packed_weights_at_the_first_run(build, tmp_path):
+    nn = weft.nn
+    layers = [nn.Conv2d(32, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3, groups=32), nn.Flatten(2)]
+    model, x = nn.Sequential(*layers, nn.Linear(256, 40)), weft.randn(1, 32, 20, 20)
+    capture(model, [x], dynamic_shapes=[{0: Dim("batch", max=4)}]).export_to(tmp_path / "model")
+    weft.save(x, tmp_path / "x.npy")
+    command = [build / "tools/weft-run", "model", "x.npy", "-o", "y.npz"]
+    subprocess.run(command, check=True, cwd=tmp_path)
+    assert_close(weft.load(tmp_path / "y.npz")["0"], model(x).detach())

@@ -71,3 +71,9 @@ def test_dump_runs_nothing():
     assert not y.is_evaluated()
     with pytest.raises(RuntimeError, match="'ptxx' is not one of"):
         weft.dump(y, stage="ptxx")
+
+
+def test_a_biased_linear_reads_a_batch_of_halves_as_they_are():
+    x, w, b = (weft.randn(*shape).bfloat16() for shape in ((4, 32, 64), (48, 64), (48,)))
+    weft.eval(x, w, b)
+    assert weft.dump(weft.nn.functional.linear(x, w, b), stage="loops").count("reads bf16") == 2

@@ -1,5 +1,6 @@
 """Signals, forks, exits and neighbours, in a Python process."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -76,3 +77,28 @@ def test_beside_pytorch(modules):
 for engine in (weft, torch, weft):
     print((engine.ones(300, 300) @ engine.ones(300, 300)).sqrt().square().round().mean().item())"""
     assert run(script).split() == ["300.0"] * 3
+
+
+@pytest.mark.parametrize(
+    "setting, expected",
+    [
+        ({}, "True True"),
+        ({"WEFT_CONVOLUTION": "direct"}, "False True"),
+        ({"WEFT_KEEP_MB": "0"}, "True False"),
+        ({"WEFT_KEEP_MB": "-1"}, "WEFT_KEEP_MB: '-1' is not a count of megabytes"),
+    ],
+)
+def test_winograd_and_kept_weights_can_be_turned_off(setting, expected):
+    program = """if True:
+        import weft
+        x, w = weft.randn(1, 32, 20, 20), weft.randn(32, 32, 3, 3)
+        call = lambda: weft.conv2d(weft.conv2d(x, w), w)
+        weft.eval(x, w)
+        for _ in range(6):
+            weft.eval(call())
+        print("winograd" in weft.dump(call(), stage="loops"), weft.stats().kept_bytes > 0)
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | setting, capture_output=True, text=True
+    )
+    assert expected in done.stdout + done.stderr

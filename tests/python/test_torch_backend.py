@@ -123,3 +123,13 @@ def test_pytorchs_backward_pass_can_read_what_weft_saved(mode):
         for call in (compiled(layer), layer)
     )
     torch.testing.assert_close(ours, theirs)
+
+
+@torch.no_grad()
+def test_a_weight_that_has_long_been_the_same_may_still_change():
+    model, x = torch.nn.Linear(256, 256), torch.randn(32, 256)
+    compiled = torch.compile(model, backend="weft")
+    for _ in range(8):
+        compiled(x)
+    model.weight.data.add_(0.01)
+    torch.testing.assert_close(compiled(x), model(x))

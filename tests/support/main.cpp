@@ -15,10 +15,11 @@
 
 namespace {
 
-// Its caches are small, so that tensors of modest size are prefetched and streamed.
+// Its caches are small, so that tensors of modest size are prefetched and streamed. LLVM splits
+// vectors that are wider than the host's, which serves for all but calls of SLEEF.
 void pretend_vector_bytes(int bytes) {
   weft::CpuTarget target = weft::host_target();
-  target.vector_bytes = std::min(bytes, target.vector_bytes);
+  target.vector_bytes = bytes == 64 ? bytes : std::min(bytes, target.vector_bytes);
   target.vector_registers = bytes == 32 ? 16 : 32;
   target.l2_bytes = 32 << 10;
   target.last_cache_bytes = 256 << 10;

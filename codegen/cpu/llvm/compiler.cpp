@@ -5,10 +5,25 @@
 
 #include "codegen/cpu/llvm/jit.h"
 #include "codegen/cpu/llvm/kernel_emitter.h"
-#include "codegen/cpu/llvm/matmul_emitter.h"
+#include "codegen/cpu/llvm/matrix_writer.h"
 
 namespace weft {
 namespace {
+
+void emit_microkernel(llvm::Module& module, const Microkernel& microkernel) {
+  using Job = MicrokernelJob;
+  switch (microkernel.job) {
+    case Job::kDepthwise: emit_depthwise(module, microkernel.tile); break;
+    case Job::kImagesToPoints:
+    case Job::kPointsToResponses:
+    case Job::kResponsesToPoints:
+    case Job::kPointsToFilters: emit_tile_transform(module, microkernel); break;
+    case Job::kSoftmax:
+    case Job::kSoftmaxGradient: emit_softmax(module, microkernel); break;
+    default: emit_matmul_part(module, microkernel);
+  }
+  module.getFunction("microkernel")->setName(to_string(microkernel));
+}
 
 // LLVM adds a number to a name that is taken.
 llvm::Function& emit(llvm::Module& module, const CpuFunction& function, const CpuTarget& target) {

@@ -161,6 +161,9 @@ Lanes emit_elementwise(Op op, ScalarType dtype, ScalarType operand_dtype,
     case Op::kLog: return emit_log(a);
     case Op::kLog1p: return emit_log1p(a);
     case Op::kTanh: return emit_tanh(a);
+    case Op::kSinh: return emit_sinh(a);
+    case Op::kCosh: return emit_cosh(a);
+    case Op::kHypot: return emit_hypot(a, b);
     case Op::kErf: return emit_erf(a);
     case Op::kSin: return emit_sin(a);
     case Op::kCos: return emit_cos(a);
@@ -168,13 +171,11 @@ Lanes emit_elementwise(Op op, ScalarType dtype, ScalarType operand_dtype,
     case Op::kSub: return a - b;
     case Op::kMul: return a * b;
     case Op::kDiv: return floats ? a / b : emit_integer_division(op, dtype, a, b);
-    case Op::kFmod:
-      return floats ? call_library(op, operands) : emit_integer_division(op, dtype, a, b);
-    case Op::kPow: {
-      const ScalarType wide = floats ? dtype : kInt64;
-      return emit_cast(call_library(op, {emit_cast(a, dtype, wide), emit_cast(b, dtype, wide)}),
-                       wide, dtype);
-    }
+    case Op::kFmod: return floats ? emit_fmod(a, b) : emit_integer_division(op, dtype, a, b);
+    case Op::kPow:
+      if (floats) return emit_pow(a, b);
+      return emit_cast(call_library(op, {emit_cast(a, dtype, kInt64), emit_cast(b, dtype, kInt64)}),
+                       kInt64, dtype);
     case Op::kMaximum: return prefer(less(dtype, b, a), a, b);
     case Op::kMinimum: return prefer(less(dtype, a, b), a, b);
     case Op::kAnd: return a & b;

@@ -97,12 +97,14 @@ llvm::Value* FunctionWriter::first_lanes(llvm::Value* count, int lanes) {
                        CreateVectorSplat(lanes, CreateTrunc(count, getInt32Ty())));
 }
 
-void FunctionWriter::prefetch(llvm::Value* address) {
+void FunctionWriter::prefetch(llvm::Value* address, bool for_later) {
   constexpr int kRead = 0;
+  constexpr int kOuterCaches = 2;
   constexpr int kAllCaches = 3;
   constexpr int kData = 1;
-  CreateIntrinsic(getVoidTy(), llvm::Intrinsic::prefetch,
-                  {address, getInt32(kRead), getInt32(kAllCaches), getInt32(kData)});
+  CreateIntrinsic(
+      getVoidTy(), llvm::Intrinsic::prefetch,
+      {address, getInt32(kRead), getInt32(for_later ? kOuterCaches : kAllCaches), getInt32(kData)});
 }
 
 void FunctionWriter::finish() {

@@ -40,8 +40,8 @@ class FunctionWriter : public llvm::IRBuilder<> {
 
   /// A mask of the first `count` lanes. The count may lie outside [0, lanes], but fits 32 bits.
   llvm::Value* first_lanes(llvm::Value* count, int lanes);
-  /// It does no harm past the end of a buffer.
-  void prefetch(llvm::Value* address);
+  /// It does no harm past the end of a buffer. What is `for_later` need not come nearer than L2.
+  void prefetch(llvm::Value* address, bool for_later = false);
 
   void finish();
 

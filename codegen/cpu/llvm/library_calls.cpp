@@ -31,30 +31,18 @@ Lanes call_on_vectors(const SleefFunction& sleef, const std::vector<Lanes>& oper
       operands.front(), operands.back());
 }
 
-}  // namespace
-
-std::vector<HostSymbol> host_symbols() {
-  std::vector<HostSymbol> symbols{
-      {function_name(Op::kPow, kInt64), reinterpret_cast<void*>(&integer_power)}};
-  for (const auto& [op, in_float32, in_float64] : library_functions()) {
-    symbols.push_back({function_name(op, kFloat32), reinterpret_cast<void*>(in_float32)});
-    symbols.push_back({function_name(op, kFloat64), reinterpret_cast<void*>(in_float64)});
-  }
-  for (const SleefFunction& function : sleef_functions())
-    symbols.push_back({function.name, reinterpret_cast<void*>(function.address)});
-  return symbols;
+ScalarType dtype_of(const Lanes& x) {
+  if (!x.is_float()) return kInt64;
+  return x.element_type()->isFloatTy() ? kFloat32 : kFloat64;
 }
 
-Lanes call_library(Op op, const std::vector<Lanes>& operands) {
+Lanes call_on_each_lane(Op op, const std::vector<Lanes>& operands) {
   const Lanes& first = operands.front();
   FunctionWriter& writer = *first.writer;
   llvm::Type* element = first.element_type();
-  ScalarType dtype = kInt64;
-  if (first.is_float()) dtype = element->isFloatTy() ? kFloat32 : kFloat64;
-  if (const SleefFunction* sleef = find_sleef_function(op, dtype, writer.vector_bytes()))
-    return call_on_vectors(*sleef, operands);
   const llvm::FunctionCallee function = writer.module().getOrInsertFunction(
-      function_name(op, dtype), llvm::FunctionType::get(element, {element, element}, false));
+      function_name(op, dtype_of(first)),
+      llvm::FunctionType::get(element, {element, element}, false));
 
   // A loop over the lanes, since unrolled calls with their spills are slow to compile.
   const auto call_on_lanes = [&](llvm::Value* x, llvm::Value* y) {
@@ -71,6 +59,49 @@ Lanes call_library(Op op, const std::vector<Lanes>& operands) {
     return writer.get(results);
   };
   return each_part(call_on_lanes, first, operands.back());
+}
+
+}  // namespace
+
+std::vector<HostSymbol> host_symbols() {
+  std::vector<HostSymbol> symbols{
+      {function_name(Op::kPow, kInt64), reinterpret_cast<void*>(&integer_power)}};
+  for (const auto& [op, in_float32, in_float64] : library_functions()) {
+    symbols.push_back({function_name(op, kFloat32), reinterpret_cast<void*>(in_float32)});
+    symbols.push_back({function_name(op, kFloat64), reinterpret_cast<void*>(in_float64)});
+  }
+  for (const SleefFunction& function : sleef_functions())
+    symbols.push_back({function.name, reinterpret_cast<void*>(function.address)});
+  return symbols;
+}
+
+Lanes call_library(Op op, const std::vector<Lanes>& operands) {
+  const Lanes& x = operands.front();
+  const SleefFunction* sleef = find_sleef_function(op, dtype_of(x), x.writer->vector_bytes());
+  if (sleef == nullptr) return call_on_each_lane(op, operands);
+  const Lanes result = call_on_vectors(*sleef, operands);
+  // SLEEF's power overflows a little too soon.
+  if (op == Op::kPow)
+    return mend_lanes(equal(magnitude(result), x.filled(double{INFINITY})), result, op, x,
+                      operands.back());
+  // It squares the argument of these, which may overflow.
+  const bool squares = op == Op::kAsinh || op == Op::kAcosh;
+  return squares ? mend_lanes(magnitude(x) > 0x1p60, result, op, x, x) : result;
+}
+
+Lanes mend_lanes(const Lanes& is_wrong, const Lanes& estimate, Op op, const Lanes& a,
+                 const Lanes& b) {
+  FunctionWriter& writer = *a.writer;
+  const auto mend = [&](llvm::Value* wrong, llvm::Value* fast, llvm::Value* x, llvm::Value* y) {
+    llvm::AllocaInst* result = writer.variable(a.type());
+    writer.CreateStore(fast, result);
+    writer.when(writer.CreateOrReduce(wrong), [&] {
+      llvm::Value* exact = call_on_each_lane(op, {{&writer, {x}}, {&writer, {y}}})[0];
+      writer.CreateStore(writer.CreateSelect(wrong, exact, fast), result);
+    });
+    return writer.get(result);
+  };
+  return each_part(mend, is_wrong, estimate, a, b);
 }
 
 }  // namespace weft

@@ -18,5 +18,8 @@ std::vector<HostSymbol> host_symbols();
 
 /// Calls the function for `op` on each lane. Operands are float32, float64 or int64.
 Lanes call_library(Op op, const std::vector<Lanes>& operands);
+/// Replaces some lanes of `estimate` with libm's results, on a branch that should be rarely taken.
+Lanes mend_lanes(const Lanes& is_wrong, const Lanes& estimate, Op op, const Lanes& a,
+                 const Lanes& b);
 
 }  // namespace weft

@@ -1,8 +1,5 @@
-#include "codegen/cpu/llvm/matmul_emitter.h"
-
-#include <llvm/IR/Module.h>
-
-#include "codegen/cpu/llvm/elementwise.h"
+// A matmul's microkernels.
+#include "codegen/cpu/llvm/matrix_writer.h"
 
 namespace weft {
 namespace {
@@ -11,74 +8,46 @@ namespace {
 constexpr int64_t kPrefetchBytes = 512;
 constexpr int64_t kLinesAhead = 4;
 
-// Element and vector access for one function. Nothing is assumed of alignment.
-class MatrixWriter : public FunctionWriter {
- public:
-  MatrixWriter(llvm::Module& module, llvm::StringRef parameters)
-      : FunctionWriter(module, "microkernel", parameters) {}
-
-  // An address, with the dtype of the elements there.
-  struct Place {
-    llvm::Value* address;
-    ScalarType dtype;
-  };
-
-  Place at(Place base, llvm::Value* steps, llvm::Value* stride) {
-    return {CreateGEP(memory_type(base.dtype), base.address, CreateNSWMul(steps, stride)),
-            base.dtype};
-  }
-  Place at(Place base, llvm::Value* steps, int64_t stride) {
-    return at(base, steps, getInt64(stride));
-  }
-  Place at(Place base, int64_t offset) { return at(base, getInt64(offset), 1); }
-  // With a `count`, only that many lanes touch memory. Halves come widened.
-  llvm::Value* load(Place place, int lanes, llvm::Value* count = nullptr) {
-    llvm::Type* type = llvm::FixedVectorType::get(memory_type(place.dtype), lanes);
-    const llvm::Align align(elementSize(place.dtype));
-    llvm::Value* stored = nullptr;
-    if (count == nullptr) {
-      stored = CreateAlignedLoad(type, place.address, align);
-    } else {
-      stored = CreateMaskedLoad(type, place.address, align, first_lanes(count, lanes),
-                                llvm::Constant::getNullValue(type));
-    }
-    return emit_elementwise(Op::kCast, widened(place.dtype), place.dtype,
-                            {Lanes{this, {stored}}})[0];
-  }
-  void store(llvm::Value* value, Place place, llvm::Value* count = nullptr) {
-    const llvm::Align align(elementSize(place.dtype));
-    if (count == nullptr) {
-      CreateAlignedStore(value, place.address, align);
-    } else {
-      CreateMaskedStore(value, place.address, align,
-                        first_lanes(count, Lanes{this, {value}}.count()));
-    }
-  }
-  void repeat(llvm::Value* count, llvm::function_ref<void(llvm::Value*)> body) {
-    loop(getInt64(0), count, 1, body);
-  }
-  // Calls `body` with no count if `count` reaches `whole`, and with it otherwise.
-  void whole_or_part(llvm::Value* count, int whole, llvm::function_ref<void(llvm::Value*)> body) {
-    when(CreateICmpSGE(count, getInt64(whole)), [&] { body(nullptr); });
-    when(CreateICmpSLT(count, getInt64(whole)), [&] { body(count); });
-  }
-  // Calls `body` with the number of each panel, and the columns from its first to the last of all.
-  void for_panels(llvm::Value* columns, int width,
-                  llvm::function_ref<void(llvm::Value*, llvm::Value*)> body) {
-    repeat(CreateUDiv(CreateNSWAdd(columns, getInt64(width - 1)), getInt64(width)),
-           [&](llvm::Value* panel) {
-             body(panel, CreateNSWSub(columns, CreateNSWMul(panel, getInt64(width))));
-           });
-  }
-};
 using Place = MatrixWriter::Place;
+
+// Places that advance together, as one pointer and distances from it. LLVM would rewrite that with
+// more registers than the widest tile leaves, so the pointer is hidden from it by `freeze`.
+class Streams {
+ public:
+  Streams(MatrixWriter& w, const std::vector<Place>& places, llvm::Value* stride)
+      : w_(w),
+        dtype_(places[0].dtype),
+        first_(w.variable(w.getPtrTy())),
+        step_(w.CreateNSWMul(stride, w.getInt64(byte_width(dtype_)))) {
+    w.CreateStore(places[0].address, first_);
+    for (const Place& place : places) {
+      distances_.push_back(distances_.empty()
+                               ? w.getInt64(0)
+                               : w.CreatePtrDiff(w.getInt8Ty(), place.address, places[0].address));
+    }
+  }
+
+  Place operator[](int64_t k) const {
+    return {w_.CreateGEP(w_.getInt8Ty(), w_.get(first_), distances_[k]), dtype_};
+  }
+  void advance() const {
+    w_.CreateStore(w_.CreateFreeze(w_.CreateGEP(w_.getInt8Ty(), w_.get(first_), step_)), first_);
+  }
+
+ private:
+  MatrixWriter& w_;
+  ScalarType dtype_;
+  llvm::AllocaInst* first_;
+  llvm::Value* step_;
+  std::vector<llvm::Value*> distances_;
+};
 
 class MultiplyEmitter {
  public:
   MultiplyEmitter(llvm::Module& module, const MatmulTile& tile)
       : w_(module, "p"), tile_(tile), dtype_(tile.dtype) {
     for (int k = 0; k < tile.rows * vectors(); ++k)
-      sums_.push_back(w_.variable(llvm::FixedVectorType::get(w_.memory_type(dtype_), tile.lanes)));
+      sums_.push_back(w_.variable(w_.vector_type(dtype_, tile.lanes)));
   }
 
   // Rows past the last repeat it, so they read and write nothing else.
@@ -92,15 +61,14 @@ class MultiplyEmitter {
       c_rows_.push_back(row_of(row, offsetof(MatmulStrip, c), offsetof(MatmulStrip, c_row_stride)));
     }
     w_.for_panels(number(offsetof(MatmulStrip, columns)), tile_.columns,
-                  [&](llvm::Value* panel, llvm::Value* columns_left) {
-                    for_each_sum(panel, [&](llvm::AllocaInst* sum, Place target, int column) {
+                  [&](llvm::Value* tile, llvm::Value* columns_left) {
+                    for_each_sum(tile, [&](llvm::AllocaInst* sum, Place target, int column) {
                       w_.CreateStore(llvm::Constant::getNullValue(sum->getAllocatedType()), sum);
                       if (starts_line(column)) w_.prefetch(target.address);
                     });
-                    accumulate(w_.at(place(offsetof(MatmulStrip, b)), panel,
-                                     number(offsetof(MatmulStrip, b_panel_stride))));
+                    accumulate(w_.CreateNSWMul(tile, w_.getInt64(tile_.columns)));
                     w_.whole_or_part(columns_left, tile_.columns,
-                                     [&](llvm::Value* count) { write(panel, count); });
+                                     [&](llvm::Value* count) { write(tile, count); });
                   });
     w_.finish();
   }
@@ -109,60 +77,81 @@ class MultiplyEmitter {
   int vectors() const { return tile_.columns / tile_.lanes; }
   bool starts_line(int column) const { return column * byte_width(dtype_) % kCacheLine == 0; }
 
-  llvm::Value* field(llvm::Type* type, size_t offset) {
-    return w_.CreateLoad(type, w_.CreateConstGEP1_64(w_.getInt8Ty(), w_.parameter(0), offset));
-  }
-  llvm::Value* number(size_t offset) { return field(w_.getInt64Ty(), offset); }
-  Place place(size_t offset) { return {field(w_.getPtrTy(), offset), dtype_}; }
+  llvm::Value* number(size_t offset) { return w_.number(offset); }
+  Place place(size_t offset) { return w_.place(offset, dtype_); }
 
   // Gives each sum with its place in c, and its first column in the tile.
-  void for_each_sum(llvm::Value* panel,
+  void for_each_sum(llvm::Value* tile,
                     llvm::function_ref<void(llvm::AllocaInst*, Place, int)> visit) {
     for (int k = 0; k < std::ssize(sums_); ++k) {
       const int column = k % vectors() * tile_.lanes;
-      visit(sums_[k], w_.at(w_.at(c_rows_[k / vectors()], panel, tile_.columns), column), column);
+      visit(sums_[k], w_.at(w_.at(c_rows_[k / vectors()], tile, tile_.columns), column), column);
     }
   }
 
+  bool has_whole_panels() const { return tile_.columns % panel_width(dtype_) == 0; }
+
+  // Where a tile's first line is in each of its panels, or else vectors. One past the last column
+  // repeats the last.
+  std::vector<Place> line_of(llvm::Value* first_column) {
+    const int64_t step = has_whole_panels() ? panel_width(dtype_) : tile_.lanes;
+    llvm::Value* last = w_.round_down(
+        w_.CreateNSWSub(number(offsetof(MatmulStrip, columns)), w_.getInt64(1)), step);
+    std::vector<Place> places;
+    for (int64_t column = 0; column < tile_.columns; column += step) {
+      places.push_back(
+          w_.in_panels(place(offsetof(MatmulStrip, b)),
+                       w_.min(w_.CreateNSWAdd(first_column, w_.getInt64(column)), last),
+                       number(offsetof(MatmulStrip, b_panel_stride))));
+    }
+    return places;
+  }
+
   // Each step of depth adds the outer product of a column of a, broadcast an element at a time, and
-  // a line of b's panel.
-  void accumulate(Place panel) {
-    llvm::Value* a_stride = number(offsetof(MatmulStrip, a_depth_stride));
-    llvm::Value* b_stride = number(offsetof(MatmulStrip, b_line_stride));
+  // a line of b.
+  void accumulate(llvm::Value* first_column) {
+    llvm::Value* ahead_step = tile_.columns > panel_width(dtype_)
+                                  ? w_.getInt64(kCacheLine)
+                                  : number(offsetof(MatmulStrip, ahead_step));
+    const Place ahead = w_.in_panels(place(offsetof(MatmulStrip, ahead)), first_column,
+                                     number(offsetof(MatmulStrip, b_panel_stride)));
+    const Streams rows(w_, a_rows_, number(offsetof(MatmulStrip, a_depth_stride)));
+    const Streams panels(w_, line_of(first_column), number(offsetof(MatmulStrip, b_line_stride)));
     w_.repeat(number(offsetof(MatmulStrip, depth)), [&](llvm::Value* k) {
       std::vector<llvm::Value*> line;
       for (int column = 0; column < tile_.columns; column += tile_.lanes) {
-        const Place part = w_.at(w_.at(panel, k, b_stride), column);
+        const Place part = has_whole_panels() ? w_.at(panels[column / panel_width(dtype_)],
+                                                      column % panel_width(dtype_))
+                                              : panels[column / tile_.lanes];
         line.push_back(w_.load(part, tile_.lanes));
         if (starts_line(column))
           w_.prefetch(w_.at(part, kPrefetchBytes / byte_width(dtype_)).address);
       }
+      w_.prefetch(w_.at({ahead.address, kUInt8}, k, ahead_step).address, true);
       for (int row = 0; row < tile_.rows; ++row) {
-        llvm::Value* a = w_.CreateVectorSplat(
-            tile_.lanes,
-            w_.CreateLoad(w_.memory_type(dtype_), w_.at(a_rows_[row], k, a_stride).address));
+        llvm::Value* a = w_.broadcast(rows[row], tile_.lanes);
         for (int v = 0; v < vectors(); ++v) {
           llvm::AllocaInst* sum = sums_[row * vectors() + v];
-          w_.CreateStore(
-              w_.CreateIntrinsic(a->getType(), llvm::Intrinsic::fmuladd, {a, line[v], w_.get(sum)}),
-              sum);
+          w_.CreateStore(w_.multiply_add(a, line[v], w_.get(sum)), sum);
         }
       }
+      rows.advance();
+      panels.advance();
     });
   }
 
   // All loads come first, as a repeated row would otherwise be added to twice.
-  void write(llvm::Value* panel, llvm::Value* columns) {
+  void write(llvm::Value* tile, llvm::Value* columns) {
     const auto count_from = [&](int column) {
       return columns == nullptr ? nullptr : w_.CreateNSWSub(columns, w_.getInt64(column));
     };
     w_.when(w_.CreateIsNotNull(number(offsetof(MatmulStrip, adds))), [&] {
-      for_each_sum(panel, [&](llvm::AllocaInst* sum, Place target, int column) {
+      for_each_sum(tile, [&](llvm::AllocaInst* sum, Place target, int column) {
         w_.CreateStore(w_.CreateFAdd(w_.get(sum), w_.load(target, tile_.lanes, count_from(column))),
                        sum);
       });
     });
-    for_each_sum(panel, [&](llvm::AllocaInst* sum, Place target, int column) {
+    for_each_sum(tile, [&](llvm::AllocaInst* sum, Place target, int column) {
       w_.store(w_.get(sum), target, count_from(column));
     });
   }
@@ -174,7 +163,7 @@ class MultiplyEmitter {
   std::vector<Place> a_rows_, c_rows_;
 };
 
-// The parameters of `CompiledMatmul::Pack`.
+// The parameters of `PackEntry`.
 enum PackParameter : uint8_t { kPanels, kSource, kStride, kLines, kColumns };
 
 Place panel_at(MatrixWriter& w, ScalarType dtype, llvm::Value* panel, int width) {
@@ -238,20 +227,15 @@ void emit_pack_transposed(llvm::Module& module, const MatmulTile& tile) {
 
 }  // namespace
 
-void emit_microkernel(llvm::Module& module, const Microkernel& microkernel) {
+void emit_matmul_part(llvm::Module& module, const Microkernel& microkernel) {
   using Job = MicrokernelJob;
   const MatmulTile& tile = microkernel.tile;
   switch (microkernel.job) {
-    case Job::kMultiply: MultiplyEmitter(module, tile).emit(); break;
     case Job::kPackB: emit_pack(module, tile.dtype, tile.columns, tile.columns); break;
     case Job::kPackBTransposed: emit_pack_transposed(module, tile); break;
     case Job::kPackA: emit_pack(module, tile.dtype, tile.rows, kPackedRowsWidth); break;
+    default: MultiplyEmitter(module, tile).emit();
   }
-  constexpr std::array kJobs{"multiply", "pack_b", "pack_transposed_b", "pack_a"};
-  module.getFunction("microkernel")
-      ->setName(fmt::format("weft_matmul_{}_{}_{}x{}",
-                            kJobs.at(static_cast<size_t>(microkernel.job)), ir_name(tile.dtype),
-                            tile.rows, tile.columns));
 }
 
 }  // namespace weft

@@ -6,7 +6,8 @@
 #define WEFT_SLEEF_OPS(X)                                                              \
   X(kTan, tan, u10) X(kExp2, exp2, u10) X(kExpm1, expm1, u10) X(kLog2, log2, u10)      \
   X(kLog10, log10, u10) X(kAsin, asin, u10) X(kAcos, acos, u10) X(kAtan, atan, u10)    \
-  X(kAtanh, atanh, u10) X(kAtan2, atan2, u10)
+  X(kAtanh, atanh, u10) X(kAtan2, atan2, u10) X(kAsinh, asinh, u10)                    \
+  X(kAcosh, acosh, u10) X(kPow, pow, u10)
 // clang-format on
 
 #ifdef __x86_64__

@@ -127,35 +127,40 @@ Lanes shifted_sine(const Lanes& x, int quarter_turns) {
   return flip_sign(select((quadrant << top) < 0, cosine, sine), (quadrant >> 1) << top);
 }
 
-// Replaces the lanes whose argument is too large with libm's results, on a branch rarely taken.
 Lanes mend_large_angles(Op op, const Lanes& x, const Lanes& estimate) {
-  FunctionWriter& writer = *x.writer;
-  const auto mend = [&](llvm::Value* angle, llvm::Value* fast, llvm::Value* is_large) {
-    llvm::AllocaInst* result = writer.variable(x.type());
-    writer.CreateStore(fast, result);
-    writer.when(writer.CreateOrReduce(is_large), [&] {
-      llvm::Value* exact = call_library(op, {Lanes{&writer, {angle}}})[0];
-      writer.CreateStore(writer.CreateSelect(is_large, exact, fast), result);
-    });
-    return writer.get(result);
-  };
-  return each_part(mend, x, estimate, magnitude(x) > format_of(x).trig_limit);
+  return mend_lanes(magnitude(x) > format_of(x).trig_limit, estimate, op, x, x);
 }
-
-}  // namespace
 
 // 2^n is applied as two factors, so that overflow and gradual underflow come out by themselves. At
 // `exp_low` the second is 0: a product that underflowed there would stall the core for each masked
 // score of a softmax.
-Lanes emit_exp(const Lanes& x) {
+Lanes halved_exp(const Lanes& x, int halvings) {
   const Format& format = format_of(x);
   const int64_t bias = format.exponent_bias + format.mantissa_bits + 2;
   const auto [exponent, excess] =
-      split_exp(at_least(at_most(x, format.exp_high), format.exp_low), bias);
+      split_exp(at_least(at_most(x, format.exp_high + halvings), format.exp_low), bias - halvings);
   const Lanes half = exponent >> 1;
   const Lanes first = power_of_two(exponent - half + (2 * format.exponent_bias - bias), x);
   return fma(excess, first, first) * power_of_two(half, x);
 }
+
+// For an x that is too small to overflow. It does not cancel near 0.
+Lanes exp_minus_one(const Lanes& x) {
+  const auto [exponent, excess] = split_exp(x, format_of(x).exponent_bias);
+  const Lanes scale = power_of_two(exponent, x);
+  return fma(excess, scale, scale - 1);
+}
+
+Lanes in_float64(const Lanes& x) {
+  return x.cast(llvm::Instruction::FPExt, x.writer->getDoubleTy());
+}
+Lanes in_float32(const Lanes& x) {
+  return x.cast(llvm::Instruction::FPTrunc, x.writer->getFloatTy());
+}
+
+}  // namespace
+
+Lanes emit_exp(const Lanes& x) { return halved_exp(x, 0); }
 
 // x = 2^e * (1 + f) with 1 + f within a factor sqrt(2) of 1. With s = f / (2 + f),
 // log(1 + f) = 2 s + s^3 P(s^2), and 2 s = f - s f keeps the leading term exact.
@@ -189,13 +194,71 @@ Lanes emit_log1p(const Lanes& x) {
                 select(magnitude(logarithm) < INFINITY, mended, logarithm));
 }
 
-// tanh(a) = m / (m + 2) with m = expm1(2 a), which does not cancel near 0.
+// tanh(a) = m / (m + 2) with m = expm1(2 a).
 Lanes emit_tanh(const Lanes& x) {
   const Lanes a = at_most(magnitude(x), format_of(x).tanh_limit);
-  const auto [exponent, excess] = split_exp(a + a, format_of(x).exponent_bias);
-  const Lanes scale = power_of_two(exponent, x);
-  const Lanes m = fma(excess, scale, scale - 1);
+  const Lanes m = exp_minus_one(a + a);
   return flip_sign(m / (m + 2), sign_bit(x));
+}
+
+// sinh(a) = m - m^2 / (2 m + 2) with m = expm1(a), until exp(-a) is too small to matter.
+Lanes emit_sinh(const Lanes& x) {
+  const double limit = format_of(x).tanh_limit;
+  const Lanes a = magnitude(x);
+  const Lanes m = exp_minus_one(at_most(a, limit));
+  const Lanes near = fma(m / (m + 1), m * -0.5, m);
+  return flip_sign(select(a > limit, halved_exp(a, 1), near), sign_bit(x));
+}
+
+Lanes emit_cosh(const Lanes& x) {
+  const Lanes half = halved_exp(magnitude(x), 1);
+  return half + x.filled(0.25) / half;
+}
+
+// A quotient that fits the mantissa is right, or was rounded up by one. Either way the multiply-add
+// is exact.
+Lanes emit_fmod(const Lanes& x, const Lanes& y) {
+  const Lanes a = magnitude(x);
+  const Lanes b = magnitude(y);
+  const Lanes quotient =
+      intrinsic(llvm::Intrinsic::trunc, intrinsic(llvm::Intrinsic::arithmetic_fence, a / b));
+  const Lanes rest = fma(quotient * -1.0, b, a);
+  const Lanes is_easy = (quotient < std::ldexp(1.0, format_of(x).mantissa_bits)) & (b < INFINITY);
+  return mend_lanes(is_easy ^ -1, flip_sign(select(rest < 0, rest + b, rest), sign_bit(x)),
+                    Op::kFmod, x, y);
+}
+
+// The square of a float32 is exact in float64. A float64 is first scaled so that its square fits.
+Lanes emit_hypot(const Lanes& x, const Lanes& y) {
+  const auto root_of_squares = [](const Lanes& a, const Lanes& b) {
+    return intrinsic(llvm::Intrinsic::sqrt, fma(a, a, b * b));
+  };
+  const Lanes is_infinite = equal(magnitude(x), x.filled(double{INFINITY})) |
+                            equal(magnitude(y), x.filled(double{INFINITY}));
+  if (x.element_type()->isFloatTy())
+    return select(is_infinite, x.filled(double{INFINITY}),
+                  in_float32(root_of_squares(in_float64(x), in_float64(y))));
+  const Lanes is_first = magnitude(x) > magnitude(y);
+  const Lanes larger = magnitude(select(is_first, x, y));
+  const Lanes scale = select(larger > 0x1p400, x.filled(0x1p-600),
+                             select(larger < 0x1p-400, x.filled(0x1p700), x.filled(1.0)));
+  return select(is_infinite, x.filled(double{INFINITY}),
+                root_of_squares(larger * scale, select(is_first, y, x) * scale) / scale);
+}
+
+// In float64, exp(y log x) has digits to spare for a float32.
+Lanes emit_pow(const Lanes& x, const Lanes& y) {
+  if (!x.element_type()->isFloatTy()) return call_library(Op::kPow, {x, y});
+  const auto is_whole = [](const Lanes& z) {
+    return equal(z, intrinsic(llvm::Intrinsic::trunc, z));
+  };
+  const Lanes a = magnitude(x);
+  const Lanes one = x.filled(1.0);
+  const Lanes power = in_float32(emit_exp(in_float64(y) * emit_log(in_float64(a))));
+  const Lanes size = select(equal(a, one) | equal(y, y.filled(0.0)), one, power);
+  const Lanes with_sign = select(is_whole(y * 0.5), size, flip_sign(size, sign_bit(x)));
+  return select(is_whole(y), with_sign,
+                select((x < 0) & (a < INFINITY), x.filled(double{NAN}), size));
 }
 
 Lanes emit_erf(const Lanes& x) {

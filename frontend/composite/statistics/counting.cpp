@@ -122,11 +122,14 @@ Triple StatisticsOps::unique_with_counts(const Tensor& self, std::optional<int64
 
 Tensor StatisticsOps::bincount(const Tensor& self, OptionalTensor weights, int64_t minlength) {
   require_rank(self, 1);
-  WEFT_CHECK(isIntegralType(self.scalar_type(), false) && minlength >= 0 &&
-                 (self.numel() == 0 || self.min().item<int64_t>() >= 0),
-             "it counts integers, and neither they nor minlength can be negative");
+  constexpr const char* kRule =
+      "it counts integers, and neither they nor minlength can be negative";
+  WEFT_CHECK(isIntegralType(self.scalar_type(), false) && minlength >= 0, "{}", kRule);
   if (self.numel() == 0) return zeros(minlength, self.options().dtype(kInt64));
-  const auto largest = self.max().item<int64_t>();
+  const std::vector<int64_t> range =
+      stack({self.min(), self.max()}).to(kInt64).to_vector<int64_t>();
+  WEFT_CHECK(range[0] >= 0, "{}", kRule);
+  const int64_t largest = range[1];
   check_sizes(largest);
   Tensor shares = ones(self.sizes(), self.options().dtype(kInt64));
   if (is_given(weights)) {
@@ -135,7 +138,9 @@ Tensor StatisticsOps::bincount(const Tensor& self, OptionalTensor weights, int64
     shares = weights->scalar_type() == kFloat32 ? *weights : weights->to(kFloat64);
   }
   check_sizes(minlength);
-  return sum_into_bins(self.to(kInt64), shares, std::max(largest + 1, minlength));
+  const Variable totals = constant(shares.scalar_type(), std::max(largest + 1, minlength), 0);
+  return make_tensor(
+      totals.scatter(Op::kScatterAdd, 0, read(self.to(kInt64)), read(shares.detach())));
 }
 
 Tensor StatisticsOps::histc(const Tensor& self, int64_t bins, const Scalar& min,

@@ -18,10 +18,10 @@ constexpr Complaint kBadIndex{kOutOfRange, ErrorKind::kIndexError};
 Variable true_positions(const Tensor& x) {
   const Tensor mask = x.to(kBool);
   const auto count = mask.sum().item<int64_t>();
-  const Variable flags = read(mask).reshape(x.numel());
-  const Variable ranks = flags.cast(kInt64).scan(Op::kCumsum, 0) - 1;
+  // Each position goes to the next free place, where the last to arrive is the true one.
+  const Variable flags = read(mask).reshape(x.numel()).cast(kInt64);
   return constant(kInt64, count + 1, 0)
-      .scatter(Op::kScatter, 0, choose(flags, ranks, ranks.scalar(count)), iota(x.numel()))
+      .scatter(Op::kScatter, 0, flags.scan(Op::kCumsum, 0) - flags, iota(x.numel()))
       .narrow(0, 0, count);
 }
 

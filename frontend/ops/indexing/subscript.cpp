@@ -111,6 +111,12 @@ Tensor Tensor::index(ArrayRef<TensorIndex> indices) const {
   return run_op<Tensor>("index", {*this}, [&] {
     if (layout() != kStrided) return select_from_sparse(*this, indices);
     const Subscript subscript(*this, indices);
+    // A mask of the whole shape needs no coordinates.
+    if (subscript.tensors.size() == 1 && dim() > 1 && subscript.tensors[0].defined() &&
+        subscript.tensors[0].scalar_type() == kBool && subscript.tensors[0].device() == device() &&
+        subscript.tensors[0].sizes() == subscript.view.sizes()) {
+      return subscript.view.masked_select(subscript.tensors[0]);
+    }
     if (!subscript.tensors.empty())
       return AdvancedIndex(subscript.view, subscript.tensors).gather();
     return subscript.view.is_same(*this) ? restride(*this, std::identity()) : subscript.view;

@@ -121,7 +121,12 @@ Tensor NnOps::hardtanh(const Tensor& self, const Scalar& min_val, const Scalar& 
   const Variable x = call(self);
   const Variable low = call(min_val);
   const Variable high = call(max_val);
-  return call.finish(choose(x <= low, low, choose(high <= x, high, x)));
+  // Each of these is one instruction. At a bound, the gradient is 0.
+  const Variable raised = choose(x.detached() < low, low, x.detached());
+  const Variable value = choose(high < raised, high, raised);
+  return call.finish(x.history
+                         ? value.with_gradient_of(choose(x <= low, low, choose(high <= x, high, x)))
+                         : value);
 }
 
 Tensor NnOps::dropout(const Tensor& self, double p, bool train) {

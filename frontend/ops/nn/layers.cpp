@@ -1,6 +1,4 @@
-// Linear layers, embeddings and attention.
-#include <cmath>
-
+// Linear layers and embeddings.
 #include "frontend/ops/indexing/positions.h"
 #include "frontend/ops/nn/generated/definitions.h"
 #include "weft/autograd.h"
@@ -11,31 +9,6 @@
 #include "weft/generated/shape.h"
 
 namespace weft {
-namespace {
-
-// Each head of the keys or values serves a run of the queries' heads.
-Tensor for_each_head(const Tensor& shared, const Tensor& query) {
-  WEFT_CHECK(shared.dim() > 2 && query.dim() > 2 && shared.size(-3) > 0 &&
-                 query.size(-3) % shared.size(-3) == 0,
-             "the heads of shape {} do not divide those of the query, {}", shared.sizes(),
-             query.sizes());
-  Dims sizes = to_dims(shared.sizes());
-  sizes.insert(sizes.end() - 2, query.size(-3) / shared.size(-3));
-  return shared.unsqueeze(-3).expand(sizes).flatten(-4, -3);
-}
-
-// A row in which every key is masked attends to nothing.
-Tensor masked_softmax(const Tensor& scores, const Tensor& mask) {
-  Tensor masked = mask.scalar_type() == kBool ? where(mask, scores, -INFINITY)
-                                              : scores + mask.to(scores.scalar_type());
-  WEFT_CHECK(masked.sizes() == scores.sizes(), "a mask of shape {} does not fit scores of shape {}",
-             mask.sizes(), scores.sizes());
-  if (scores.numel() == 0) return masked;
-  const Tensor is_blind = masked.detach().amax(-1, true) == -INFINITY;
-  return where(is_blind, 0, where(is_blind, 0, masked).softmax(-1));
-}
-
-}  // namespace
 
 Tensor NnOps::linear(const Tensor& self, const Tensor& weight, const std::optional<Tensor>& bias) {
   WEFT_CHECK(weight.dim() == 1 || weight.dim() == 2,
@@ -47,7 +20,10 @@ Tensor NnOps::linear(const Tensor& self, const Tensor& weight, const std::option
   if (!is_given(bias)) return matmul(self, t(weight));
   check_same_dtype(self, weight);
   check_same_dtype(self, *bias);
-  const Tensor product = matmul(widen(self), widen(t(weight)));
+  // A matmul widens halves as it packs them, but only if no view comes after the cast.
+  const bool flattens = self.dim() > 2 && isReducedFloatingType(self.scalar_type());
+  Tensor product = matmul(widen(flattens ? self.flatten(0, -2) : self), widen(t(weight)));
+  if (flattens) product = product.unflatten(0, self.sizes().slice(0, self.dim() - 1));
   return (product + bias->expand(product.sizes())).to(self.scalar_type());
 }
 
@@ -97,39 +73,6 @@ Tensor NnOps::one_hot(const Tensor& self, int64_t num_classes) {
   sizes.back() = count;
   check_sizes(sizes);
   return make_tensor((classes.expand(sizes) == coordinate(sizes, self.dim())).cast(kInt64));
-}
-
-Tensor NnOps::scaled_dot_product_attention(const Tensor& query, const Tensor& key,
-                                           const Tensor& value,
-                                           const std::optional<Tensor>& attn_mask, double dropout_p,
-                                           bool is_causal, std::optional<double> scale,
-                                           bool enable_gqa) {
-  require_floats(query);
-  check_same_dtype(query, key);
-  check_same_dtype(query, value);
-  WEFT_CHECK(query.dim() > 1 && key.dim() > 1 && value.dim() > 1,
-             "shapes {}, {} and {} must each end in a length and a width", query.sizes(),
-             key.sizes(), value.sizes());
-  WEFT_CHECK(!is_given(attn_mask) || !is_causal, "takes a mask or is_causal, but not both");
-  const auto operand = [&](const Tensor& x) {
-    return widen(enable_gqa ? for_each_head(x, query) : x);
-  };
-  Tensor scores = matmul(widen(query), operand(key).mT()) *
-                  scale.value_or(1 / std::sqrt(std::max<int64_t>(query.size(-1), 1)));
-  if (is_causal) {
-    const Variable x = read(scores);
-    scores = make_tensor(
-        choose(coordinate(x.sizes(), x.rank() - 1) <= coordinate(x.sizes(), x.rank() - 2), x,
-               x.constant(-INFINITY)));
-  }
-  if (is_given(attn_mask)) {
-    const ScalarType dtype = attn_mask->scalar_type();
-    WEFT_CHECK(dtype == kBool || dtype == kFloat32 || dtype == query.scalar_type(),
-               "the mask is {}, but must be bool or {}", dtype, query.scalar_type());
-  }
-  const Tensor weights =
-      is_given(attn_mask) ? masked_softmax(scores, *attn_mask) : softmax(scores, -1);
-  return matmul(dropout(weights, dropout_p, true), operand(value)).to(query.scalar_type());
 }
 
 }  // namespace weft

@@ -122,12 +122,14 @@ std::tuple<Tensor, Tensor> max_pool(const Tensor& self, int64_t rank, const Pool
   if (!is_tracked && !with_positions) return {like_input(self, result), {}};
   const Variable positions = pooling.positions_of(values, maxima);
   if (is_tracked) {
-    const int64_t planes = product(x.sizes().slice(0, x.rank() - rank));
+    const int64_t leading = x.rank() - rank;
     const auto by_planes = [&](const Variable& v) {
-      return v.reshape({planes, product(v.sizes().slice(v.rank() - rank))});
+      Dims sizes = to_dims(v.sizes().slice(0, leading));
+      sizes.push_back(product(v.sizes().slice(leading)));
+      return v.reshape(sizes);
     };
     result = result.with_gradient_of(
-        by_planes(x).gather(1, by_planes(positions)).reshape(result.sizes()));
+        by_planes(x).gather(leading, by_planes(positions)).reshape(result.sizes()));
   }
   return {like_input(self, result), like_input(self, positions)};
 }

@@ -19,15 +19,6 @@ bool stays_within(const Window& window, const Size& count) {
 
 }  // namespace
 
-void change_sizes(Node& node, absl::FunctionRef<Size(const Size&)> change) {
-  Shape numbers = to_numbers(node.conv_dims);
-  for (Shape* list : {&node.type.shape, &node.window.sizes, &node.window.strides, &numbers}) {
-    for (Size& size : *list) size = change(size);
-  }
-  node.window.offset = change(node.window.offset);
-  node.conv_dims = to_conv_dims(numbers);
-}
-
 Shape sizes_in(Node node) {
   Shape all;
   change_sizes(node, [&](const Size& size) { return all.emplace_back(size); });

@@ -5,6 +5,7 @@
 
 #include "codegen/cpu/compiler.h"
 #include "frontend/programs/capture/sizes.h"
+#include "passes/graph/derivations.h"
 #include "passes/pipeline.h"
 #include "passes/program/data_checks.h"
 #include "runtime/device/exported_data.h"
@@ -72,6 +73,77 @@ std::vector<Point> points_to_cover(const Interface& interface) {
   return points;
 }
 
+// The weights that no run changes.
+void mark_steady_inputs(Graph& graph, const Manifest& manifest) {
+  const auto given = std::ssize(manifest.interface.inputs);
+  int64_t number = 0;
+  for (Node& node : graph.nodes) {
+    if (node.op != Op::kInput) continue;
+    node.steady = number >= given && std::ranges::count(manifest.written, number - given) == 0;
+    ++number;
+  }
+}
+
+class ObjectWriter {
+ public:
+  explicit ObjectWriter(const Manifest& manifest)
+      : target_(target_named(manifest.processor)), data_{manifest} {}
+
+  const std::vector<ScheduledProgram>& variants() const { return data_.variants; }
+
+  void add_variant(Graph graph) {
+    const auto first_derived =
+        static_cast<int>(data_.manifest.interface.inputs.size() + data_.manifest.state.size());
+    mark_steady_inputs(graph, data_.manifest);
+    std::vector<DataCheck> checks = expose_data_checks(graph);
+    graph = optimize(std::move(graph));
+    const std::vector<Derivation> derivations = split_off_derivations(graph);
+    ScheduledProgram program = schedule(std::move(graph));
+    program.checks = std::move(checks);
+    for (BufferDef& buffer : program.buffers) {
+      if (buffer.input >= first_derived)
+        buffer.input = first_derived + number_of(derivations[*buffer.input - first_derived]);
+    }
+    data_.variants.push_back(std::move(program));
+  }
+
+  std::string finish() const {
+    return compile_with_table(functions_, target_, data_.manifest.name + "_program",
+                              to_bytes(data_));
+  }
+
+ private:
+  ScheduledProgram schedule(Graph optimized) {
+    CpuProgram program = schedule_program(build_program(fuse(std::move(optimized)), kCPU), target_);
+    for (ScheduledStep& step : program.scheduled.steps) {
+      for (int& number : step.functions) {
+        if (number == kNoFunction) continue;
+        const auto [entry, is_new] =
+            function_numbers_.emplace(to_string(program.functions[number]), functions_.size());
+        if (is_new) functions_.push_back(program.functions[number]);
+        number = entry->second;
+      }
+    }
+    return std::move(program.scheduled);
+  }
+
+  // A program's first buffer is its first input.
+  int number_of(const Derivation& derivation) {
+    const auto [entry, is_new] = derivation_numbers_.emplace(
+        std::pair(derivation.input, derivation.key), data_.derivations.size());
+    if (is_new)
+      data_.derivations.emplace_back(schedule(derivation.graph)).buffers[0].input =
+          derivation.input;
+    return entry->second;
+  }
+
+  CpuTarget target_;
+  ExportedData data_;
+  std::vector<CpuFunction> functions_;
+  std::map<std::string, int> function_numbers_;
+  std::map<std::pair<int, std::string>, int> derivation_numbers_;
+};
+
 }  // namespace
 
 std::string best_named_target() {
@@ -82,33 +154,17 @@ std::string best_named_target() {
 }
 
 std::string compile_ahead(const Graph& graph, const Manifest& manifest) {
-  const CpuTarget target = target_named(manifest.processor);
-  ExportedData data{manifest};
-  std::vector<CpuFunction> functions;
-  std::map<std::string, int> numbers;
+  ObjectWriter writer(manifest);
   for (const Point& point : points_to_cover(manifest.interface)) {
     const auto covers = [&](const ScheduledProgram& variant) {
       return variant.symbols->admit(point);
     };
-    if (!graph.symbols->admit(point) || std::ranges::any_of(data.variants, covers)) continue;
-    WEFT_CHECK(data.variants.size() < kMaxVariants,
+    if (!graph.symbols->admit(point) || std::ranges::any_of(writer.variants(), covers)) continue;
+    WEFT_CHECK(writer.variants().size() < kMaxVariants,
                "its dynamic dims need more than {} schedules. Narrow their ranges.", kMaxVariants);
-    Graph own = with_examples(graph, point);
-    std::vector<DataCheck> checks = expose_data_checks(own);
-    CpuProgram program = schedule_program(build_program(own), target);
-    program.scheduled.checks = std::move(checks);
-    for (ScheduledStep& step : program.scheduled.steps) {
-      for (int& number : step.functions) {
-        if (number == kNoFunction) continue;
-        const auto [entry, is_new] =
-            numbers.emplace(to_string(program.functions[number]), functions.size());
-        if (is_new) functions.push_back(program.functions[number]);
-        number = entry->second;
-      }
-    }
-    data.variants.push_back(std::move(program.scheduled));
+    writer.add_variant(with_examples(graph, point));
   }
-  return compile_with_table(functions, target, manifest.name + "_program", to_bytes(data));
+  return writer.finish();
 }
 
 }  // namespace weft

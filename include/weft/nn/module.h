@@ -192,11 +192,12 @@ class ModuleHolder {
   std::shared_ptr<Impl> impl_;
 };
 
-/// In a module's class: it is cloned by making another from these arguments.
-#define WEFT_DETAIL_CLONED_FROM(...)                                                              \
-  Module::Pointer clone(const std::optional<Device>& device = {}) const override {                \
-    return this->cloned_into(std::make_shared<std::remove_cvref_t<decltype(*this)>>(__VA_ARGS__), \
-                             device);                                                             \
+/// In a module's class: it is cloned by making another from these arguments. A `make_shared` for each
+/// class would double the time that these headers take to compile.
+#define WEFT_DETAIL_CLONED_FROM(...)                                               \
+  Module::Pointer clone(const std::optional<Device>& device = {}) const override { \
+    Module* const made = new std::remove_cvref_t<decltype(*this)>(__VA_ARGS__);    \
+    return this->cloned_into(Module::Pointer(made), device);                       \
   }
 
 /// Declares `Name`, a holder of the class `NameImpl`.

@@ -1,9 +1,9 @@
 #include "runtime/device/cpu/chain_call.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "runtime/device/cpu/partition.h"
+#include "runtime/device/task_queue.h"
 #include "runtime/device/thread_pool.h"
 
 namespace weft::cpu {
@@ -88,10 +88,10 @@ Interval ChainCall::rows_of(int64_t block) const {
 void ChainCall::run() const {
   const int64_t blocks = rows_ / period_ * blocks_per_period_;
   const int64_t turns = std::min(blocks, threads_ * kTurnsPerThread);
-  std::atomic<int64_t> next{0};
+  TaskQueue tasks(turns);
   parallel_for(static_cast<int>(threads_), [&](int thread) {
-    for (int64_t turn = next++; turn < turns; turn = next++) {
-      run_blocks(part_of(blocks, 1, turns, turn),
+    while (const std::optional<int64_t> turn = tasks.take(thread)) {
+      run_blocks(part_of(blocks, 1, turns, *turn),
                  static_cast<char*>(frame_.scratch) + thread * bytes_per_thread_);
     }
   });

@@ -39,7 +39,7 @@ Launch first_launch(const ScheduledProgram& program, std::span<const LoadedStep>
   if (first.chain) {
     const auto end = std::ranges::find_if(
         steps, [&](const LoadedStep& code) { return code.step->chain != first.chain; });
-    return {program.chains[*first.chain].is_epilogue ? Launch::Kind::kMatmulAndEpilogue
+    return {program.chains[*first.chain].is_epilogue ? Launch::Kind::kRoutineAndEpilogue
                                                      : Launch::Kind::kChain,
             {steps.begin(), end}};
   }
@@ -78,14 +78,13 @@ void run_kernels(std::span<const LoadedStep> steps, const Frame& frame) {
 }
 
 void run_with_epilogue(std::span<const LoadedStep> steps, const Frame& frame) {
-  MatmulCall call = as_matmul(steps[0]).bind(frame.symbols);
-  call.bind_memory(frame.addresses(*steps[0].step));
   const KernelCall epilogue(steps[1], frame);
   const Addresses addresses = frame.addresses(*steps[1].step);
   const auto finish = [&](Interval rows, Interval columns) {
     epilogue.run(addresses, rows, columns);
   };
-  run_matmul(call, {finish, steps[1].grid->cost}, frame.scratch, frame.threads);
+  dynamic_cast<const TiledRoutine&>(*steps[0].routine)
+      .run_with({finish, steps[1].grid->cost}, frame.addresses(*steps[0].step), frame);
 }
 
 }  // namespace
@@ -99,7 +98,7 @@ void Launch::run(const Frame& frame) const {
   switch (kind) {
     case Kind::kKernels: run_kernels(steps, frame); break;
     case Kind::kRoutine: steps[0].routine->run(frame.addresses(*steps[0].step), frame); break;
-    case Kind::kMatmulAndEpilogue: run_with_epilogue(steps, frame); break;
+    case Kind::kRoutineAndEpilogue: run_with_epilogue(steps, frame); break;
     case Kind::kChain: ChainCall(steps, frame).run(); break;
   }
 }

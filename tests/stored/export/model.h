@@ -2,9 +2,9 @@
 #pragma once
 #include <weft/exported.h>
 
-enum { model_input_count = 2, model_output_count = 1 };
+enum { model_input_count = 2, model_output_count = 2 };
 static const char model_inputs[] = ""
-  "0: float32 [rows, 3]\012"
+  "0: float32 [batch, 16, 12, 12]\012"
   "1: int64 [1]\012";
 
 #ifdef __cplusplus

@@ -1,40 +1,25 @@
 #include "runtime/device/cpu/routines/matmul.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <utility>
 
 #include "runtime/device/cpu/partition.h"
-#include "runtime/device/cpu/routines/matmul_blocks.h"
+#include "runtime/device/task_queue.h"
 #include "runtime/device/thread_pool.h"
 
 namespace weft::cpu {
 namespace {
 
-// About 10 microseconds of multiply-adds, below which a second thread gains nothing.
-constexpr int64_t kMinWorkPerThread = int64_t{1} << 18;
-
-// The widest panel at its full depth takes this much, and a block holds at least one.
+// An epilogue's grain of columns at the full depth fits in this, and a block holds at least that.
 constexpr int64_t kMinBlockBytes = int64_t{128} * 1024;
 
-template <typename Entry>
-Entry entry_for(const RoutineSetup& setup, MicrokernelJob job) {
-  const Function* function = setup.function(static_cast<size_t>(job));
-  return function != nullptr ? function->entry<Entry>() : nullptr;
-}
-
 int64_t scratch_per_thread(const CompiledMatmul& code) {
-  return kMultiplierBytes + round_up(code.b_block_bytes, kCacheLine);
+  return kMultiplierBytes + round_up(code.b_block_bytes, kCacheLine) + kMaxMatmulDepth * kCacheLine;
 }
 
-int64_t depth_of(const MatmulCall& call) {
-  return divide_up(call.k, divide_up(call.k, kMaxMatmulDepth));
-}
-
-// With few rows to use it, packing b would cost as much as multiplying. So b is read where it lies,
-// in bands of as many lines as the prefetchers can follow.
-constexpr int64_t kMaxRowsUnpacked = 24;
+// With few rows to use it, b is read where it lies, in bands of as many lines as the prefetchers
+// can follow.
 constexpr int64_t kUnpackedDepth = 32;
 
 bool reads_b_in_place(const MatmulCall& call) {
@@ -44,9 +29,9 @@ bool reads_b_in_place(const MatmulCall& call) {
 
 // Into how many blocks the columns are cut, for each to stay in L2.
 int64_t fewest_column_blocks(const MatmulCall& call) {
-  const int64_t width = call.code->tile.columns;
-  const int64_t panel_bytes = depth_of(call) * width * byte_width(widened(call.code->tile.dtype));
-  return divide_up(divide_up(call.n, width), call.code->b_block_bytes / panel_bytes);
+  const int64_t grain_bytes =
+      block_depth(call.k) * kEpilogueGrain * byte_width(widened(call.code->tile.dtype));
+  return divide_up(divide_up(call.n, kEpilogueGrain), call.code->b_block_bytes / grain_bytes);
 }
 
 // How one product is cut into blocks of c.
@@ -55,18 +40,26 @@ struct Blocking {
   int64_t column_blocks;
 };
 
-// Each block packs its own operands, so threads never wait for one another. Cutting the columns
-// repeats the reading of a, and cutting the rows that of b; the smaller operand is the one
-// repeated.
+// Each block packs its own operands, so threads never wait for one another. Cutting the rows makes
+// every thread fetch all of b. Cutting the columns makes each fetch all of a, and leaves each row
+// of c spread over the threads' caches, where the next step wants whole rows.
 Blocking choose_blocking(const MatmulCall& call, int threads) {
-  const MatmulTile& tile = call.code->tile;
-  Blocking blocking{.column_blocks = reads_b_in_place(call) ? 1 : fewest_column_blocks(call)};
+  Blocking blocking{.column_blocks =
+                        reads_b_in_place(call) || call.has_panels ? 1 : fewest_column_blocks(call)};
   const int64_t wanted = divide_up(threads, product(call.batch));
   const int64_t even = round_up(blocking.column_blocks, wanted);
-  if (call.n >= call.m && even <= divide_up(call.n, tile.columns)) {
+  const int64_t grains = divide_up(call.n, kEpilogueGrain);
+  // Both are in elements fetched. One that is packed too counts double, and a thread that waits
+  // for another's larger share loses as much as a fetch for every so many multiply-adds.
+  constexpr int64_t kMultiplyAddsPerFetch = 8;
+  const int64_t idle = divide_up(grains, wanted) * kEpilogueGrain * wanted - call.n;
+  const int64_t by_rows = call.k * call.n * (call.has_panels ? 1 : 2);
+  const int64_t by_columns = call.m * ((even > blocking.column_blocks ? call.k : 0) + call.n / 2 +
+                                       idle * call.k / kMultiplyAddsPerFetch);
+  if (even <= grains && by_columns < by_rows) {
     blocking.column_blocks = even;
-  } else if (blocking.column_blocks != even) {
-    blocking.row_blocks = std::min(wanted, divide_up(call.m, tile.rows));
+  } else {
+    blocking.row_blocks = std::min(wanted, divide_up(call.m, call.code->tile.rows));
   }
   return blocking;
 }
@@ -75,17 +68,9 @@ Blocking choose_blocking(const MatmulCall& call, int threads) {
 template <typename Source, typename T>
 struct Entry {
   Entry(const MatmulCall& call, int64_t number)
-      : a(operand(call.a, call.batch, call.a_strides, number)),
-        b(operand(call.b, call.batch, call.b_strides, number)),
+      : a(entry_of(static_cast<const Source*>(call.a), call.batch, call.a_strides, number)),
+        b(entry_of(static_cast<const Source*>(call.b), call.batch, call.b_strides, number)),
         c{static_cast<T*>(call.c) + number * call.m * call.n, call.n, 1} {}
-
-  static Matrix<const Source> operand(const void* data, const Dims& batch, const Dims& strides,
-                                      int64_t number) {
-    const auto* first = static_cast<const Source*>(data);
-    for (size_t dim = batch.size(); dim-- > 0; number /= batch[dim])
-      first += number % batch[dim] * strides[dim];
-    return {first, strides[batch.size()], strides[batch.size() + 1]};
-  }
 
   Matrix<const Source> a, b;
   Matrix<T> c;
@@ -101,74 +86,122 @@ void visit_types(ScalarType dtype, const auto& f) {
   }
 }
 
+// One thread's share of one entry.
 template <typename Source, typename T>
-void multiply_block(const MatmulCall& call, int64_t number, Interval rows, Interval columns,
-                    const Epilogue& epilogue, char* scratch) {
-  using Multiplier = BlockMultiplier<Source, T>;
-  const Multiplier multiplier(*call.code, scratch);
-  auto* panels = reinterpret_cast<T*>(scratch + kMultiplierBytes);
-  const Entry<Source, T> entry(call, number);
-  const int64_t first_row = number * call.m + rows.begin;
-  const bool in_place = reads_b_in_place(call);
-  const int64_t width = call.code->tile.columns;
-  // A last, partial panel is packed in any case, since all its width is read.
-  const int64_t packed_from = in_place ? columns.end / width * width : columns.begin;
-  for (int64_t first = 0, step = in_place ? kUnpackedDepth : depth_of(call); first < call.k;
-       first += step) {
-    const int64_t depth = std::min(step, call.k - first);
-    const auto multiply = [&](const typename Multiplier::Panels& b, Interval own) {
-      const Matrix<T> c = entry.c.from(rows.begin, own.begin);
-      const typename Multiplier::Block block{rows.end - rows.begin, own.end - own.begin, depth};
-      const auto finish = [&](Interval done) {
-        if (first + depth == call.k)
-          epilogue.run({first_row + done.begin, first_row + done.end}, own);
-      };
-      if constexpr (std::is_same_v<Source, T>) {
-        if (call.has_patches_as(0))
-          return multiplier.multiply_patches(*call.patches, entry.a.data, {rows.begin, first}, b, c,
-                                             block, first > 0, finish);
+class Share {
+ public:
+  Share(const MatmulCall& call, int64_t number, Interval rows, const Epilogue& epilogue,
+        void* scratch)
+      : call_(call),
+        multiplier_(*call.code, scratch),
+        entry_(call, number),
+        rows_(rows),
+        first_row_(number * call.m + rows.begin),
+        epilogue_(epilogue),
+        panels_(reinterpret_cast<T*>(static_cast<char*>(scratch) + kMultiplierBytes)) {}
+
+  void run(Interval columns) const {
+    if constexpr (std::is_same_v<Source, T>) {
+      if (call_.has_panels) return run_on_panels(columns);
+      if (reads_b_in_place(call_)) return run_in_place(columns);
+    }
+    for (int64_t first = 0, step = block_depth(call_.k); first < call_.k; first += step) {
+      const Interval lines{first, std::min(first + step, call_.k)};
+      multiply(pack(lines, columns), lines, columns, columns);
+    }
+  }
+
+  // All of b's blocks lie one after another in the scratch memory.
+  void run_keeping_b(bool is_packed) const {
+    if (call_.has_panels) return run({0, call_.n});
+    T* panels = panels_;
+    for (int64_t block = 0, blocks = fewest_column_blocks(call_); block < blocks; ++block) {
+      const auto [begin, end] = part_of(call_.n, kEpilogueGrain, blocks, block);
+      for (int64_t first = 0, step = block_depth(call_.k); first < call_.k; first += step) {
+        const int64_t depth = std::min(step, call_.k - first);
+        if (!is_packed) multiplier_.pack_b(entry_.b.from(first, begin), depth, end - begin, panels);
+        multiply(Multiplier::packed_at(panels, depth), {first, first + depth}, {begin, end}, {});
+        panels += depth * round_up(end - begin, Multiplier::kWidth);
       }
-      multiplier.multiply(entry.a.from(rows.begin, first), b, c, block, first > 0, finish);
+    }
+  }
+
+ private:
+  using Multiplier = BlockMultiplier<Source, T>;
+  using Panels = Multiplier::Panels;
+
+  Panels pack(Interval lines, Interval columns) const {
+    if constexpr (std::is_same_v<Source, T>) {
+      if (call_.has_patches_as(1))
+        return multiplier_.pack_patches(*call_.patches, entry_.b.data, lines, columns, panels_);
+    }
+    return multiplier_.pack_b(entry_.b.from(lines.begin, columns.begin), lines.end - lines.begin,
+                              columns.end - columns.begin, panels_);
+  }
+
+  // After the last lines, the epilogue has the `finished` columns.
+  void multiply(const Panels& b, Interval lines, Interval part, Interval finished) const {
+    const Matrix<T> c = entry_.c.from(rows_.begin, part.begin);
+    const typename Multiplier::Block block{rows_.end - rows_.begin, part.end - part.begin,
+                                           lines.end - lines.begin};
+    const auto finish = [&](Interval done) {
+      if (lines.end == call_.k && finished.begin < finished.end)
+        epilogue_.run({first_row_ + done.begin, first_row_ + done.end}, finished);
     };
     if constexpr (std::is_same_v<Source, T>) {
-      if (call.has_patches_as(1)) {
-        multiply(multiplier.pack_patches(*call.patches, entry.b.data, {first, first + depth},
-                                         columns, panels),
-                 columns);
-        continue;
-      }
-      if (packed_from > columns.begin)
-        multiply({entry.b.from(first, columns.begin).data, entry.b.row_stride, width},
-                 {columns.begin, packed_from});
+      if (call_.has_patches_as(0))
+        return multiplier_.multiply_patches(*call_.patches, entry_.a.data,
+                                            {rows_.begin, lines.begin}, b, c, block,
+                                            lines.begin > 0, finish);
     }
-    if (packed_from < columns.end) {
-      multiply(multiplier.pack_b(entry.b.from(first, packed_from), depth, columns.end - packed_from,
-                                 panels),
-               {packed_from, columns.end});
-    }
+    multiplier_.multiply(entry_.a.from(rows_.begin, lines.begin), b, c, block, lines.begin > 0,
+                         finish);
   }
-}
 
-// All of b's blocks lie one after another in the scratch memory.
-template <typename Source, typename T>
-void multiply_rows(const MatmulCall& call, int64_t number, Interval rows, bool is_packed,
-                   char* scratch) {
-  const BlockMultiplier<Source, T> multiplier(*call.code, scratch);
-  auto* panels = reinterpret_cast<T*>(scratch + kMultiplierBytes);
-  const Entry<Source, T> entry(call, number);
-  const int64_t width = call.code->tile.columns;
-  for (int64_t block = 0, blocks = fewest_column_blocks(call); block < blocks; ++block) {
-    const auto [begin, end] = part_of(call.n, width, blocks, block);
-    for (int64_t first = 0, step = depth_of(call); first < call.k; first += step) {
-      const int64_t depth = std::min(step, call.k - first);
-      if (!is_packed) multiplier.pack_b(entry.b.from(first, begin), depth, end - begin, panels);
-      multiplier.multiply(entry.a.from(rows.begin, first), multiplier.packed_at(panels, depth),
-                          entry.c.from(rows.begin, begin),
-                          {rows.end - rows.begin, end - begin, depth}, first > 0, [](Interval) {});
-      panels += depth * round_up(end - begin, width);
+  // A last, partial panel is packed in any case, since all its width is read.
+  void run_in_place(Interval columns) const {
+    const Interval whole{columns.begin, columns.end / Multiplier::kWidth * Multiplier::kWidth};
+    const Interval rest{whole.end, columns.end};
+    for (int64_t first = 0; first < call_.k; first += kUnpackedDepth) {
+      const Interval lines{first, std::min(first + kUnpackedDepth, call_.k)};
+      const bool has_rest = rest.begin < rest.end;
+      if (whole.begin < whole.end)
+        multiply({entry_.b.from(first, whole.begin).data, entry_.b.row_stride, Multiplier::kWidth},
+                 lines, whole, has_rest ? Interval{} : columns);
+      if (has_rest) multiply(pack(lines, rest), lines, rest, columns);
     }
   }
-}
+
+  // The panels come from memory. While the rows meet one block, the next is prefetched, so a block
+  // is small enough for two to fit L2.
+  void run_on_panels(Interval columns) const {
+    const Panels b = Multiplier::packed_at(entry_.b.data, call_.k);
+    const int64_t depth = block_depth(call_.k);
+    const int64_t length = columns.end - columns.begin;
+    const int64_t fitting =
+        call_.code->b_block_bytes / 2 / (depth * kEpilogueGrain * int64_t{sizeof(T)});
+    const int64_t blocks = divide_up(length, kEpilogueGrain * std::max<int64_t>(fitting, 1));
+    for (int64_t block = 0; block < blocks; ++block) {
+      const Interval part = part_of(length, kEpilogueGrain, blocks, block);
+      const Interval own{columns.begin + part.begin, columns.begin + part.end};
+      for (int64_t first = 0; first < call_.k; first += depth) {
+        const int64_t end = std::min(first + depth, call_.k);
+        Panels panels = b.from(first, own.begin);
+        if (end < call_.k || own.end < columns.end)
+          panels.next = (end < call_.k ? b.from(end, own.begin) : b.from(0, own.end)).data;
+        multiply(panels, {first, end}, own, own);
+      }
+    }
+  }
+
+  const MatmulCall& call_;
+  Multiplier multiplier_;
+  Entry<Source, T> entry_;
+  Interval rows_;
+  int64_t first_row_;
+  const Epilogue& epilogue_;
+  T* panels_;
+};
 
 }  // namespace
 
@@ -188,23 +221,20 @@ std::unique_ptr<Routine> make_matmul(const RoutineSetup& setup) {
 }
 
 // Half of L2 is left for a and c.
+CompiledMatmul::CompiledMatmul(const RoutineSetup& setup)
+    : multiply(entry_for<MultiplyEntry>(setup, MicrokernelJob::kMultiply)),
+      multiply_few_rows(entry_for<MultiplyEntry>(setup, MicrokernelJob::kMultiplyFewRows)),
+      pack_b(entry_for<PackEntry>(setup, MicrokernelJob::kPackB)),
+      pack_b_transposed(entry_for<PackEntry>(setup, MicrokernelJob::kPackBTransposed)),
+      pack_a(entry_for<PackEntry>(setup, MicrokernelJob::kPackA)),
+      tile(setup.step.tile),
+      b_block_bytes(std::max(std::get<CpuTarget>(setup.target).l2_bytes / 2, kMinBlockBytes)) {}
+
 MatmulRoutine::MatmulRoutine(const RoutineSetup& setup)
-    : def_(weft::as_matmul(setup.call()).value()),
-      code_{entry_for<MultiplyEntry>(setup, MicrokernelJob::kMultiply),
-            entry_for<PackEntry>(setup, MicrokernelJob::kPackB),
-            entry_for<PackEntry>(setup, MicrokernelJob::kPackBTransposed),
-            entry_for<PackEntry>(setup, MicrokernelJob::kPackA),
-            setup.step.tile,
-            std::max(std::get<CpuTarget>(setup.target).l2_bytes / 2, kMinBlockBytes)} {}
+    : def_(weft::as_matmul(setup.call()).value()), code_(setup) {}
 
 int64_t MatmulRoutine::scratch_bytes(const RunContext& context) const {
   return context.threads * scratch_per_thread(code_);
-}
-
-void MatmulRoutine::run(const Addresses& addresses, const RunContext& context) const {
-  MatmulCall call = bind(context.symbols);
-  call.bind_memory(addresses);
-  run_matmul(call, {[](Interval, Interval) {}}, context.scratch, context.threads);
 }
 
 MatmulCall MatmulRoutine::bind(std::span<const int64_t> symbols) const {
@@ -215,31 +245,36 @@ MatmulCall MatmulRoutine::bind(std::span<const int64_t> symbols) const {
           def_.k.evaluate(symbols),
           bound(def_.a_strides, symbols),
           bound(def_.b_strides, symbols),
-          def_.patches ? std::optional(Patches(*def_.patches, symbols)) : std::nullopt};
+          def_.patches ? std::optional(Patches(*def_.patches, symbols)) : std::nullopt,
+          def_.has_panels};
 }
 
-void run_matmul(const MatmulCall& call, const Epilogue& epilogue, void* scratch, int threads) {
+// Blocks the product for the caches, and deals the blocks to threads.
+void MatmulRoutine::run_with(const Epilogue& epilogue, const Addresses& addresses,
+                             const RunContext& context) const {
+  MatmulCall call = bind(context.symbols);
+  call.bind_memory(addresses);
   const double work = call.multiply_adds() * (1 + epilogue.cost / static_cast<double>(call.k));
-  threads = static_cast<int>(std::clamp<double>(work / kMinWorkPerThread, 1, threads));
-  const MatmulTile& tile = call.code->tile;
+  const int threads = threads_for(work, context.threads);
+  const int64_t row_step = code_.multiply_few_rows != nullptr ? 2 : code_.tile.rows;
   const Blocking blocking = choose_blocking(call, threads);
   const int64_t per_entry = blocking.row_blocks * blocking.column_blocks;
   const int64_t blocks = product(call.batch) * per_entry;
   // Tiny blocks are taken several at a time.
   const auto taken =
       static_cast<int64_t>(std::ceil(static_cast<double>(blocks) * kMinWorkPerThread / work));
-  std::atomic<int64_t> next{0};
+  TaskQueue tasks(divide_up(blocks, taken));
   parallel_for(static_cast<int>(std::min<int64_t>(threads, blocks)), [&](int thread) {
-    char* own = static_cast<char*>(scratch) + thread * scratch_per_thread(*call.code);
+    char* own = static_cast<char*>(context.scratch) + thread * scratch_per_thread(*call.code);
     visit_types(call.code->tile.dtype, [&]<typename Source, typename T>(Source, T) {
-      for (int64_t first = next.fetch_add(taken); first < blocks; first = next.fetch_add(taken)) {
+      while (const std::optional<int64_t> task = tasks.take(thread)) {
+        const int64_t first = *task * taken;
         for (int64_t block = first; block < std::min(first + taken, blocks); ++block) {
-          multiply_block<Source, T>(
-              call, block / per_entry,
-              part_of(call.m, tile.rows, blocking.row_blocks, block % blocking.row_blocks),
-              part_of(call.n, tile.columns, blocking.column_blocks,
-                      block % per_entry / blocking.row_blocks),
-              epilogue, own);
+          const Interval rows = part_of(call.m, row_step, blocking.row_blocks,
+                                        block % per_entry / blocking.column_blocks);
+          Share<Source, T>(call, block / per_entry, rows, epilogue, own)
+              .run(part_of(call.n, kEpilogueGrain, blocking.column_blocks,
+                           block % blocking.column_blocks));
         }
       }
     });
@@ -247,9 +282,9 @@ void run_matmul(const MatmulCall& call, const Epilogue& epilogue, void* scratch,
 }
 
 int64_t RowMultiplier::scratch_bytes(const MatmulCall& call) {
-  return kMultiplierBytes + round_up(call.k * round_up(call.n, call.code->tile.columns) *
-                                         byte_width(widened(call.code->tile.dtype)),
-                                     kCacheLine);
+  const int64_t panels =
+      call.has_panels ? 0 : divide_up(call.n, panel_width(call.code->tile.dtype));
+  return kMultiplierBytes + call.k * panels * kCacheLine;
 }
 
 void RowMultiplier::run(const MatmulCall& call, Interval rows) {
@@ -259,7 +294,8 @@ void RowMultiplier::run(const MatmulCall& call, Interval rows) {
                        std::min(rows.end - first, call.m)};
     const bool is_packed = std::exchange(packed_entry_, number) == number;
     visit_types(call.code->tile.dtype, [&]<typename Source, typename T>(Source, T) {
-      multiply_rows<Source, T>(call, number, own, is_packed, static_cast<char*>(scratch_));
+      Share<Source, T>(call, number, own, {[](Interval, Interval) {}}, scratch_)
+          .run_keeping_b(is_packed);
     });
   }
 }

@@ -2,22 +2,10 @@
 // strides alone.
 // Rows are counted through all of the batch.
 #pragma once
-#include <absl/functional/function_ref.h>
-
-#include "ir/program/cpu_abi.h"
-#include "runtime/device/cpu/routines/patches.h"
+#include "runtime/device/cpu/routines/matmul_blocks.h"
 #include "runtime/device/executor.h"
 
 namespace weft::cpu {
-
-/// A matmul's generated functions; one that its strides rule out is null.
-struct CompiledMatmul {
-  MultiplyEntry multiply;
-  PackEntry pack_b, pack_b_transposed, pack_a;
-  MatmulTile tile;
-  /// The most of b that a thread packs at once.
-  int64_t b_block_bytes;
-};
 
 /// A `MatmulDef` with its sizes and memory bound. Halves give a float32 product.
 struct MatmulCall {
@@ -26,6 +14,7 @@ struct MatmulCall {
   int64_t m, n, k;
   Dims a_strides, b_strides;
   std::optional<Patches> patches;
+  bool has_panels;
   const void* a = nullptr;
   const void* b = nullptr;
   void* c = nullptr;
@@ -35,17 +24,12 @@ struct MatmulCall {
   bool has_patches_as(int operand) const { return patches && patches->operand == operand; }
 };
 
-/// Work on each finished rectangle of c, and its instructions per element.
-struct Epilogue {
-  absl::FunctionRef<void(Interval rows, Interval columns)> run;
-  int cost = 0;
-};
-
-class MatmulRoutine final : public Routine {
+class MatmulRoutine final : public TiledRoutine {
  public:
   explicit MatmulRoutine(const RoutineSetup& setup);
   int64_t scratch_bytes(const RunContext& context) const override;
-  void run(const Addresses& addresses, const RunContext& context) const override;
+  void run_with(const Epilogue& epilogue, const Addresses& addresses,
+                const RunContext& context) const override;
   /// For a chain, which runs the product a part at a time. The result has no memory yet.
   MatmulCall bind(std::span<const int64_t> symbols) const;
 
@@ -58,9 +42,6 @@ class MatmulRoutine final : public Routine {
 inline const MatmulRoutine& as_matmul(const LoadedStep& step) {
   return dynamic_cast<const MatmulRoutine&>(*step.routine);
 }
-
-/// Blocks the product for the caches and deals the blocks to threads.
-void run_matmul(const MatmulCall& call, const Epilogue& epilogue, void* scratch, int threads);
 
 /// Computes rows of a product on the calling thread. It keeps b packed from one call to the next.
 class RowMultiplier {

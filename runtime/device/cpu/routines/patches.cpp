@@ -105,7 +105,7 @@ class PatchCopier {
 
  private:
   using Coordinates = std::array<int64_t, kMaxConvDims>;
-  using Extent = int64_t Patches::Axis::*;
+  using Extent = int64_t Sliding::*;
 
   // Lanes whose windows differ only along the last axis, and where the first of those starts.
   struct Row {
@@ -236,16 +236,16 @@ class PatchCopier {
 }  // namespace
 
 Patches::Patches(const PatchesDef& def, std::span<const int64_t> symbols)
-    : operand(def.operand), channel_step(def.strides[0].evaluate(symbols)) {
+    : operand(def.operand),
+      is_transposed(def.is_transposed),
+      channel_step(def.strides[0].evaluate(symbols)) {
   const auto value = [&](const Size& size) { return size.evaluate(symbols); };
   const auto widen = [&](int64_t size, int64_t step) {
     (step < 0 ? memory.begin : memory.end) += (size - 1) * step;
   };
   widen(value(def.channels), channel_step);
   for (const ConvDim& conv_dim : def.conv_dims) {
-    axes.push_back({value(conv_dim.size), value(conv_dim.taps), value(conv_dim.count),
-                    value(conv_dim.stride), value(conv_dim.dilation), value(conv_dim.padding),
-                    value(def.strides[axes.size() + 1])});
+    axes.push_back({{conv_dim, symbols}, value(def.strides[axes.size() + 1])});
     taps *= axes.back().taps;
     widen(axes.back().size, axes.back().step);
   }

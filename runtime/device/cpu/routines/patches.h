@@ -3,6 +3,7 @@
 #include "ir/layout.h"
 #include "ir/program/cpu_abi.h"
 #include "ir/routines/matmul.h"
+#include "runtime/device/cpu/routines/tiled_routine.h"
 
 namespace weft::cpu {
 
@@ -10,11 +11,11 @@ namespace weft::cpu {
 struct Patches {
   Patches(const PatchesDef& def, std::span<const int64_t> symbols);
 
-  struct Axis {
-    int64_t size, taps, count, stride, dilation, padding;
+  struct Axis : Sliding {
     int64_t step;  ///< In memory.
   };
   int operand;
+  bool is_transposed;
   absl::InlinedVector<Axis, kMaxConvDims> axes;
   int64_t channel_step;
   int64_t taps = 1;
@@ -30,5 +31,13 @@ inline constexpr int64_t kMaxPatchColumns = 64;
 template <typename T>
 void copy_patches(const Patches& patches, const T* images, Interval rows, Interval columns,
                   int64_t width, T* lines, int64_t line_stride);
+
+/// The most columns that `copy_patch_rows` takes.
+inline constexpr int64_t kMaxPatchRowLength = 192;
+
+/// Likewise for transposed patches, with a line for each window. It writes only the block.
+template <typename T>
+void copy_patch_rows(const Patches& patches, const T* images, Interval windows, Interval columns,
+                     T* lines, int64_t line_stride);
 
 }  // namespace weft::cpu
