@@ -17,6 +17,7 @@ std::optional<Op> find_op(std::string_view name) {
 Op combiner_of(Op fold) {
   switch (fold) {
     case Op::kSum:
+    case Op::kDot:
     case Op::kCumsum:
     case Op::kScatterAdd: return Op::kAdd;
     case Op::kProd:

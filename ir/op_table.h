@@ -126,6 +126,7 @@ inline constexpr int kVariadic = -1;
   X(kXor,     "xor",     2, kIntegers, 1,                kComputes)                 \
   X(kShl,     "shl",     2, kIntegers, 2,                kComputes)                 \
   X(kShr,     "shr",     2, kIntegers, 2,                kComputes)                 \
+  X(kPairDot, "pair_dot", 2, kIntegers, 1,               kComputes)                 \
   X(kEq,      "eq",      2, kAny,      1,                kComputes | kCompares)     \
   X(kNe,      "ne",      2, kAny,      1,                kComputes | kCompares)     \
   X(kLt,      "lt",      2, kAny,      1,                kComputes | kCompares)     \
@@ -143,7 +144,9 @@ inline constexpr int kVariadic = -1;
   X(kView,       "view",        kLayout,      1,  kAny,     kWindow,       kStated,  0,                0)                     \
   X(kContiguous, "contiguous",  kLayout,      1,  kAny,     kNone,         kFirst,   0,                0)                     \
   X(kPacked,     "packed",      kLayout,      1,  kAny,     kNone,         kFirst,   0,                0)                     \
+  X(kUnpacked,   "unpacked",    kLayout,      1,  kAny,     kNone,         kFirst,   0,                0)                     \
   X(kSum,        "sum",         kReduce,      1,  kNumbers, kAxes,         kReduced, 1,                kComputes)             \
+  X(kDot,        "dot",         kReduce,      1,  kFloats,  kAxes,         kReduced, 1,                kComputes)             \
   X(kProd,       "prod",        kReduce,      1,  kNumbers, kAxes,         kReduced, 1,                kComputes)             \
   X(kAmax,       "amax",        kReduce,      1,  kAny,     kAxes,         kReduced, 2,                kComputes)             \
   X(kAmin,       "amin",        kReduce,      1,  kAny,     kAxes,         kReduced, 2,                kComputes)             \
@@ -165,6 +168,7 @@ inline constexpr int kVariadic = -1;
   X(kSigmoid,    "sigmoid",     kComposite,   1,  kFloats,  kNone,         kFirst,   kPolynomialCost,  kComputes)             \
   X(kSoftmax,    "softmax",     kComposite,   1,  kFloats,  kAxes,         kFirst,   kLibraryCallCost, kComputes)             \
   X(kLogSoftmax, "log_softmax", kComposite,   1,  kFloats,  kAxes,         kFirst,   kLibraryCallCost, kComputes)             \
+  X(kDequantize, "dequantize",  kComposite,   -1, kIntegers, kOptions,     kSpecial, kPolynomialCost,  0)                     \
   X(kChecked,    "checked",     kComposite,   2,  kAny,     kCheck,        kFirst,   0,                0)                     \
   X(kCustom,     "custom",      kComposite,   -1, kAny,     kResultNumber, kStated,  0,                0)                     \
   X(kLoad,       "load",        kMemory,      0,  kAny,     kNone,         kStated,  1,                0)                     \

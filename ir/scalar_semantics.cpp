@@ -50,6 +50,10 @@ uint64_t integer_arithmetic(Op op, int64_t a, int64_t b) {
     case Op::kAnd: return x & y;
     case Op::kOr: return x | y;
     case Op::kXor: return x ^ y;
+    case Op::kPairDot: {
+      const auto half = [](uint64_t bits) { return int64_t{static_cast<int16_t>(bits)}; };
+      return int64_t{static_cast<int32_t>(half(x) * half(y) + half(x >> 16) * half(y >> 16))};
+    }
     case Op::kShl: return y < 64 ? x << y : 0;
     case Op::kShr: return a >> std::min<uint64_t>(y, 63);
     default: WEFT_BUG("{} has no meaning for integers", op);

@@ -6,11 +6,15 @@
 #include "passes/fusion/lower.h"
 #include "passes/graph/decompose.h"
 #include "passes/graph/decompose_routines.h"
+#include "passes/graph/fuse_unpacking.h"
+#include "passes/graph/lower_byte_matmuls.h"
 #include "passes/graph/lower_convolutions.h"
 #include "passes/graph/merge_duplicates.h"
 #include "passes/graph/pack_weights.h"
+#include "passes/graph/pin_weight_sizes.h"
 #include "passes/graph/prepare_for_cuda.h"
 #include "passes/graph/remove_copies.h"
+#include "passes/graph/round_inputs.h"
 #include "passes/graph/separate_outputs.h"
 #include "passes/graph/simplify.h"
 #include "passes/graph/unroll_reductions.h"
@@ -26,7 +30,13 @@ namespace {
 constexpr std::array kGraphPasses{
     GraphPass{"decompose_small_routines", decompose_small_routines, kCPU},
     GraphPass{"decompose_routines", decompose_routines, kCUDA},
+    GraphPass{"pin_weight_sizes", pin_weight_sizes},
+    GraphPass{"round_inputs", round_inputs, kCPU},
+    GraphPass{"lower_dequantize", lower_dequantize},
     GraphPass{"widen_halves", widen_halves},
+    GraphPass{"select_pieces", select_pieces},
+    GraphPass{"fuse_unpacking", fuse_unpacking, kCPU},
+    GraphPass{"lower_byte_matmuls", lower_byte_matmuls, kCPU},
     GraphPass{"lower_convolutions", lower_convolutions, kCPU},
     GraphPass{"spell_out_patches", lower_convolutions_to_views, kCUDA},
     GraphPass{"decompose", decompose},

@@ -31,11 +31,11 @@ add_test(NAME Optimized.KernelsAndRandomPrograms
 set_tests_properties(Optimized.KernelsAndRandomPrograms PROPERTIES ENVIRONMENT WEFT_OPTIMIZE=always)
 
 add_test(NAME OpByOp.RandomProgramsAndRecovery COMMAND weft_tests
-  --gtest_filter=RandomPrograms.*:RandomNetworks.Match*:Recovery.*:Autograd.*:Convolution.*:Linalg.ARoutine*:-*AsItsEpilogue)
+  --gtest_filter=RandomPrograms.*:RandomNetworks.Match*:Recovery.*:Autograd.*:Convolution.*:Quantized.P*:Linalg.ARoutine*:-*AsItsEpilogue)
 set_tests_properties(OpByOp.RandomProgramsAndRecovery PROPERTIES ENVIRONMENT "WEFT_COMPILE=never;WEFT_TEST_GUARD=end")
 
 # The host runs the schedules of NEON and AVX2 too, and the tiles of AVX-512.
-set(tiled Matmul.*:ChannelsLast.*:Attention.*:KeptWeights.Change*)
+set(tiled Matmul.*:ChannelsLast.*:Attention.*:KeptWeights.Change*:Quantized.*)
 add_test(NAME VectorsOf64Bytes.Routines COMMAND weft_tests --gtest_filter=${tiled})
 set_tests_properties(VectorsOf64Bytes.Routines PROPERTIES ENVIRONMENT WEFT_TEST_VECTOR_BYTES=64)
 foreach(bytes 16 32)

@@ -1,5 +1,7 @@
 #include "codegen/cpu/microkernels.h"
 
+#include <algorithm>
+#include <ranges>
 #include "ir/routines/winograd.h"
 #include "support/check.h"
 
@@ -31,6 +33,12 @@ int vectors_for(const Size& columns, int lanes, int widest) {
   return best;
 }
 
+// The height that wastes the least of a last strip. Each strip also costs about half a row.
+int even_rows(int64_t rows, int most) {
+  return std::ranges::min(std::views::iota(1, most + 1), {},
+                          [&](int height) { return tiles_over(rows, height) * (2 * height + 1); });
+}
+
 bool may_lie_by_columns(const Shape& strides) {
   const Size& down = strides[strides.size() - 2];
   return !strides.back().is(1) && (down.is(1) || !down.is_constant());
@@ -58,6 +66,8 @@ std::vector<Job> matmul_jobs(const MatmulDef& matmul, const MatmulTile& tile) {
 std::vector<Job> jobs_of(const Call& call, const MatmulTile& tile) {
   switch (call.op) {
     case Op::kMatmul: return matmul_jobs(as_matmul(call).value(), tile);
+    case Op::kByteMatmul: return {Job::kMultiplyBytes};
+    case Op::kBlockMatmul: return {Job::kMultiplyBlocks};
     case Op::kDepthwise: return {Job::kDepthwise};
     case Op::kWinograd:
       return {Job::kMultiply, Job::kMultiplyFewRows, Job::kImagesToPoints, Job::kPointsToResponses};
@@ -75,15 +85,18 @@ std::vector<Job> jobs_of(const Call& call, const MatmulTile& tile) {
 }  // namespace
 
 MatmulTile choose_tile(const Call& call, const CpuTarget& target) {
-  MatmulTile tile{.dtype = call.operands[0].dtype};
+  const bool is_in_words = call.op == Op::kByteMatmul || call.op == Op::kBlockMatmul;
+  MatmulTile tile{.dtype = is_in_words ? kInt32 : call.operands[0].dtype};
   tile.lanes = target.vector_bytes / static_cast<int>(byte_width(widened(tile.dtype)));
   const int widest = target.vector_registers / kRegistersPerVector;
   const Shape& result = call.results[0].shape;
-  const int vectors = result.empty() ? widest : vectors_for(result.back(), tile.lanes, widest);
+  const int vectors =
+      result.empty() || is_in_words ? widest : vectors_for(result.back(), tile.lanes, widest);
   tile.columns = vectors * tile.lanes;
   tile.rows = vectors < widest ? kMostRows : kRowsOfWideTile;
   if (const std::optional<MatmulDef> matmul = as_matmul(call); matmul && matmul->m.is_constant())
     tile.rows = static_cast<int>(std::min<int64_t>(tile.rows, matmul->m.hint()));
+  if (is_in_words && result[0].is_constant()) tile.rows = even_rows(result[0].hint(), tile.rows);
   return tile;
 }
 
@@ -97,6 +110,8 @@ std::vector<Microkernel> microkernels_for(const Call& call, const MatmulTile& ti
         own = {widened(tile.dtype), tile.lanes, job == Job::kMultiply ? tile.rows : kFewRows,
                tile.columns};
         break;
+      case Job::kMultiplyBytes:
+      case Job::kMultiplyBlocks: own = tile; break;
       case Job::kPackB:
       case Job::kPackBTransposed: own.columns = static_cast<int>(panel_width(tile.dtype)); break;
       case Job::kPackA: own = {.dtype = tile.dtype, .rows = tile.rows}; break;
@@ -121,7 +136,8 @@ std::string to_string(const Microkernel& microkernel) {
       "matmul_multiply",          "matmul_multiply_few",   "matmul_pack_b",
       "matmul_pack_transposed_b", "matmul_pack_a",         "depthwise",
       "winograd_from_images",     "winograd_to_responses", "winograd_from_responses",
-      "winograd_to_filters",      "attention_softmax",     "attention_softmax_gradient"};
+      "winograd_to_filters",      "attention_softmax",     "attention_softmax_gradient",
+      "byte_matmul_multiply",     "block_matmul_multiply"};
   const MatmulTile& tile = microkernel.tile;
   return fmt::format("weft_{}_{}_{}x{}", kJobs.at(static_cast<size_t>(microkernel.job)),
                      ir_name(tile.dtype), tile.rows, tile.columns);

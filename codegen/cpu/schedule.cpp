@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "codegen/cpu/dots.h"
 #include "codegen/cpu/traffic.h"
 #include "ir/program/cpu_abi.h"
 #include "support/check.h"
@@ -50,6 +51,7 @@ class Scheduler {
     }
     order_loops();
     choose_cuts();
+    choose_runs(kernel_, schedule_);
     return std::move(schedule_);
   }
 
@@ -187,14 +189,16 @@ class Scheduler {
 // A chain cuts its kernels by rows, and an epilogue by columns too.
 std::vector<Cut> cuts_for(const Chain& chain, const Step& step, const CpuSchedule& schedule) {
   const auto& kernel = std::get<Kernel>(step.work);
+  const bool is_epilogue = chain.has_epilogue && !step.is_prologue;
   std::vector<Cut> cuts;
   Size iterations = 1;
-  for (int loop = 0; loop < step.row_loops + int{chain.is_epilogue}; ++loop) {
+  for (int loop = 0; loop < step.row_loops + int{is_epilogue}; ++loop) {
     cuts.push_back({loop});
     iterations = iterations * kernel.loops[loop].extent;
   }
+  if (step.is_prologue) return cuts;
   static_assert(kEpilogueGrain % kVectorGrain == 0);
-  if (!chain.is_epilogue && !divide_exactly(iterations, chain.rows * kVectorGrain)) return cuts;
+  if (!is_epilogue && !divide_exactly(iterations, chain.rows * kVectorGrain)) return cuts;
   if (runs_in_vectors(schedule, cuts.back().loop)) {
     cuts.back().grain = kVectorGrain;
   }
@@ -208,8 +212,10 @@ CpuSchedule choose_schedule(const Kernel& kernel, const CpuTarget& target) {
 }
 
 CpuSchedule choose_schedule(const Program& program, const Step& step, const CpuTarget& target) {
-  CpuSchedule schedule = choose_schedule(std::get<Kernel>(step.work), target);
+  const auto& kernel = std::get<Kernel>(step.work);
+  CpuSchedule schedule = choose_schedule(kernel, target);
   if (step.chain) schedule.cuts = cuts_for(program.chains[*step.chain], step, schedule);
+  if (step.is_prologue || has_dot(kernel)) choose_unrolled(kernel, schedule);
   plan_traffic(program, step, target, schedule);
   return schedule;
 }
@@ -229,6 +235,12 @@ std::string to_string(const CpuSchedule& schedule) {
                         schedule.lanes);
   }
   if (schedule.tile_loop) text += fmt::format(", tile i{}", *schedule.tile_loop);
+  for (const int loop : order) {
+    if ((schedule.unrolled & loop_bit(loop)) != 0) text += fmt::format(", unroll i{}", loop);
+  }
+  if (schedule.run_loops > 0)
+    text += fmt::format(", runs from i{}", order[order.size() - schedule.run_loops]);
+  if (schedule.run_length > 0) text += fmt::format(" of {}", schedule.run_length);
   for (const auto& [loop, grain] : schedule.cuts)
     text += fmt::format(", cut i{} by {}", loop, grain);
   if (const auto& ahead = schedule.lookahead)

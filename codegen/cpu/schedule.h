@@ -38,6 +38,12 @@ struct CpuSchedule {
   /// The loop along which a transposed operand is contiguous. It advances `lanes` at a time just
   /// outside the vector loop, and the square of elements is transposed in registers.
   std::optional<int> tile_loop;
+  /// Short loops whose iterations are written out, so that what depends on them is a constant.
+  LoopSet unrolled = 0;
+  /// A `dot` adds up the terms of so many of the innermost serial loops plainly; see dots.h. If
+  /// that is a long one, it is cut into runs of `run_length` iterations.
+  int run_loops = 0;
+  int64_t run_length = 0;
   /// The loops by which the work is dealt out to threads, or to the blocks of a chain.
   std::vector<Cut> cuts;
   std::optional<Lookahead> lookahead;

@@ -1,4 +1,5 @@
 #include "codegen/cpu/traffic.h"
+#include "codegen/cpu/dots.h"
 
 #include <algorithm>
 #include <map>
@@ -12,6 +13,9 @@ constexpr int64_t kPrefetchBytes = 2048;
 constexpr int64_t kColumnStepsAhead = 2;
 // The best of 16, 32 and 64 on `odd_transpose`, in bench/peers/awkward_shapes.py.
 constexpr int64_t kTileStepsAhead = 32;
+// Less is not worth the instructions, and a longer step is one down the columns of a wide matrix.
+constexpr int64_t kMinWeightBytes = int64_t{32} << 10;
+constexpr int64_t kMaxStepBytes = 1024;
 // A shorter row would be mostly its unaligned ends.
 constexpr int64_t kMinBytesToAlign = 1024;
 
@@ -29,9 +33,10 @@ class TrafficPlanner {
     if (!schedule_.vector_loop) return;
     const int64_t bytes = bytes_touched();
     if (bytes > 2 * target_.l2_bytes) choose_lookahead();
+    if (has_dot(kernel_) || step_.is_prologue) follow_weights();
     // An epilogue runs on a few rows at a time, and would wait for its stores after each.
-    if (step_.chain && program_.chains[*step_.chain].is_epilogue) return;
-    if (target_.gains_by_streaming && bytes >= target_.last_cache_bytes / 2) choose_streams();
+    if (step_.chain && program_.chains[*step_.chain].is_led_by_routine()) return;
+    if (target_.gains_by_streaming && bytes >= target_.last_cache_bytes) choose_streams();
   }
 
  private:
@@ -80,6 +85,32 @@ class TrafficPlanner {
     } else {
       schedule_.lookahead = {vector_loop, kPrefetchBytes / element_bytes};
     }
+  }
+
+  // A model's weights come from memory, however small each is. Where the kernel's largest operand
+  // is read in order, the lookahead goes along the outermost loop within one of its rows or panels.
+  void follow_weights() {
+    const auto bytes_read = [&](const Instruction& load) {
+      const Size span = load.index.bounds().max + 1;
+      return load.op == Op::kLoad ? span.hint() * byte_width(load.dtype) : 0;
+    };
+    const Instruction& largest = *std::ranges::max_element(kernel_.body, {}, bytes_read);
+    if (bytes_read(largest) < kMinWeightBytes || schedule_.tile_loop) return;
+    // With so little work for each line, these cores' own prefetchers do a tenth better alone.
+    if (isFloatingType(largest.dtype) && kernel_.loops[*schedule_.vector_loop].serial &&
+        target_.processor.starts_with("znver")) {
+      schedule_.lookahead.reset();
+      return;
+    }
+    std::optional<Lookahead> best;
+    for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
+      const int64_t step = largest.index.stride_of(loop).hint() * byte_width(largest.dtype);
+      const bool is_along_row =
+          kernel_.loops[loop].serial || (step_.is_prologue && loop >= step_.row_loops);
+      if (!is_along_row || step <= 0 || step > kMaxStepBytes) continue;
+      if (!best || kPrefetchBytes / step < best->distance) best = {loop, kPrefetchBytes / step};
+    }
+    if (best) schedule_.lookahead = best;
   }
 
   bool sweeps_again() const {

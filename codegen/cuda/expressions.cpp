@@ -56,6 +56,8 @@ std::string_view integer_pattern(Op op, ScalarType dtype) {
     case Op::kAnd: return "{0} & {1}";
     case Op::kOr: return "{0} | {1}";
     case Op::kXor: return "{0} ^ {1}";
+    case Op::kPairDot:
+      return "i32(i64(i16({0})) * i16({1}) + i64(i16(i32({0}) >> 16)) * i16(i32({1}) >> 16))";
     case Op::kShl: return dtype == kBool ? "{0} && !{1}" : "u64({1}) < 64 ? u64({0}) << {1} : 0";
     case Op::kShr: return "i64({0}) >> at_most<u64>({1}, 63)";
     default: WEFT_BUG("{} has no CUDA form for integers", op);

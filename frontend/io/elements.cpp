@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/ops/arguments.h"
+#include "runtime/device/thread_pool.h"
 
 namespace weft::io {
 
@@ -31,6 +32,21 @@ Tensor filled_tensor(ScalarType dtype, IntArrayRef sizes, bool is_big_endian,
     std::reverse(bytes + k, bytes + k + width);
   for (int64_t k = 0; dtype == kBool && k < count; ++k) bytes[k] = bytes[k] != 0 ? 1 : 0;
   return tensor_in(std::move(memory), dtype, sizes);
+}
+
+// Even with a mapping, bools are copied, to check them. So are elements that are not aligned.
+Tensor tensor_at(const InputFile& file, const std::shared_ptr<char>& mapping, int64_t offset,
+                 ScalarType dtype, IntArrayRef sizes) {
+  constexpr int64_t kBytesPerRead = int64_t{1} << 20;
+  if (mapping && offset % byte_width(real_type(dtype)) == 0 && dtype != kBool)
+    return tensor_in(BufferRef::make(mapping.get() + offset, [mapping](void*) {}), dtype, sizes);
+  return filled_tensor(dtype, sizes, false, [&](void* to, int64_t count) {
+    parallel_for(static_cast<int>(divide_up(count, kBytesPerRead)), [&](int part) {
+      const int64_t first = part * kBytesPerRead;
+      file.read(offset + first, static_cast<char*>(to) + first,
+                std::min(kBytesPerRead, count - first));
+    });
+  });
 }
 
 }  // namespace weft::io

@@ -34,6 +34,10 @@ Tensor tensor_in(BufferRef memory, ScalarType dtype, IntArrayRef sizes);
 Tensor filled_tensor(ScalarType dtype, IntArrayRef sizes, bool is_big_endian,
                      absl::FunctionRef<void(void*, int64_t)> fill);
 
+/// Likewise for elements in a file, which stay there if it has a `mapping`.
+Tensor tensor_at(const InputFile& file, const std::shared_ptr<char>& mapping, int64_t offset,
+                 ScalarType dtype, IntArrayRef sizes);
+
 /// A tensor's elements in row-major order on the host.
 class Bytes {
  public:

@@ -31,7 +31,9 @@ TensorFile read_npz(const ZipReader& archive);
 void write_npz(const TensorMap& tensors, const OutputFile& file, bool compress);
 
 Loaded read_safetensors(InputFile& file, const ReadRequest& request);
-void write_safetensors(const TensorFile& contents, const OutputFile& file);
+void write_safetensors(TensorFile contents, const OutputFile& file);
+
+Loaded read_gguf(InputFile& file, const ReadRequest& request);
 
 TensorFile read_hdf5(InputFile& file);
 void write_hdf5(const TensorMap& tensors, const OutputFile& file, bool compress);

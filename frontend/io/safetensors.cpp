@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "frontend/io/limits.h"
+#include "frontend/io/quantized_entries.h"
 #include "frontend/io/structure.h"
 #include "frontend/io/tensor_notes.h"
 #include "frontend/ops/arguments.h"
-#include "runtime/device/thread_pool.h"
 
 namespace weft::io {
 namespace {
@@ -17,9 +17,9 @@ using nlohmann::json;
 constexpr const char* kMetadata = "__metadata__";
 constexpr const char* kStructure = "weft.structure";
 constexpr const char* kNotes = "weft.tensors";
+constexpr const char* kQuantized = "weft.quantized";
 constexpr int64_t kLengthBytes = sizeof(uint64_t);
 constexpr int64_t kDataAlignment = 64;
-constexpr int64_t kBytesPerRead = int64_t{1} << 20;
 
 using Code = std::pair<ScalarType, std::string_view>;
 constexpr auto kCodes = std::to_array<Code>({{kBool, "BOOL"},
@@ -144,29 +144,18 @@ int64_t end_of(const std::vector<Entry>& entries, const InputFile& file, int64_t
   return start + end;
 }
 
-// Even with a mapping, bools are copied, to check them. So are elements that older writers did not
-// align.
 Tensor tensor_of(const Entry& entry, const InputFile& file, const std::shared_ptr<char>& mapping,
                  int64_t start) {
-  const int64_t offset = start + entry.offsets->front();
-  if (mapping && offset % byte_width(real_type(*entry.dtype)) == 0 && entry.dtype != kBool)
-    return tensor_in(BufferRef::make(mapping.get() + offset, [mapping](void*) {}), *entry.dtype,
-                     *entry.sizes);
-  return filled_tensor(*entry.dtype, *entry.sizes, false, [&](void* to, int64_t count) {
-    parallel_for(static_cast<int>(divide_up(count, kBytesPerRead)), [&](int part) {
-      const int64_t first = part * kBytesPerRead;
-      file.read(offset + first, static_cast<char*>(to) + first,
-                std::min(kBytesPerRead, count - first));
-    });
-  });
+  return tensor_at(file, mapping, start + entry.offsets->front(), *entry.dtype, *entry.sizes);
 }
 
-std::string metadata_text(const TensorFile& contents) {
+std::string metadata_text(const TensorFile& contents, const std::string& quantized) {
   std::map<std::string, std::string> metadata = contents.metadata;
-  for (const char* key : {kStructure, kNotes})
+  for (const char* key : {kStructure, kNotes, kQuantized})
     WEFT_CHECK(!metadata.contains(key), "the metadata cannot have the key {}", key);
   if (std::string notes = notes_on(contents.tensors); !notes.empty())
     metadata[kNotes] = std::move(notes);
+  if (!quantized.empty()) metadata[kQuantized] = quantized;
   if (!contents.structure.empty()) metadata[kStructure] = contents.structure;
   return comma_separated(metadata, [](const auto& item) {
     return json_string(item.first) + ":" + json_string(item.second);
@@ -197,11 +186,19 @@ Loaded read_safetensors(InputFile& file, const ReadRequest& request) {
   }
   if (const auto notes = contents.metadata.extract(kNotes))
     apply_notes(notes.mapped(), contents.tensors, file);
+  if (const auto notes = contents.metadata.extract(kQuantized)) {
+    put_quantized_together(notes.mapped(), contents.tensors, [&](const std::string& name) {
+      const auto entry = std::ranges::find(header.entries, name, &Entry::name);
+      WEFT_CHECK(entry != header.entries.end(), "its part {} is missing", in_quotes(name));
+      return tensor_of(*entry, file, mapping, start);
+    });
+  }
   return {.contents = std::move(contents), .end = end};
 }
 
 // With the widest elements first, each tensor is aligned.
-void write_safetensors(const TensorFile& contents, const OutputFile& file) {
+void write_safetensors(TensorFile contents, const OutputFile& file) {
+  const std::string quantized = take_quantized_apart(contents.tensors);
   TensorMap entries;
   for (const auto& [name, tensor] : contents.tensors) entries.insert(name, as_entry(tensor));
   std::vector<const TensorMap::Item*> by_place;
@@ -223,7 +220,7 @@ void write_safetensors(const TensorFile& contents, const OutputFile& file) {
                                  json_string(item.key()), code->second,
                                  fmt::join(item->sizes(), ","), fmt::join(offsets[&item], ",")));
   }
-  if (const std::string metadata = metadata_text(contents); !metadata.empty())
+  if (const std::string metadata = metadata_text(contents, quantized); !metadata.empty())
     fields.insert(fields.begin(), fmt::format(R"("{}":{{{}}})", kMetadata, metadata));
   std::string header = fmt::format("{{{}}}", fmt::join(fields, ","));
   header.resize(round_up(kLengthBytes + std::ssize(header), kDataAlignment) - kLengthBytes, ' ');

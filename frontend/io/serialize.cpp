@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "frontend/io/structure.h"
+#include "frontend/tensor/packed_weight.h"
 #include "weft/eval.h"
 
 namespace weft {
@@ -26,6 +27,7 @@ io::Loaded read_any(const path& source, const io::ReadRequest& request) {
   const std::string start = file.text(0, 32);
   WEFT_CHECK(!start.empty(), "it is empty");
   if (start.starts_with("\x93NUMPY")) return io::read_npy(file);
+  if (start.starts_with("GGUF")) return io::read_gguf(file, request);
   // No header of safetensors is so long that it needs more than four bytes for its length.
   if (start.size() > 8 && start.substr(4, 5) == "\0\0\0\0{"sv)
     return io::read_safetensors(file, request);
@@ -41,7 +43,7 @@ io::Loaded read_any(const path& source, const io::ReadRequest& request) {
   if (start.size() > 8 && start[8] == '{') return io::read_safetensors(file, request);
   WEFT_CHECK(!start.starts_with("version https://git-lfs"),
              "it is only Git LFS's pointer to the file. Run git lfs pull.");
-  WEFT_FAIL("it is not a .npy, .npz, safetensors, HDF5 or PyTorch file; it starts with {}",
+  WEFT_FAIL("it is not a .npy, .npz, safetensors, GGUF, HDF5 or PyTorch file; it starts with {}",
             io::in_quotes(start));
 }
 
@@ -87,6 +89,9 @@ void write_any(TensorFile contents, const path& target, const SaveOptions& optio
   if (named && named != FileFormat::PyTorch) contents = io::simplified(std::move(contents));
   const FileFormat format = named.value_or(FileFormat::Safetensors);
   check_fits(contents, format, options.compress);
+  for (auto& item : contents.tensors) {
+    if (format != FileFormat::Safetensors) *item = unpacked(*item);
+  }
   io::OutputFile file(target);
   eval(contents.tensors.values());
   switch (format) {
@@ -124,6 +129,11 @@ TensorMap load_some(const path& path, const std::function<bool(const std::string
     if (wanted(name)) some.insert(name, tensor);
   }
   return some;
+}
+
+std::map<std::string, std::string> load_metadata(const path& path) {
+  return io::read_file(path, {.wanted = [](const std::string&) { return false; }})
+      .contents.metadata;
 }
 
 void load(Tensor& tensor, const path& path) {

@@ -82,6 +82,8 @@ Tensor normalize_batch(const Tensor& input, const MaybeTensor& weight, const May
 std::vector<Tensor> distinct(const TensorMap& tensors);
 /// What `Module::load_state_dict` does to its `own`.
 void copy_state(const TensorMap& own, const TensorMap& state, bool strict);
+/// A packed weight stays so, and the tensor that takes it stops requiring grad.
+void copy_entry(const Tensor& own, const Tensor& given);
 
 void clear_gradients(TensorList parameters, bool set_to_none);
 

@@ -48,8 +48,17 @@ void copy_state(const TensorMap& own, const TensorMap& state, bool strict) {
              some_of("missing", missing), some_of("unexpected", unexpected));
   const NoGradGuard no_grad;
   for (const auto& [name, tensor] : own) {
-    if (const Tensor* given = state.find(name)) tensor.copy_(*given);
+    if (const Tensor* given = state.find(name)) copy_entry(tensor, *given);
   }
+}
+
+void copy_entry(const Tensor& own, const Tensor& given) {
+  if (given.packed_bits() == 0 || !own.is_floating_point() || !own.is_leaf()) {
+    own.copy_(given);
+    return;
+  }
+  own.set_data(given.detach().to(own.device(), own.scalar_type(), false, true));
+  own.requires_grad_(false);
 }
 
 }  // namespace weft::nn

@@ -85,7 +85,7 @@ template <typename Result>
   }
   for_each_tensor(result, [&](const TensorImpl& impl) {
     if (impl.history && impl.history->name == nullptr) impl.history->name = name;
-    finish_op(*impl.storage);
+    if (packing_of(impl) == nullptr) finish_op(*impl.storage);
   });
   return result;
 }

@@ -4,6 +4,7 @@
 #include "frontend/programs/export/folder.h"
 #include "frontend/programs/import/pt2_archive.h"
 #include "weft/autograd.h"
+#include "weft/quantize.h"
 
 namespace weft {
 
@@ -76,6 +77,10 @@ void TensorProgram::export_to(const std::filesystem::path& folder,
                               const ExportOptions& options) const {
   const std::shared_ptr<const Captured> captured = as_captured(*this);
   io::naming_file("export", folder, [&] { write_folder(*captured, folder, options); });
+}
+
+void quantize(const TensorProgram& program, const QuantizeOptions& options) {
+  quantize(program.body().layer_weights(), options);
 }
 
 TensorProgram load_program(const std::filesystem::path& path) {

@@ -12,6 +12,10 @@ struct ProgramBody {
   virtual ~ProgramBody() = default;
   /// The inputs have been checked, and gave the symbols these values.
   virtual std::vector<Tensor> run(TensorList inputs, std::span<const int64_t> symbols) const = 0;
+  /// Those of its linear and embedding layers.
+  virtual std::vector<Tensor> layer_weights() const {
+    WEFT_FAIL("quantize: a captured program no longer has layers. Quantise before capturing.");
+  }
 
   Interface interface;
   /// As in `Manifest`.

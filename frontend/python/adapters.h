@@ -16,6 +16,7 @@
 #include "runtime/trace/capturing.h"
 #include "weft/inspect.h"
 #include "weft/nn/init.h"
+#include "weft/quantize.h"
 
 namespace weft::python {
 
@@ -255,6 +256,10 @@ inline void adam_step(const Tensor& parameter, const Tensor& gradient, const Ten
   nn::adam_update(parameter, gradient, {mean, square, largest},
                   is_capturing() ? Operand(steps.add_(1)) : nn::count_step(steps), lr, beta1, beta2,
                   eps, weight_decay, decoupled);
+}
+
+inline void quantize_weights(TensorList weights, int64_t bits, bool activations) {
+  quantize(weights, {bits, activations});
 }
 
 }  // namespace weft::python

@@ -61,7 +61,7 @@ TensorMap placed_tensors(const io::Loaded& loaded, nb::handle place) {
     Tensor& view = views[&impl];
     if (!view.defined()) {
       view = make_alias(storage, impl.layout, impl.dtype);
-      impl_of(view).quantizer = impl.quantizer;
+      if (packing_of(impl) == nullptr) impl_of(view).quantizer = impl.quantizer;
       if (impl.pattern) view = make_sparse(view, *impl.pattern);
       view.requires_grad_(tensor.requires_grad());
     }

@@ -132,6 +132,7 @@ void add_programs(nb::module_& module) {
       .def("state_dict", [](Self self) { return to_dict(self.state_dict()); })
       .def("load_state_dict",
            [](Self self, const nb::dict& state) { self.load_state_dict(to_map(state)); })
+      .def("layer_weights", [](Self self) { return to_python(self.body().layer_weights()); })
       .def("to", [](Self self, const std::string& device) { self.to(Device(device)); })
       .def("export_to",
            [](Self self, nb::handle folder, const std::string& target, const std::string& name) {

@@ -87,7 +87,7 @@ Tensor in_copied_storage(const Tensor& tensor, nb::handle copies) {
     copies[key] = to_python(std::vector{whole.clone(), whole});
   }
   Tensor copy = make_alias(to_tensors(copies[key]).at(0), impl.layout, impl.dtype);
-  impl_of(copy).quantizer = impl.quantizer;
+  if (packing_of(impl) == nullptr) impl_of(copy).quantizer = impl.quantizer;
   return copy;
 }
 

@@ -159,7 +159,12 @@ std::vector<std::string> suffixes(const Tensor& tensor) {
       dtype == kInt64 || dtype == kBool || dtype == natural_type(kComplexDouble);
   if (dtype != get_default_dtype() && (is_empty || !is_evident))
     all.push_back(fmt::format("dtype=weft.{}", dtype));
-  if (tensor.is_quantized()) {
+  if (const int64_t bits = tensor.packed_bits(); bits > 0)
+    all.push_back(fmt::format("packed_bits={}", bits));
+  if (const auto& channels = any_impl_of(tensor).quantizer.channels) {
+    all.insert(all.end(), {"quantization_scheme=weft.per_channel_affine",
+                           fmt::format("axis={}", channels->axis)});
+  } else if (tensor.is_quantized()) {
     std::string scale = fmt::format("{}", tensor.q_scale());
     if (scale.find_first_of(".en") == std::string::npos) scale += ".0";
     all.insert(all.end(), {"quantization_scheme=weft.per_tensor_affine", "scale=" + scale,

@@ -3,6 +3,7 @@
 
 #include "frontend/ops/arguments.h"
 #include "frontend/ops/run_op.h"
+#include "frontend/tensor/packed_weight.h"
 #include "frontend/tensor/tensor_impl.h"
 #include "runtime/trace/pending.h"
 #include "support/check.h"
@@ -18,7 +19,15 @@ int64_t existing_dim(const Tensor& tensor, int64_t dim) {
 const Quantizer& quantizer_of(const Tensor& tensor) {
   WEFT_CHECK(tensor.is_quantized(), "a tensor of {} has no scale or zero point",
              tensor.scalar_type());
+  WEFT_CHECK(!impl_of(tensor).quantizer.channels,
+             "the tensor is quantised by channel. Use q_per_channel_scales() and "
+             "q_per_channel_zero_points().");
   return impl_of(tensor).quantizer;
+}
+
+const Channels& channels_of(const Tensor& tensor) {
+  WEFT_CHECK(impl_of(tensor).quantizer.channels, "the tensor is not quantised by channel");
+  return *impl_of(tensor).quantizer.channels;
 }
 
 int64_t byte_offset(const Tensor& tensor) {
@@ -51,6 +60,13 @@ bool Tensor::is_alias_of(const Tensor& other) const {
 }
 double Tensor::q_scale() const { return quantizer_of(*this).scale; }
 int64_t Tensor::q_zero_point() const { return quantizer_of(*this).zero_point; }
+Tensor Tensor::q_per_channel_scales() const { return channels_of(*this).scales.clone(); }
+Tensor Tensor::q_per_channel_zero_points() const { return channels_of(*this).zero_points.clone(); }
+int64_t Tensor::q_per_channel_axis() const { return channels_of(*this).axis; }
+int64_t Tensor::packed_bits() const {
+  const PackedWeight* weight = packing_of(any_impl_of(*this));
+  return weight != nullptr ? weight->bits() : 0;
+}
 bool Tensor::is_evaluated() const { return any_impl_of(*this).storage->value()->is_evaluated(); }
 
 LayoutKind Tensor::layout() const {
@@ -71,7 +87,7 @@ Scalar Tensor::item() const {
   WEFT_CHECK(numel() == 1, "item: a tensor of shape {} is not a single number. Use to_vector().",
              sizes());
   if (is_quantized()) return dequantize().item();
-  if (!is_cpu()) return on_host(*this).item();
+  if (!is_cpu() || packing_of(*impl_) != nullptr) return on_host(*this).item();
   const char* op = is_watched() ? current_op() : nullptr;
   return load_scalar(first_element(*this, op != nullptr ? op : "item()"), scalar_type(), 0);
 }
@@ -109,6 +125,13 @@ void* Storage::mutable_data() const { return impl_of(owner_).storage->share(); }
 const void* Storage::data() const { return impl_of(owner_).storage->memory("a storage's data()"); }
 
 void eval(TensorList tensors) {
+  const auto is_packed = [](const Tensor& x) { return packing_of(any_impl_of(x)) != nullptr; };
+  if (std::ranges::any_of(tensors, is_packed)) {
+    std::vector<Tensor> others = tensors.vec();
+    std::erase_if(others, is_packed);
+    eval(others);
+    return;
+  }
   evaluate(values_of(tensors), "eval()");
   for (const Tensor& tensor : tensors) any_impl_of(tensor).storage->memory("eval()");
 }

@@ -2,6 +2,7 @@
 
 #include "frontend/autograd/aliasing.h"
 #include "frontend/ops/run_op.h"
+#include "frontend/tensor/packed_weight.h"
 #include "support/check.h"
 #include "weft/autograd.h"
 
@@ -66,6 +67,9 @@ Variable read_on(const Tensor& tensor, Device device, bool non_blocking) {
   const bool is_complex = isComplexType(impl.dtype);
   const bool is_unsigned = isBarebonesUnsignedType(impl.dtype);
   const StorageImpl& storage = *impl.storage;
+  if (const PackedWeight* weight = packing_of(impl);
+      weight != nullptr && device == storage.device()) [[unlikely]]
+    return {weight->elements(impl.dtype).view(impl.layout).value, history_of(impl)};
   if (device == storage.device())
     return {is_complex ? storage.read(impl.stored_layout()) : storage.read(impl.layout),
             history_of(impl), is_complex, is_unsigned};
@@ -78,6 +82,7 @@ Variable read_on(const Tensor& tensor, Device device, bool non_blocking) {
 
 // Unless the layout is sparse, its run of memory is copied as it lies, with no kernel.
 Tensor on_host(const Tensor& tensor) {
+  if (packing_of(any_impl_of(tensor)) != nullptr) return on_host(unpacked(tensor));
   if (tensor.is_cpu()) return tensor;
   const TensorImpl& impl = impl_of(tensor);
   const Layout stored = impl.stored_layout();
@@ -120,6 +125,8 @@ Tensor make_shared_tensor(BufferRef memory, Layout layout, ScalarType dtype) {
 Tensor make_view(const Tensor& source, Layout layout, ScalarType dtype,
                  absl::FunctionRef<Variable(const Variable&)> elements) {
   TensorImpl& parent = any_impl_of(source);
+  WEFT_CHECK(!parent.quantizer.channels,
+             "a tensor that is quantised by channel has no views. Use dequantize().");
   Tensor view = make_alias(source, std::move(layout), dtype);
   TensorImpl& impl = impl_of(view);
   impl.base = parent.base ? parent.base : detail::TensorAccess::pointer(source);

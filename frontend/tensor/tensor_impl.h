@@ -12,9 +12,21 @@
 
 namespace weft {
 
+/// The scales and zero points of a tensor that is quantised by channel: float64 and int64 vectors.
+struct Channels {
+  Tensor scales, zero_points;
+  int64_t axis = 0;
+};
+
+struct PackedWeight;
+
 struct Quantizer {
   double scale = 1;
   int64_t zero_point = 0;
+  /// Null unless it has those instead.
+  std::shared_ptr<const Channels> channels;
+  /// Of a tensor of floats that is, or once was, a packed weight; see packed_weight.h.
+  std::shared_ptr<const PackedWeight> packed;
 };
 
 /// Where a sparse tensor's values belong. The tensor's storage, layout and history are those of its
@@ -90,6 +102,11 @@ inline TensorImpl& impl_of(const Tensor& tensor) {
   if (impl.pattern) [[unlikely]]
     detail::TensorAccess::refuse_sparse();
   return impl;
+}
+bool shows_its_packing(const TensorImpl& impl);
+/// Null unless the tensor is a packed weight, or a view of one.
+inline const PackedWeight* packing_of(const TensorImpl& impl) {
+  return impl.quantizer.packed && shows_its_packing(impl) ? impl.quantizer.packed.get() : nullptr;
 }
 inline const Layout& layout_of(const Tensor& tensor) { return impl_of(tensor).layout; }
 /// In-place methods are const, as in libtorch, yet return the handle for chaining.

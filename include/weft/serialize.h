@@ -2,7 +2,8 @@
 //
 // `save` takes the format from the path's ending: .npy, .npz, .h5 or .hdf5, and otherwise
 // safetensors. It replaces a file at once or not at all. `load` knows a format by its content, and
-// also reads what PyTorch saved. Each failure is an `Error` that names the file and the cause.
+// also reads GGUF files and what PyTorch saved. Each failure is an `Error` that names the file and
+// the cause.
 #pragma once
 #include <filesystem>
 #include <system_error>
@@ -31,15 +32,16 @@ class FileError : public Error {
 struct TensorFile {
   /// Those of nested containers have names such as `model.fc.weight`; those in HDF5 groups, `a/b`.
   TensorMap tensors;
-  /// Only safetensors files have any.
+  /// Only safetensors and GGUF files have any. What is not text in the latter is given as JSON.
   std::map<std::string, std::string> metadata;
   /// Unless the file is just a map of tensors: JSON for the containers and numbers around them.
   std::string structure;
 };
 
 struct LoadOptions {
-  /// Map a safetensors file instead of copying it. Nothing may then rewrite the file in place while
-  /// the tensors, or any that were copied from them, live. `save` never does.
+  /// Map a safetensors file, or the floats of a GGUF one, instead of copying. Nothing may then
+  /// rewrite the file in place while the tensors, or any that were copied from them, live. `save`
+  /// never does.
   bool mmap = false;
 };
 
@@ -56,12 +58,14 @@ struct SaveOptions {
 /// as they did when they were saved.
 TensorFile load(const std::filesystem::path& path);
 TensorFile load(const std::filesystem::path& path, const LoadOptions& options);
-/// Only those whose names are `wanted`. Of a safetensors file, the others are never read.
+/// Only those whose names are `wanted`. Of a safetensors or GGUF file, the others are never read.
 TensorMap load_some(const std::filesystem::path& path,
                     const std::function<bool(const std::string&)>& wanted);
 TensorMap load_some(const std::filesystem::path& path,
                     const std::function<bool(const std::string&)>& wanted,
                     const LoadOptions& options);
+/// Without reading any tensor of a safetensors or GGUF file.
+std::map<std::string, std::string> load_metadata(const std::filesystem::path& path);
 /// The file must have exactly one tensor.
 void load(Tensor& tensor, const std::filesystem::path& path);
 void load(std::vector<Tensor>& tensors, const std::filesystem::path& path);

@@ -93,6 +93,11 @@ class Tensor {
   /// Of a quantised tensor: an element stands for `(code - zero_point) * scale`.
   double q_scale() const;
   int64_t q_zero_point() const;
+  Tensor q_per_channel_scales() const;
+  Tensor q_per_channel_zero_points() const;
+  int64_t q_per_channel_axis() const;
+  /// How many bits each code of a packed weight has (`quantize_weight`); 0 for any other tensor.
+  int64_t packed_bits() const;
   /// Whether reading it would run nothing.
   bool is_evaluated() const;
 

@@ -17,6 +17,7 @@
 #include "weft/nn/layers.h"
 #include "weft/optim.h"
 #include "weft/program.h"
+#include "weft/quantize.h"
 #include "weft/runtime.h"
 #include "weft/serialize.h"
 #include "weft/streams.h"

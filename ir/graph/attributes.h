@@ -28,10 +28,11 @@ struct RoutineOptions {
     kNoVectors = 8,     ///< A decomposition's orthogonal factors are not wanted, and are empty...
     kFull = 16,         ///< ...or are wanted square.
     kCausal = 32,       ///< A query attends to no key that is further along than itself.
+    kRoundsInput = 64,  ///< What is multiplied by a dequantised matrix may be rounded to integers.
   };
   /// In IR text, in the order of their bits.
-  static constexpr std::array<std::string_view, 6> kNames{"complex",    "upper", "unit_diagonal",
-                                                          "no_vectors", "full",  "causal"};
+  static constexpr std::array<std::string_view, 7> kNames{
+      "complex", "upper", "unit_diagonal", "no_vectors", "full", "causal", "rounds_input"};
   unsigned bits = 0;
 
   bool has(Flag flag) const { return (bits & flag) != 0; }

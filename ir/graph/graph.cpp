@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/graph/dequantize.h"
 #include "ir/graph/shape_rule.h"
 #include "ir/routines/routine.h"
 #include "ir/text/graph_text.h"
@@ -193,6 +194,7 @@ Type infer_type(const Node& node, const std::vector<const Type*>& operands) {
   WEFT_CHECK(accepts(def.domain, first.dtype), "{}: not defined for {}", node.op, first.dtype);
   if (def.attribute == AttributeKind::kConvDims) check_conv_dims(node);
   if (def.kind == OpKind::kRoutine) return routine_type(node, operands);
+  if (node.op == Op::kDequantize) return dequantized_type(operands);
   if (def.kind == OpKind::kConvolution) {
     return node.op == Op::kPatches ? patches_type(node, first)
                                    : conv_type(node, first, *operands[1]);

@@ -42,6 +42,10 @@ std::string to_string(const Type& type);
 ///     contiguous x             x, in memory of its own
 ///     packed x                 likewise, for a reader that needs it so. No pass removes it, and if
 ///                              x depends only on a steady input, it is kept between runs
+///     unpacked x               x, which the one matmul that reads it computes a block at a time
+///     dot x                    a sum of products, whose factors may be fused and regrouped
+///     pair_dot a, b            the dot product, in int32, of the two int16 in each one's low bits
+///     dequantize codes, ...    the matrix that quantised parts stand for; see dequantize.h
 ///     update x, v              x with what `window` shows replaced by v; it shows no element twice
 ///     gather x, i              x with its coordinate along `axes` (one dim) taken from i
 ///     scatter x, i, v          x with v put, in order, where `gather x, i` would read

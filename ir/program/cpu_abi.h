@@ -35,9 +35,10 @@ enum class MicrokernelJob : uint8_t {
   kPointsToFilters,
   kSoftmax,
   kSoftmaxGradient,
+  kMultiplyBytes,
+  kMultiplyBlocks,
 };
-inline constexpr size_t kMicrokernelJobs =
-    static_cast<size_t>(MicrokernelJob::kSoftmaxGradient) + 1;
+inline constexpr size_t kMicrokernelJobs = static_cast<size_t>(MicrokernelJob::kMultiplyBlocks) + 1;
 
 /// At most a tile's rows of a product, or `kFewRows` for `kMultiplyFewRows`. Of b, whole vectors
 /// are read, even where the columns end sooner.
@@ -67,6 +68,31 @@ using PackEntry = void (*)(void* panels, const void* source, int64_t stride, int
                            int64_t columns);
 /// The most rows that a tile has.
 inline constexpr int kPackedRowsWidth = 8;
+
+/// At most a tile's rows of a `byte_matmul`, by some panels, at their whole depth. Sizes and
+/// strides count lanes of four bytes.
+struct ByteStrip {
+  const void* a;
+  const void* b;
+  void* c;
+  int64_t c_row_stride;
+  int64_t rows, panels, depth;
+  /// Room for twice a tile's rows, each rounded up to whole cache lines.
+  void* scratch;
+};
+using MultiplyBytesEntry = void (*)(const ByteStrip* strip);
+
+/// At most a tile's rows of a `block_matmul`, by whole bands, for some blocks of its depth.
+struct BlockStrip {
+  const void* a;
+  const void* b;
+  const void* scales;
+  void* c;
+  int64_t a_row_stride, b_band_stride, scales_band_stride, c_row_stride;
+  int64_t rows, columns, blocks, pairs_per_block;
+  int64_t adds;
+};
+using MultiplyBlocksEntry = void (*)(const BlockStrip* strip);
 
 /// Consecutive responses of a depthwise convolution, for which the same taps are inside the image.
 struct DepthwiseRun {

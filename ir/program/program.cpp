@@ -57,8 +57,9 @@ std::string to_string(const Program& program) {
   }
   for (size_t id = 0; id < program.chains.size(); ++id) {
     const Chain& chain = program.chains[id];
-    text += fmt::format("chain {}: {} rows{}\n", id, chain.rows,
-                        chain.is_epilogue ? ", an epilogue" : "");
+    text += fmt::format("chain {}: {} rows{}{}\n", id, chain.rows,
+                        chain.has_prologue ? ", a prologue" : "",
+                        chain.has_epilogue ? ", an epilogue" : "");
   }
   for (const Step& step : program.steps) text += "\n" + to_string(step);
   const auto name = [](int buffer) { return fmt::format("m{}", buffer); };

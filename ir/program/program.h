@@ -46,6 +46,8 @@ struct Step {
   /// chain's rows in order, and spend equally long on each.
   std::optional<int> chain;
   int row_loops = 0;
+  /// Whether it writes the `unpacked` panels of a matmul. In a chain, its rows are those panels.
+  bool is_prologue = false;
   /// The fused group that it runs all or part of, and the recorded nodes that went into that. A
   /// copy that memory planning adds has none of those.
   int group = 0;
@@ -63,9 +65,14 @@ struct Step {
 /// work on one row touches only its own part of them.
 struct Chain {
   Size rows;
-  /// A routine such as matmul and one element-wise kernel, whose last loop is over the last dim of
-  /// the routine's result. The kernel can follow the routine on any rectangle.
-  bool is_epilogue = false;
+  /// A routine such as matmul, and after it one element-wise kernel, whose last loop is over the
+  /// last dim of the routine's result. The kernel can follow the routine on any rectangle.
+  bool has_epilogue = false;
+  /// A matmul, and before it the kernel that computes its second operand, a few panels at a time.
+  bool has_prologue = false;
+
+  /// Whether a routine calls the other steps, which then do not take turns by rows.
+  bool is_led_by_routine() const { return has_epilogue || has_prologue; }
 };
 
 struct Program {

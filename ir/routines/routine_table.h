@@ -13,6 +13,10 @@
 #define WEFT_ROUTINES(X)                                                                                                 \
   X(kMatmul, "matmul", 2, kNumbers, kNone, kProduct, kComputes | kReadsStrided | kTakesEpilogue,                         \
     matmul_types, matmul_flops, kMatmulDerivative, no_decomposition, matmul, matmul)                                     \
+  X(kByteMatmul, "byte_matmul", 2, kIntegers, kNone, kSpecial, kTakesEpilogue,                                           \
+    byte_matmul_types, byte_matmul_flops, kNoDerivative, decompose_byte_matmul, byte_matmul, missing)                    \
+  X(kBlockMatmul, "block_matmul", 3, kIntegers, kNone, kSpecial, kTakesEpilogue,                                         \
+    block_matmul_types, block_matmul_flops, kNoDerivative, decompose_block_matmul, block_matmul, missing)                \
   X(kDepthwise, "depthwise", 2, kFloats, kConvDims, kSpecial, kTakesEpilogue,                                            \
     depthwise_types, depthwise_flops, kNoDerivative, decompose_depthwise, depthwise, missing)                            \
   X(kWinograd, "winograd", 3, kFloats, kConvDims, kSpecial, kTakesEpilogue,                                              \

@@ -4,6 +4,7 @@
 
 #include "passes/fusion/group_kernel.h"
 #include "passes/fusion/memory_source.h"
+#include "passes/graph/unpacking.h"
 #include "passes/program/overwrite.h"
 
 namespace weft {
@@ -17,6 +18,11 @@ constexpr int kMaxRepeatedLoads = 2;
 constexpr double kAboutOnce = 1.1;
 // Work under a broadcast or a gather may be repeated for every element.
 constexpr int kMaxBroadcastCost = 4;
+// Looking up less than this share of a value is cheaper than computing all of it.
+constexpr double kMaxShareLookedUp = 0.25;
+// A `dot` does so little for each element that it pays to prepare a vector which it reads this
+// often.
+constexpr int64_t kMinReadsToPrepare = 16;
 // Keeps compile time and register pressure in bounds.
 constexpr int kMaxInlinedNodes = 200;
 constexpr int kMaxIndexCopies = 256;
@@ -24,6 +30,9 @@ constexpr int kMaxIndexCopies = 256;
 struct Readers {
   double count = 0;  ///< A reader of half the elements counts as a half.
   bool repeat_elements = false;
+  // Whether it is a `dot`'s operand, a factor of that, or a vector that such a factor repeats.
+  bool is_term = false, is_factor = false, repeat_in_dot = false;
+  bool is_piece = false;  ///< One of a few that are chosen by position, and so are read once.
 };
 
 // What inlining a node would add to a reader's kernel.
@@ -73,9 +82,9 @@ std::vector<bool> must_be_stored(const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     const OpKind kind = kind_of(node.op);
-    if (node.op == Op::kInput || node.op == Op::kPacked || is_routine(node.op) ||
-        kind == OpKind::kResult || kind == OpKind::kReduce || kind == OpKind::kScan ||
-        kind == OpKind::kWrite) {
+    if (node.op == Op::kInput || node.op == Op::kPacked || node.op == Op::kUnpacked ||
+        is_routine(node.op) || kind == OpKind::kResult || kind == OpKind::kReduce ||
+        kind == OpKind::kScan || kind == OpKind::kWrite) {
       stored[id] = true;
     }
     for (int k = 0; is_routine(node.op) && k < std::ssize(node.operands); ++k) {
@@ -86,17 +95,44 @@ std::vector<bool> must_be_stored(const Graph& graph) {
   return stored;
 }
 
+// How much of an operand a node reads. A matmul that unpacks it does far more work besides, so that
+// does not count.
+double share_read(const Graph& graph, const Node& node, NodeId operand, const Readers& own,
+                  bool is_stored) {
+  if (node.op == Op::kUnpacked || (!is_stored && own.count == 0)) return 0;
+  if (node.op == Op::kGather && operand == node.operands[0]) return share_shown(graph, node);
+  return node.op == Op::kView && !is_stored ? own.count * share_shown(graph, node) : 1;
+}
+
+// As `select_pieces` writes them.
+bool chooses_piece(const Graph& graph, const Node& node) {
+  if (node.op != Op::kWhere || graph[node.operands[0]].op != Op::kEq) return false;
+  const Node& number = graph[graph[node.operands[0]].operands[0]];
+  return number.op == Op::kView && graph[number.operands[0]].op == Op::kIota &&
+         graph[number.operands[0]].element_count().hint() <= kMaxPieces;
+}
+
 // A view does no work of its own, so its readers count as its source's.
 std::vector<Readers> find_readers(const Graph& graph, const std::vector<bool>& stored) {
   std::vector<Readers> readers(graph.nodes.size());
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     const Node& node = graph[id];
+    const Readers& own = readers[id];
     const bool forwards = node.op == Op::kView && !stored[id];
     for (const NodeId operand : distinct(node.operands)) {
-      readers[operand].count += forwards ? readers[id].count * share_shown(graph, node) : 1;
-      readers[operand].repeat_elements |= (forwards && readers[id].repeat_elements) ||
-                                          is_broadcast(graph, node) ||
-                                          (node.op == Op::kGather && operand == node.operands[0]);
+      Readers& theirs = readers[operand];
+      const int64_t repeats =
+          node.element_count().hint() / std::max<int64_t>(graph[operand].element_count().hint(), 1);
+      const bool looks_up = node.op == Op::kGather && operand == node.operands[0];
+      theirs.count += share_read(graph, node, operand, own, stored[id]);
+      theirs.repeat_elements |=
+          (forwards && own.repeat_elements) ||
+          (is_broadcast(graph, node) && (!own.is_piece || repeats > kMaxPieces)) ||
+          (looks_up && share_shown(graph, node) >= kMaxShareLookedUp);
+      theirs.is_term |= node.op == Op::kDot;
+      theirs.is_factor |= node.op == Op::kMul && own.is_term;
+      theirs.repeat_in_dot |= forwards && own.is_factor && repeats >= kMinReadsToPrepare;
+      theirs.is_piece |= chooses_piece(graph, node);
     }
   }
   return readers;
@@ -108,7 +144,8 @@ bool is_worth_storing(const Node& node, const Readers& readers, const Expense& e
   if (node.op == Op::kView) return false;
   if (node.op == Op::kAdd && expense.temporaries > kMaxLargeTemporaries) return true;
   // A single element is computed outside every loop, so broadcasting it repeats nothing.
-  if (readers.repeat_elements && expense.cost > kMaxBroadcastCost && !node.element_count().is(1)) {
+  const int most = readers.repeat_in_dot ? 0 : kMaxBroadcastCost;
+  if (readers.repeat_elements && expense.cost > most && !node.element_count().is(1)) {
     return true;
   }
   return readers.count > kAboutOnce &&

@@ -104,7 +104,7 @@ class Grouper {
   bool can_share_kernel(NodeId id) const {
     const Op op = graph_[id].op;
     return group_of_[id] != kNoGroup && !is_routine(op) && op != Op::kResult &&
-           kind_of(op) != OpKind::kWrite;
+           op != Op::kUnpacked && kind_of(op) != OpKind::kWrite;
   }
 
   // Updates that fill separate parts of fresh memory can do so in one kernel. So the equal pieces

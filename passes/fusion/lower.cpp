@@ -74,6 +74,7 @@ class Lowering {
     for (Pointer& pointer : step->pointers) pointer.buffer = buffer_of(pointer.buffer);
     for (int& scalar : step->scalars) scalar = scalar_numbers_[scalar];
     if (is_routine(node.op)) add_results(*step, group);
+    step->is_prologue = node.op == Op::kUnpacked;
 
     if (const auto source = initial_value(graph_, node)) {
       const int initial = buffer_of(*source);

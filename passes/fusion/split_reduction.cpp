@@ -15,6 +15,7 @@ constexpr int64_t kFewRows = 16;
 // are cut into bands of a few lines, which the prefetchers can follow side by side.
 constexpr int64_t kLargeColumnBlock = int64_t{1} << 18;
 constexpr int64_t kBandHeight = 16;
+constexpr int64_t kMaxPanelWidth = 64;
 // Enough pieces to keep several threads busy, and few enough that folding them costs little.
 constexpr int64_t kMinPieces = 8;
 constexpr int64_t kMaxPieces = 256;
@@ -42,6 +43,10 @@ bool reads_down_columns(const Kernel& kernel) {
       const int64_t stride = load.index.stride_of(loop).hint();
       if (stride > 0 && stride < narrowest.hint()) width = width * kernel.loops[loop].extent;
     }
+    // Many narrow blocks, such as panels, are each one run of memory and enough work for threads.
+    if (width.hint() <= kMaxPanelWidth &&
+        kernel.iteration_count().hint() >= kFewRows * (height * width).hint())
+      return false;
     return !width.is(1) && height * width >= kLargeColumnBlock &&
            height >= kBandHeight * kMinPieces;
   });

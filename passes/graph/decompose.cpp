@@ -53,7 +53,8 @@ Value decompose_matmul(Value a, Value b, const Shape& result) {
   Shape both = left;
   both.back() = right.back();
   const Value products = expand(reshape(a, left), both) * expand(reshape(b, right), both);
-  return reshape(apply(Op::kSum, {products}, axis_bit(std::ssize(both) - 2)), result);
+  const Op sum = isFloatingType(a.dtype()) ? Op::kDot : Op::kSum;
+  return reshape(apply(sum, {products}, axis_bit(std::ssize(both) - 2)), result);
 }
 
 // A small product with a long inner dim has too few tiles to share among threads. So that dim is
@@ -82,10 +83,11 @@ Value cut_inner_dim(Value a, Value b, const Type& result) {
   return reshape(rest == 0 ? sum : sum + partial_products(1, rest, pieces * depth), result.shape);
 }
 
-// Whether a convolution has made the operand for the tiled matmul.
+// Whether an earlier pass has made the operand for the tiled matmul.
 bool is_laid_out(const GraphBuilder& builder, NodeId id) {
   while (builder[id].op == Op::kView) id = builder[id].operands[0];
-  return builder[id].op == Op::kPatches || builder[id].op == Op::kPacked;
+  const Op op = builder[id].op;
+  return op == Op::kPatches || op == Op::kPacked || op == Op::kUnpacked;
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ Graph decompose_if(const Graph& graph, bool (*is_chosen)(const GraphBuilder&, co
     std::vector<Value> operands;
     operands.reserve(node.operands.size());
     for (const NodeId operand : node.operands) operands.push_back(builder.value(operand));
-    if (node.op == Op::kPacked) return operands[0];
+    if (!is_routine(node.op)) return operands[0];
     const std::vector<Value> results = routine_rules(node.op).decomposition(node, operands);
     if (gives_tuple(node.op)) tuples[results[0].id] = results;
     return results[0];
@@ -46,7 +46,7 @@ Graph decompose_small_routines(const Graph& graph) {
 
 Graph decompose_routines(const Graph& graph) {
   return decompose_if(graph, [](const GraphBuilder& /*builder*/, const Node& node) {
-    return has_decomposition(node.op) || node.op == Op::kPacked;
+    return has_decomposition(node.op) || node.op == Op::kPacked || node.op == Op::kUnpacked;
   });
 }
 

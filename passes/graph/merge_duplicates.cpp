@@ -21,7 +21,8 @@ Outline outline_of(const Node& node) {
 Graph merge_duplicates(const Graph& graph) {
   std::map<Outline, std::vector<NodeId>> seen;
   return rewrite(graph, [&](GraphBuilder& builder, Node node) {
-    if (is_parameter(node) || node.op == Op::kEmpty) return builder.add(std::move(node));
+    if (is_parameter(node) || node.op == Op::kEmpty || node.op == Op::kUnpacked)
+      return builder.add(std::move(node));
     std::vector<NodeId>& candidates = seen[outline_of(node)];
     for (const NodeId candidate : candidates) {
       if (identical(builder[candidate].type.shape, node.type.shape) &&

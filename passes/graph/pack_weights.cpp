@@ -67,7 +67,7 @@ bool shows_panels(const Graph& graph, const Node& node) {
       isReducedFloatingType(node.type.dtype))
     return false;
   const Node& source = graph[inner.operands[0]];
-  if (source.op != Op::kPacked && !source.steady) return false;
+  if (source.op != Op::kPacked && source.op != Op::kUnpacked && !source.steady) return false;
   const Size& panels = inner.type.shape[1];
   const int64_t width = panel_width(node.type.dtype);
   return identical(inner.window, by_depth(panels, node.type.shape[0], width)) &&

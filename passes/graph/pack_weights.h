@@ -15,7 +15,7 @@ namespace weft {
 Value in_panels(Value columns);
 /// The matrix [depth, n] that such panels hold, as two views.
 Value panels_as_matrix(Value panels, const Size& columns);
-/// Whether the node is what `panels_as_matrix` gave for packed or kept panels.
+/// Whether the node is what `panels_as_matrix` gave for packed, unpacked or kept panels.
 bool shows_panels(const Graph& graph, const Node& node);
 
 /// Whether the value only shows or converts a steady input.

@@ -85,7 +85,7 @@ Graph unroll_reductions(const Graph& graph) {
     }
     const Value result = fold(combiner_of(node.op), slices);
     // A sum starts from +0, so it is never -0.
-    return node.op == Op::kSum ? result + 0 : result;
+    return combiner_of(node.op) == Op::kAdd ? result + 0 : result;
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "passes/fusion/split_loops.h"
 #include "passes/program/row_access.h"
@@ -39,6 +40,7 @@ class Chainer {
       : program_(program), steps_(program.steps), uses_(count_uses(program)) {}
 
   void run() {
+    set_prologues_aside();
     for (int first = 0; first < std::ssize(steps_); ++first) {
       if (steps_[first].chain) continue;
       std::optional<Candidate> best =
@@ -50,9 +52,60 @@ class Chainer {
         --first;
       }
     }
+    put_prologues_back();
   }
 
  private:
+  void set_prologues_aside() {
+    for (const Step& step : steps_) {
+      if (step.is_prologue) prologues_[step.pointers.back().buffer] = step;
+    }
+    std::erase_if(steps_, [](const Step& step) { return step.is_prologue; });
+  }
+
+  // Each goes just before its first reader, and into a chain with that if it is the only one.
+  void put_prologues_back() {
+    if (prologues_.empty()) return;
+    for (Step& step : std::exchange(steps_, {})) {
+      for (const Pointer& pointer : step.pointers) {
+        auto prologue = prologues_.extract(pointer.buffer);
+        if (!prologue) continue;
+        if (uses_[pointer.buffer] == 2) join_prologue(prologue.mapped(), step);
+        // No chain is cut in two.
+        auto place = steps_.end();
+        while (step.chain && place != steps_.begin() && std::prev(place)->chain == step.chain)
+          --place;
+        steps_.insert(place, std::move(prologue.mapped()));
+      }
+      steps_.push_back(std::move(step));
+    }
+  }
+
+  // Of its second operand, if the step can take that from a prologue.
+  static std::optional<Size> panel_count(const Step& step) {
+    const Call* call = step.call();
+    if (call != nullptr && call->op == Op::kBlockMatmul) return call->operands[1].sizes[0];
+    const std::optional<MatmulDef> matmul = step.matmul();
+    if (!matmul || !matmul->has_panels || matmul->patches) return std::nullopt;
+    return call->operands[1].sizes[1];
+  }
+
+  void join_prologue(Step& prologue, Step& reader) {
+    const int panels = prologue.pointers.back().buffer;
+    const std::optional<Size> count = panel_count(reader);
+    if (!count || reader.pointers[1].buffer != panels) return;
+    const std::optional<int> loops = split_off_rows(std::get<Kernel>(prologue.work), *count);
+    if (!loops) return;
+    if (!reader.chain) {
+      reader.chain = static_cast<int>(program_.chains.size());
+      program_.chains.push_back({rows_of(reader)});
+    }
+    program_.chains[*reader.chain].has_prologue = true;
+    program_.buffers[panels].is_private = true;
+    prologue.chain = reader.chain;
+    prologue.row_loops = *loops;
+  }
+
   int search_end(int first) const {
     return std::min<int>(first + kStepsSearched, static_cast<int>(steps_.size()));
   }
@@ -140,8 +193,9 @@ class Chainer {
 
   bool suits_blocks(const Step& step) const {
     const std::optional<MatmulDef> matmul = step.matmul();
-    return !matmul || (!matmul->patches && matmul->m.hint() >= kMinRowsPerKeptOperand &&
-                       kept_bytes(step) <= kMaxKeptBytes);
+    return !matmul ||
+           (!matmul->patches && !prologues_.contains(step.pointers[1].buffer) &&
+            matmul->m.hint() >= kMinRowsPerKeptOperand && kept_bytes(step) <= kMaxKeptBytes);
   }
 
   int64_t kept_bytes(const Step& step) const {
@@ -230,7 +284,7 @@ class Chainer {
         // Rows need no loop of their own, whose remainder might be too short for vectors.
         Kernel split = *kernel;
         step.row_loops = split_off_rows(split, candidate.chain.rows).value();
-        if (candidate.chain.is_epilogue) *kernel = std::move(split);
+        if (candidate.chain.has_epilogue) *kernel = std::move(split);
       }
     }
     std::stable_partition(steps_.begin() + candidate.members[0],
@@ -241,6 +295,7 @@ class Chainer {
   Program& program_;
   std::vector<Step>& steps_;
   std::vector<int> uses_;
+  std::map<int, Step> prologues_;  // By the buffers that they write.
 };
 
 }  // namespace

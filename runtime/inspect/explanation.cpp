@@ -117,7 +117,8 @@ class Boundaries {
     const Step& first = *whole_.parts[writer].steps.back();
     const Step& second = *whole_.parts[reader].steps.back();
     if (first.chain && first.chain == second.chain) {
-      return whole_.program.chains[*first.chain].is_epilogue
+      if (first.is_prologue) return "this is its prologue, and unpacks each block into the cache";
+      return whole_.program.chains[*first.chain].has_epilogue
                  ? "this is its epilogue, and takes each strip while that is in cache"
                  : "the two run as one, on a few rows at a time, which stay in cache";
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/plan/plan_cache.h"
 #include "runtime/settings.h"
 #include "support/lru_cache.h"
 
@@ -71,6 +72,8 @@ void repay(double amount) { debt = std::max(debt - amount, 0.0); }
 
 bool should_compile(const Walk& walk, const Signature& signature) {
   if (compile_policy() != CompilePolicy::kPaying) return compile_policy() == CompilePolicy::kAlways;
+  // Op by op, a packed weight's floats would be stored, and each shape would need a plan anyway.
+  if (std::ranges::count(walk.visits, Op::kDequantize, &Walk::Visit::op) != 0) return true;
   const double cost = compile_cost(walk.visits.size());
   const double fusion_saving = kSavingPerByte * eager_bytes(walk);
   const double overhead = kNodeCost * static_cast<double>(walk.visits.size());
@@ -83,7 +86,8 @@ bool should_compile(const Walk& walk, const Signature& signature) {
     record = {.plans = record.plans + 1};
     return true;
   }
-  ++record.runs;
+  // So a loop whose sizes change needs no plan with constant ones first.
+  if (++record.runs == kRunsThatShowALoop) note_sizes(signature);
   record.lost += overhead + fusion_saving;
   repay(kRepaidShare * (overhead + fusion_saving));
   return false;

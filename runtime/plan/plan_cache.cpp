@@ -131,6 +131,12 @@ BoundPlan build_plan(const Signature& signature, std::span<const Provenance> pro
   return bound;
 }
 
+void note_sizes(const Signature& signature) {
+  const Lock lock(mutex);
+  Family& family = family_of(signature);
+  family.examples = family.examples_with(signature);
+}
+
 Graph graph_for(const Signature& signature) {
   const Lock lock(mutex);
   const Family& family = family_of(signature);

@@ -17,6 +17,8 @@ BoundPlan find_plan(const Signature& signature);
 /// The first plan for a structure has constant sizes; in later ones, each size that has changed is
 /// symbolic.
 BoundPlan build_plan(const Signature& signature, std::span<const Provenance> provenance);
+/// Has the next plan take these sizes into account, though they got none.
+void note_sizes(const Signature& signature);
 
 void forget_plans();
 

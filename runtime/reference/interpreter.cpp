@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "ir/graph/builder.h"
+#include "ir/graph/dequantize.h"
 #include "ir/layout.h"
 #include "ir/routines/sort.h"
 #include "ir/scalar_semantics.h"
@@ -76,7 +77,7 @@ void elementwise(const Node& node, const Operands& operands, const Array& result
 void reduce(const Node& node, const Array& x, const Array& result) {
   for_each_row(x, node.axes, [&](int64_t row, const std::vector<int64_t>& places) {
     Literal total = identity_of(node.op, x.dtype);
-    if (node.op == Op::kSum && isFloatingType(x.dtype)) {
+    if (combiner_of(node.op) == Op::kAdd && isFloatingType(x.dtype)) {
       long double sum = 0;
       for (const int64_t place : places) sum += x.real(place);
       total = make_literal(static_cast<double>(sum), x.dtype);
@@ -253,6 +254,7 @@ void compute(const Node& node, const Operands& operands, const Array& result) {
   switch (node.op) {
     case Op::kContiguous:
     case Op::kPacked:
+    case Op::kUnpacked:
     case Op::kChecked: result.copy_from(x); break;
     case Op::kView:
       copy_elements(x.dtype, x.buffer->data(), hinted_layout(node.window), result.buffer->data(),
@@ -336,7 +338,9 @@ Array interpret_decomposition(const Graph& graph, const Node& node,
   }
   Array tuple;
   std::vector<NodeId> outputs;
-  for (const Value result : routine_rules(node.op).decomposition(node, operands)) {
+  for (const Value result : node.op == Op::kDequantize
+                                ? std::vector{decompose_dequantize(operands)}
+                                : routine_rules(node.op).decomposition(node, operands)) {
     tuple.parts.push_back({result.dtype(), hints(result.shape())});
     outputs.push_back(result.id);
   }
@@ -347,7 +351,8 @@ Array interpret_decomposition(const Graph& graph, const Node& node,
 
 Array evaluate_node(const Graph& graph, const Node& node, const std::vector<Array>& values) {
   if (node.op == Op::kResult) return values[node.operands[0]].parts[node.result.value];
-  if (has_decomposition(node.op)) return interpret_decomposition(graph, node, values);
+  if (has_decomposition(node.op) || node.op == Op::kDequantize)
+    return interpret_decomposition(graph, node, values);
   if (is_routine(node.op) && node.op != Op::kMatmul && !is_sort(node.op))
     return call_routine(graph, node, values);
   const auto working = [&](ScalarType dtype) {

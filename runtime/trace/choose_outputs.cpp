@@ -32,7 +32,8 @@ constexpr auto kRecomputeCosts = [] {
 
 int recompute_cost(const Walk::Visit& visit) {
   const bool recurs = visit.node->times_computed >= kMaxTimesComputed &&
-                      kind_of(visit.op) != OpKind::kSource && visit.op != Op::kView;
+                      kind_of(visit.op) != OpKind::kSource && visit.op != Op::kView &&
+                      visit.op != Op::kDequantize;
   return recurs ? kCostWorthStoring : kRecomputeCosts[static_cast<size_t>(visit.op)];
 }
 

@@ -19,7 +19,7 @@ bool has_weight(const Walk::Visit& visit) {
   const Operation& product = visit.node->operation;
   return product.sizes.size() == 2 && product.sizes[0] > 1 &&
          product.sizes[0] <= kMaxRowsForKeeping && product.sizes[1] > 1 &&
-         (product.dtype == kFloat32 || product.dtype == kFloat64);
+         (product.dtype == kFloat32 || product.dtype == kFloat64 || product.dtype == kInt32);
 }
 
 // `room` is what is left for the forms that are still to be derived.
@@ -48,7 +48,8 @@ void mark_steady_inputs(Walk& walk) {
                      count_use(*visit.node->buffer, visit.node->bytes(), room);
     } else if (has_weight(visit)) {
       Walk::Visit* weight = &walk.visits[walk.operands_of(visit)[1]];
-      while (weight->op == Op::kView || (weight->op == Op::kCast && visit.op != Op::kMatmul))
+      const bool is_widened = visit.op != Op::kMatmul || visit.node->operation.dtype == kInt32;
+      while (weight->op == Op::kView || (weight->op == Op::kCast && is_widened))
         weight = &walk.visits[walk.operands_of(*weight)[0]];
       weight->steady = weight->is_input();
     }

@@ -37,7 +37,7 @@ for batch in (1, 2, 5):
     x = torch.randn(batch, 3, 44, 44)
     command = [
         "qemu-aarch64",
-        folder / "example/run_model",
+        folder / "network.build/run_model",
         folder / "network/model.safetensors",
         *map(str, x.shape),
     ]

@@ -125,7 +125,7 @@ TEST(Kernels, StreamedResultsAreWhole) {
 }
 
 TEST(Kernels, StreamedRowsMayStartAnywhereInALine) {
-  const int64_t rows = cpu_target().last_cache_bytes / 4 / 1001;
+  const int64_t rows = cpu_target().last_cache_bytes / 4 / 1001 + 1;
   const Tensor x = arange(rows, kInt32).unsqueeze(1) * 1001;
   const Tensor y = x + arange(1001, kInt32);
   EXPECT_EQ(dump(y, Stage::kLlvm).find("nontemporal") != std::string::npos,

@@ -22,6 +22,8 @@ struct Processor {
   CpuTarget target;
   const char* flags;
   const char* multiply_add;  // On whole vectors.
+  const char* dot_feature;
+  const char* byte_dot;
 };
 
 void PrintTo(const Processor& processor, std::ostream* out) { *out << processor.name; }
@@ -42,10 +44,11 @@ class OtherTargets : public testing::TestWithParam<Processor> {
 
   static std::string assembly_of(std::string_view graph) {
     const Program program = build_program(parse_graph(graph));
-    const Step& step = program.steps.at(0);
+    const Step& step = program.steps.back().call() ? program.steps.back() : program.steps.at(0);
     CpuTarget target = host_target();
     target.vector_bytes = GetParam().target.vector_bytes;
     target.vector_registers = GetParam().target.vector_registers;
+    target.features = GetParam().dot_feature;
     const std::array functions{functions_of(program, step, target).at(0)};
     return assemble(list_functions(functions, target, Listing::kLlvm).text);
   }
@@ -79,19 +82,37 @@ TEST_P(OtherTargets, AMatmulTileFitsTheRegisters) {
   EXPECT_THAT(inner_loop, Not(ContainsRegex("Spill|Reload")));
 }
 
+TEST_P(OtherTargets, BytesUseTheDotProductInstruction) {
+  const std::string text =
+      assembly_of("%x = input i8[512, 512] %w = cast %x, i32 %y = matmul %w, %w return %y");
+  EXPECT_THAT(text, ContainsRegex(GetParam().byte_dot));
+}
+
 INSTANTIATE_TEST_SUITE_P(, OtherTargets,
                          testing::Values(Processor{"avx2",
                                                    {32, 16},
                                                    "-mtriple=x86_64-linux-gnu -mcpu=znver3",
-                                                   "vfmadd[0-9]+ps[^\n]*ymm"},
+                                                   "vfmadd[0-9]+ps[^\n]*ymm",
+                                                   "",
+                                                   "vpmaddwd[^\n]*ymm"},
+                                         Processor{"avxvnni",
+                                                   {32, 16},
+                                                   "-mtriple=x86_64-linux-gnu -mcpu=alderlake",
+                                                   "vfmadd[0-9]+ps[^\n]*ymm",
+                                                   "+avxvnni",
+                                                   "vpdpbusd[^\n]*ymm"},
                                          Processor{"avx512",
                                                    {64, 32},
                                                    "-mtriple=x86_64-linux-gnu -mcpu=icelake-server",
-                                                   "vfmadd[0-9]+ps[^\n]*zmm"},
+                                                   "vfmadd[0-9]+ps[^\n]*zmm",
+                                                   "+avx512vnni",
+                                                   "vpdpbusd[^\n]*zmm"},
                                          Processor{"neon",
                                                    {16, 32},
                                                    "-mtriple=aarch64-linux-gnu -mcpu=neoverse-n1",
-                                                   "fmla\tv[0-9]+\\.4s"}),
+                                                   "fmla\tv[0-9]+\\.4s",
+                                                   "+dotprod",
+                                                   "sdot\tv[0-9]+\\.4s"}),
                          testing::PrintToStringParamName());
 
 }  // namespace

@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 import safetensors.torch
 import torch
+from gguf_samples import SCALES, random_blocks, write_gguf
 
 
 def write_samples(folder):
@@ -36,6 +37,13 @@ def write_samples(folder):
     shutil.copy(Path(__file__).parents[1] / "stored/structure_2.pt", folder)
     with h5py.File(folder / "a.h5", "w") as file:
         file["group/x"] = x
+    blocks = {kind: (kind, random_blocks(kind, 1, 256)) for kind in SCALES}
+    write_gguf(
+        folder / "a.gguf",
+        blocks | {"x": ("F32", np.ones((2, 4), np.float32))},
+        lambda writer: writer.add_array("lists", [["a"], ["b"]]),
+    )
+    shutil.copy(Path(__file__).parents[1] / "stored/quantized_1.safetensors", folder)
     return sorted(folder.iterdir())
 
 

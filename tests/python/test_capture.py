@@ -173,6 +173,20 @@ def test_an_export_of_version_1_still_runs_and_loads(build, tmp_path):
     assert results["0"].tolist() == pytest.approx([0.00112892, 0.000575891, 0.000469183], rel=1e-4)
 
 
+def test_a_quantised_export_of_version_1_still_runs_and_loads(build, tmp_path):
+    folder = STORED.with_name("export_quantized")
+    x = weft.arange(3 * 64.0).sin().view(3, 64)
+    weft.save(x, tmp_path / "x.npy")
+    subprocess.run(
+        [build / "tools/weft-run", folder, "x.npy", "-o", "y.npz"], check=True, cwd=tmp_path
+    )
+    results = tuple(weft.load(tmp_path / "y.npz").values())
+    assert_close(results, tuple(weft.export.load(folder)(x)))
+    codes = weft.arange(64 * 64).view(64, 64) * 5 % 16 - 8
+    for result, tolerance in zip(results, (1e-4, 3e-3, 0.7), strict=True):
+        assert (result - x @ codes.T.float()).abs().max() < tolerance
+
+
 def test_an_export_derives_its_packed_weights_at_the_first_run(build, tmp_path):
     nn = weft.nn
     layers = [nn.Conv2d(32, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3, groups=32), nn.Flatten(2)]

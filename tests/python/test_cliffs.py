@@ -49,6 +49,18 @@ def test_graphs_that_never_repeat_stop_compiling_and_keep_their_bits():
     assert counted(RANDOM_TREES.format(600))["plans_built"] < 60
 
 
+def test_a_loop_that_began_op_by_op_needs_one_plan_for_its_changing_sizes():
+    loop = """
+    y = normal(64)
+    T.eval(y)
+    for length in range(20, 40):
+        if length == 23: T.reset_stats()
+        T.eval((y[:length] * 2 + 1).tanh().sum())
+    """
+    counts = counted(RANDOM_TREES.format(100) + loop)
+    assert (counts["plans_built"], counts["kernels_launched"]) == (0, 17)
+
+
 def test_a_loop_is_compiled_even_after_graphs_that_never_repeat():
     script = (
         RANDOM_TREES.format(100)

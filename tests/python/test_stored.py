@@ -100,3 +100,13 @@ def test_pickled_tensors():
     assert isinstance(found["p"], weft.nn.Parameter)
     assert found["p"].tolist() == [[0, 3], [1, 4], [2, 5]]
     assert (found["h"].dtype, found["h"].tolist()) == (weft.bfloat16, [1.5, -2])
+
+
+def test_quantised_tensors_keep_their_values():
+    loaded = weft.load(STORED / "quantized_1.safetensors")
+    for name, bits in {"Q8_0": 8, "Q4_0": 4, "Q5_0": 5, "Q4_K": 4, "Q5_K": 5, "Q6_K": 6}.items():
+        assert loaded[name].packed_bits() == bits
+        assert loaded[name].equal(loaded[f"{name} as floats"])
+    assert loaded["by row"].packed_bits() == 8
+    assert loaded["by row"].tolist() == [[127, -3], [0.5, 63.5]]
+    assert loaded["by channel"].dequantize().tolist() == [[1, -2], [1.5, 4]]

@@ -10,9 +10,12 @@
 namespace weft {
 namespace {
 
-void emit_microkernel(llvm::Module& module, const Microkernel& microkernel) {
+void emit_microkernel(llvm::Module& module, const Microkernel& microkernel,
+                      const CpuTarget& target) {
   using Job = MicrokernelJob;
   switch (microkernel.job) {
+    case Job::kMultiplyBytes: emit_byte_multiply(module, microkernel.tile, target); break;
+    case Job::kMultiplyBlocks: emit_block_multiply(module, microkernel.tile); break;
     case Job::kDepthwise: emit_depthwise(module, microkernel.tile); break;
     case Job::kImagesToPoints:
     case Job::kPointsToResponses:
@@ -30,7 +33,7 @@ llvm::Function& emit(llvm::Module& module, const CpuFunction& function, const Cp
   if (const auto* scheduled = std::get_if<ScheduledKernel>(&function)) {
     emit_kernel(module, scheduled->kernel, scheduled->schedule, target);
   } else {
-    emit_microkernel(module, std::get<Microkernel>(function));
+    emit_microkernel(module, std::get<Microkernel>(function), target);
   }
   const auto functions = llvm::reverse(module.functions());
   return *llvm::find_if_not(functions, std::mem_fn(&llvm::Function::isDeclaration));

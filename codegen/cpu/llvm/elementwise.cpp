@@ -1,5 +1,6 @@
 #include "codegen/cpu/llvm/elementwise.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <array>
 #include <limits>
 
@@ -97,13 +98,40 @@ Lanes emit_integer_division(Op op, ScalarType dtype, const Lanes& a, const Lanes
   return select(traps, a * b, binary(is_signed ? Opcode::SDiv : Opcode::UDiv, a, divisor));
 }
 
-// Shifting by the width or more is undefined in LLVM.
+// Shifting by the width or more is undefined in LLVM. x86 cannot shift a byte by a vector of
+// counts.
 Lanes emit_shift(Op op, ScalarType dtype, const Lanes& a, const Lanes& b) {
+  if (dtype != kBool && byte_width(dtype) < byte_width(kInt32)) {
+    return emit_cast(
+        emit_shift(op, kInt32, emit_cast(a, dtype, kInt32), emit_cast(b, dtype, kInt32)), kInt32,
+        dtype);
+  }
   const Lanes most = b.filled(int64_t{b.type()->getScalarSizeInBits() - 1});
   const Lanes fits = compare(CmpInst::ICMP_ULE, b, most);
   const Lanes count = select(fits, b, most);
   if (op == Op::kShr && !is_unsigned(dtype)) return binary(Opcode::AShr, a, count);
   return select(fits, op == Op::kShl ? a << count : a >> count, a.filled(int64_t{0}));
+}
+
+// LLVM knows this pattern as x86's pmaddwd.
+Lanes emit_pair_dot(const Lanes& a, const Lanes& b) {
+  FunctionWriter& writer = *a.writer;
+  const auto halves = [&](llvm::Value* words) {
+    auto* type = llvm::FixedVectorType::get(writer.getInt16Ty(), 2 * a.count());
+    return writer.CreateSExt(writer.CreateBitCast(words, type),
+                             type->getWithNewType(writer.getInt32Ty()));
+  };
+  return each_part(
+      [&](llvm::Value* x, llvm::Value* y) {
+        llvm::Value* first = halves(x);
+        llvm::Value* products = writer.CreateMul(first, halves(y));
+        const auto every_other = [&](unsigned start) {
+          return writer.CreateShuffleVector(products, llvm::createStrideMask(start, 2, a.count()));
+        };
+        llvm::Value* even = every_other(0);
+        return writer.CreateAdd(even, every_other(1));
+      },
+      a, b);
 }
 
 // Each 32-bit word sits in a 64-bit lane, where one instruction gives both halves of a product.
@@ -183,6 +211,9 @@ Lanes emit_elementwise(Op op, ScalarType dtype, ScalarType operand_dtype,
     case Op::kXor: return a ^ b;
     case Op::kShl:
     case Op::kShr: return emit_shift(op, dtype, a, b);
+    case Op::kPairDot:
+      return emit_cast(emit_pair_dot(emit_cast(a, dtype, kInt32), emit_cast(b, dtype, kInt32)),
+                       kInt32, dtype);
     case Op::kEq: return equal(a, b);
     case Op::kNe: return not_equal(a, b);
     case Op::kLt: return less(operand_dtype, a, b);

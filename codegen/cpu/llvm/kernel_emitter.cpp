@@ -6,6 +6,7 @@
 #include "codegen/cpu/llvm/accumulator.h"
 #include "codegen/cpu/llvm/addressing.h"
 #include "codegen/cpu/llvm/elementwise.h"
+#include "codegen/cpu/llvm/run_sum.h"
 
 namespace weft {
 namespace {
@@ -66,6 +67,18 @@ class KernelEmitter {
   bool vectors_are_serial() const {
     return schedule_.vector_loop && kernel_.loops[*schedule_.vector_loop].serial;
   }
+  bool has_many_runs() const {
+    Size count = 1;
+    for (const int loop : schedule_.serial_order) {
+      if (!is_in_run(loop) || schedule_.run_length > 0) count = count * extent(loop);
+    }
+    return !count.is_constant() ||
+           count.hint() > kMaxPlainTerms * std::max<int64_t>(schedule_.run_length, 1);
+  }
+  bool is_in_run(int loop) const {
+    return std::ranges::count(std::span(schedule_.serial_order).last(schedule_.run_loops), loop) !=
+           0;
+  }
   bool has_long_rows() const {
     Size length = 1;
     for (const int loop : schedule_.serial_order) length = length * extent(loop);
@@ -86,7 +99,11 @@ class KernelEmitter {
     if (loop == schedule_.vector_loop) {
       emit_vector_loop(loop, rest);
     } else if (loop == schedule_.tile_loop) {
-      in_blocks(loop, [&] { in_blocks(loops[1], [&] { emit_tile_loop(loop, rest); }); });
+      in_blocks(loop, kTileBlock,
+                [&] { in_blocks(loops[1], kTileBlock, [&] { emit_tile_loop(loop, rest); }); });
+    } else if ((schedule_.unrolled & loop_bit(loop)) != 0) {
+      for (int64_t k = 0; k < extent(loop).hint(); ++k)
+        enter(loop, writer_.getInt64(k), cursor_.parts, rest);
     } else {
       iterate(loop, ranges_[loop], 1, cursor_.parts, rest);
     }
@@ -106,10 +123,10 @@ class KernelEmitter {
                  [&](llvm::Value* counter) { enter(loop, counter, std::move(parts), body); });
   }
 
-  void in_blocks(int loop, Body body) {
+  void in_blocks(int loop, int64_t length, Body body) {
     const Range whole = ranges_[loop];
-    writer_.loop(whole.begin, whole.end, kTileBlock, [&](llvm::Value* begin) {
-      llvm::Value* end = writer_.CreateNSWAdd(begin, writer_.getInt64(kTileBlock));
+    writer_.loop(whole.begin, whole.end, length, [&](llvm::Value* begin) {
+      llvm::Value* end = writer_.CreateNSWAdd(begin, writer_.getInt64(length));
       ranges_[loop] = {begin, writer_.min(end, whole.end)};
       body();
     });
@@ -248,9 +265,20 @@ class KernelEmitter {
   void prefetch() {
     for (int id = 0; id < kernel_.size() && schedule_.lookahead; ++id) {
       const bool is_innermost = is_swept(id) || !kernel_.has_serial_loop();
-      if (kind_of(kernel_.body[id].op) == OpKind::kMemory && is_innermost)
+      if (kind_of(kernel_.body[id].op) == OpKind::kMemory && is_innermost && !is_repeated(id))
         addressing_.prefetch(kernel_.body[id], *schedule_.lookahead);
     }
+  }
+
+  // Whether an earlier copy of an unrolled loop's body has the same access.
+  bool is_repeated(int id) const {
+    for (int loop = 0; loop < kernel_.loop_count(); ++loop) {
+      const auto* counter = llvm::dyn_cast_or_null<llvm::ConstantInt>(cursor_.counters[loop]);
+      if ((schedule_.unrolled & ~placements_[id].loops & loop_bit(loop)) != 0 &&
+          counter != nullptr && !counter->isZero())
+        return true;
+    }
+    return false;
   }
 
   // One pass over the serial loops. Returns false if there was nothing left to do in one.
@@ -264,7 +292,7 @@ class KernelEmitter {
       if (!reduces(id)) continue;
       accumulators.try_emplace(id, writer_, kernel_.body[id].op, kernel_.body[id].dtype,
                                schedule_.lanes, cursor_.parts.size(), vectors_are_serial(),
-                               has_long_rows());
+                               is_in_runs(id) ? has_many_runs() : has_long_rows());
     }
     scans_.clear();
     for (int id = 0; id < kernel_.size(); ++id) {
@@ -272,9 +300,10 @@ class KernelEmitter {
       scans_.try_emplace(id, writer_, kernel_.body[id].op, kernel_.body[id].dtype, schedule_.lanes,
                          cursor_.parts.size(), false, true);
     }
-    emit_nest(schedule_.serial_order, [&] {
+    emit_runs(accumulators, [&] {
       if (sweep == prefetching_sweep_) prefetch();
       for (auto& [id, accumulator] : accumulators) {
+        if (is_in_runs(id)) continue;
         const Lanes& value = cursor_.values[kernel_.body[id].operands[0]];
         accumulator.add(vectors_are_serial()
                             ? select(addressing_.in_range(), value, accumulator.identity())
@@ -288,6 +317,36 @@ class KernelEmitter {
     for (auto& [id, accumulator] : accumulators) cursor_.values[id] = accumulator.result();
     scratch_.insert(to_keep.begin(), to_keep.end());
     return true;
+  }
+
+  bool is_in_runs(int id) const {
+    return kernel_.body[id].op == Op::kDot && schedule_.run_loops > 0;
+  }
+
+  // The serial loops around `innermost`, with the work of each `dot`.
+  void emit_runs(std::map<int, Accumulator>& accumulators, Body innermost) {
+    const std::span<const int> order = schedule_.serial_order;
+    const auto emit_run = [&] {
+      std::map<int, RunSum> sums;
+      for (const auto& [id, accumulator] : accumulators) {
+        if (!is_in_runs(id)) continue;
+        sums.try_emplace(id, writer_, factors_of(kernel_, schedule_, id), accumulator.identity(),
+                         vectors_are_serial() ? schedule_.unroll : cursor_.parts.size());
+      }
+      emit_nest(order.last(schedule_.run_loops), [&] {
+        for (auto& [id, sum] : sums)
+          sum.add(cursor_.values, vectors_are_serial() ? addressing_.in_range() : Lanes{});
+        innermost();
+      });
+      for (auto& [id, sum] : sums) accumulators.at(id).add(sum.result(cursor_.values));
+    };
+    emit_nest(order.first(order.size() - schedule_.run_loops), [&] {
+      if (schedule_.run_length > 0) {
+        in_blocks(order.back(), schedule_.run_length, emit_run);
+      } else {
+        emit_run();
+      }
+    });
   }
 
   // Scratch rows: softmax computes `exp` for its sum, and reads it back for the division.

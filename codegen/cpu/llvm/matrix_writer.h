@@ -89,8 +89,44 @@ class MatrixWriter : public FunctionWriter {
   }
 };
 
+/// Places that advance together, as one pointer and distances from it. LLVM would rewrite that with
+/// more registers than the widest tile leaves, so the pointer is hidden from it by `freeze`.
+class Streams {
+ public:
+  using Place = MatrixWriter::Place;
+
+  Streams(MatrixWriter& w, const std::vector<Place>& places, llvm::Value* stride)
+      : w_(w),
+        dtype_(places[0].dtype),
+        first_(w.variable(w.getPtrTy())),
+        step_(w.CreateNSWMul(stride, w.getInt64(byte_width(dtype_)))) {
+    w.CreateStore(places[0].address, first_);
+    for (const Place& place : places) {
+      distances_.push_back(distances_.empty()
+                               ? w.getInt64(0)
+                               : w.CreatePtrDiff(w.getInt8Ty(), place.address, places[0].address));
+    }
+  }
+
+  Place operator[](int64_t k) const {
+    return {w_.CreateGEP(w_.getInt8Ty(), w_.get(first_), distances_[k]), dtype_};
+  }
+  void advance() const {
+    w_.CreateStore(w_.CreateFreeze(w_.CreateGEP(w_.getInt8Ty(), w_.get(first_), step_)), first_);
+  }
+
+ private:
+  MatrixWriter& w_;
+  ScalarType dtype_;
+  llvm::AllocaInst* first_;
+  llvm::Value* step_;
+  std::vector<llvm::Value*> distances_;
+};
+
 // Each adds a function called `microkernel` to the module. ir/program/cpu_abi.h says what they do.
 void emit_matmul_part(llvm::Module& module, const Microkernel& microkernel);
+void emit_byte_multiply(llvm::Module& module, const MatmulTile& tile, const CpuTarget& target);
+void emit_block_multiply(llvm::Module& module, const MatmulTile& tile);
 void emit_depthwise(llvm::Module& module, const MatmulTile& tile);
 void emit_tile_transform(llvm::Module& module, const Microkernel& microkernel);
 void emit_softmax(llvm::Module& module, const Microkernel& microkernel);

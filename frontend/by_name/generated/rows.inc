@@ -139,6 +139,8 @@
 
 // Quantisation
 {"quantize_per_tensor", {{"self", Kind::kTensor, false, false}, {"scale", Kind::kFloat, false, false}, {"zero_point", Kind::kInt, false, false}, {"dtype", Kind::kDtype, false, false}}, [](const Slots& a) { return results(weft::quantize_per_tensor(a.get<Tensor>(0), a.get<double>(1), a.get<int64_t>(2), a.get<ScalarType>(3))); }},
+{"quantize_per_channel", {{"self", Kind::kTensor, false, false}, {"scales", Kind::kTensor, false, false}, {"zero_points", Kind::kTensor, false, false}, {"axis", Kind::kInt, false, false}, {"dtype", Kind::kDtype, false, false}}, [](const Slots& a) { return results(weft::quantize_per_channel(a.get<Tensor>(0), a.get<Tensor>(1), a.get<Tensor>(2), a.get<int64_t>(3), a.get<ScalarType>(4))); }},
+{"quantize_weight", {{"self", Kind::kTensor, false, false}, {"bits", Kind::kInt, false, true}, {"activations", Kind::kBool, false, true}}, [](const Slots& a) { return results(weft::quantize_weight(a.get<Tensor>(0), a.get_or<int64_t>(1, 8), a.get_or<bool>(2, false))); }},
 {"dequantize", {{"self", Kind::kTensor, false, false}}, [](const Slots& a) { return results(weft::dequantize(a.get<Tensor>(0))); }},
 {"int_repr", {{"self", Kind::kTensor, false, false}}, [](const Slots& a) { return results(weft::int_repr(a.get<Tensor>(0))); }},
 
@@ -423,6 +425,7 @@
 {"dot", {{"self", Kind::kTensor, false, false}, {"tensor", Kind::kTensor, false, false}}, [](const Slots& a) { return results(weft::dot(a.get<Tensor>(0), a.get<Tensor>(1))); }},
 {"outer", {{"self", Kind::kTensor, false, false}, {"vec2", Kind::kTensor, false, false}}, [](const Slots& a) { return results(weft::outer(a.get<Tensor>(0), a.get<Tensor>(1))); }},
 {"ger", {{"self", Kind::kTensor, false, false}, {"vec2", Kind::kTensor, false, false}}, [](const Slots& a) { return results(weft::ger(a.get<Tensor>(0), a.get<Tensor>(1))); }},
+{"_int_mm", {{"self", Kind::kTensor, false, false}, {"mat2", Kind::kTensor, false, false}}, [](const Slots& a) { return results(weft::_int_mm(a.get<Tensor>(0), a.get<Tensor>(1))); }},
 {"addmm", {{"self", Kind::kTensor, false, false}, {"mat1", Kind::kTensor, false, false}, {"mat2", Kind::kTensor, false, false}, {"beta", Kind::kScalar, false, true}, {"alpha", Kind::kScalar, false, true}}, [](const Slots& a) { return results(weft::addmm(a.get<Tensor>(0), a.get<Tensor>(1), a.get<Tensor>(2), a.get_or<Scalar>(3, 1), a.get_or<Scalar>(4, 1))); }},
 {"addmm_", {{"self", Kind::kTensor, false, false}, {"mat1", Kind::kTensor, false, false}, {"mat2", Kind::kTensor, false, false}, {"beta", Kind::kScalar, false, true}, {"alpha", Kind::kScalar, false, true}}, [](const Slots& a) { return results(a.get<Tensor>(0).addmm_(a.get<Tensor>(1), a.get<Tensor>(2), a.get_or<Scalar>(3, 1), a.get_or<Scalar>(4, 1))); }},
 {"baddbmm", {{"self", Kind::kTensor, false, false}, {"batch1", Kind::kTensor, false, false}, {"batch2", Kind::kTensor, false, false}, {"beta", Kind::kScalar, false, true}, {"alpha", Kind::kScalar, false, true}}, [](const Slots& a) { return results(weft::baddbmm(a.get<Tensor>(0), a.get<Tensor>(1), a.get<Tensor>(2), a.get_or<Scalar>(3, 1), a.get_or<Scalar>(4, 1))); }},

@@ -59,6 +59,7 @@ inline constexpr std::string_view kEncode = "_codecs.encode";
 inline constexpr std::string_view kEmptyArray = "numpy._core.multiarray._reconstruct";
 inline constexpr std::string_view kGetLayout = "torch.serialization._get_layout";
 inline constexpr std::string_view kPerTensorAffine = "torch.per_tensor_affine";
+inline constexpr std::string_view kPerChannelAffine = "torch.per_channel_affine";
 inline constexpr std::string_view kRebuildTensor = "torch._utils._rebuild_tensor_v2";
 /// For the dtypes that have no class of storage.
 inline constexpr std::string_view kRebuildWithDtype = "torch._utils._rebuild_tensor_v3";

@@ -5,6 +5,7 @@
 #include "frontend/io/elements.h"
 #include "frontend/io/pytorch/pickled_classes.h"
 #include "frontend/ops/arguments.h"
+#include "frontend/ops/shape/quantize.h"
 #include "weft/functions.h"
 
 namespace weft::io {
@@ -71,13 +72,21 @@ Pickled rebuild_tensor(const Items& arguments) {
   return made;
 }
 
-// (a view's four, (scheme, scale, zero point), ...)
+// (a view's four, (scheme, scale, zero point) or (scheme, scales, zero points, axis), ...)
 Pickled rebuild_quantized(const Items& arguments) {
   Pickled made = view(arguments);
   const Items& quantizer = item(arguments, 4, Kind::kTuple).items;
-  WEFT_CHECK(item(quantizer, 0, Kind::kName).text == kPerTensorAffine,
-             "it has a tensor that is quantised by channel, which weft lacks. Save its "
-             "dequantize() instead.");
+  const std::string& scheme = item(quantizer, 0, Kind::kName).text;
+  WEFT_CHECK(
+      made.tensor.is_quantized() && (scheme == kPerTensorAffine || scheme == kPerChannelAffine),
+      "it has a tensor that is quantised as {}, which weft lacks. Save its dequantize() instead.",
+      in_quotes(scheme));
+  if (scheme == kPerChannelAffine) {
+    impl_of(made.tensor).quantizer = by_channel(
+        item(quantizer, 1, Kind::kTensor).tensor, item(quantizer, 2, Kind::kTensor).tensor,
+        item(quantizer, 3, Kind::kInteger).integer, made.tensor.sizes(), made.tensor.scalar_type());
+    return made;
+  }
   impl_of(made.tensor).quantizer = {item(quantizer, 1, Kind::kReal).real,
                                     item(quantizer, 2, Kind::kInteger).integer};
   return made;

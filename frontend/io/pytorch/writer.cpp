@@ -311,7 +311,14 @@ class Pickler {
     write_integer(tensor.storage_offset());
     write_integers(tensor.sizes());
     write_integers(tensor.strides());
-    if (tensor.is_quantized()) {
+    if (const Channels* channels = impl_of(tensor).quantizer.channels.get()) {
+      write_tuple([&] {
+        write_name(kPerChannelAffine);
+        for (const Tensor& part : {channels->scales, channels->zero_points})
+          write_call(rebuilder_of(part), [&] { write_view(part, false); });
+        write_integer(channels->axis);
+      });
+    } else if (tensor.is_quantized()) {
       write_tuple([&] {
         write_name(kPerTensorAffine);
         write_real(tensor.q_scale());

@@ -7,7 +7,7 @@ namespace {
 
 bool is_plain(const TensorImpl& tensor) {
   if ((tensor.dtype != kFloat32 && tensor.dtype != kFloat64) || tensor.history || tensor.base ||
-      tensor.layout.offset != 0 || tensor.storage->is_shared()) {
+      tensor.layout.offset != 0 || tensor.storage->is_shared() || tensor.quantizer.packed) {
     return false;
   }
   const Dims& sizes = tensor.storage->value()->operation.sizes;

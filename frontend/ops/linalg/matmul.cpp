@@ -1,6 +1,7 @@
 // Matrix products.
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/linalg/generated/definitions.h"
+#include "frontend/ops/linalg/packed_product.h"
 #include "weft/autograd.h"
 #include "weft/generated/creation.h"
 #include "weft/generated/reductions.h"
@@ -112,6 +113,8 @@ Tensor LinalgOps::matmul(const Tensor& self, const Tensor& other) {
              "shapes {} and {} cannot be multiplied: the inner sizes are {} and {}", self.sizes(),
              other.sizes(), depth, b.size(-2));
 
+  if (Tensor product = try_packed_product(self, other); product.defined()) return product;
+
   const Dims batch = broadcast_sizes(batch_of(a), batch_of(b));
   Dims sizes = batch;
   if (self.dim() > 1) sizes.push_back(a.size(-2));
@@ -131,6 +134,16 @@ Tensor LinalgOps::matmul(const Tensor& self, const Tensor& other) {
 Tensor LinalgOps::mm(const Tensor& self, const Tensor& mat2) {
   check_ranks(self, mat2, 2, 2);
   return matmul(self, mat2);
+}
+
+Tensor LinalgOps::_int_mm(const Tensor& self, const Tensor& mat2) {
+  WEFT_CHECK(self.scalar_type() == kInt8 && mat2.scalar_type() == kInt8,
+             "takes two int8 matrices, not {} and {}", self.scalar_type(), mat2.scalar_type());
+  check_ranks(self, mat2, 2, 2);
+  WEFT_CHECK(self.size(1) == mat2.size(0), "shapes {} and {} cannot be multiplied", self.sizes(),
+             mat2.sizes());
+  check_sizes({self.size(0), mat2.size(1)});
+  return make_tensor(read(self).cast(kInt32).matmul(read(mat2).cast(kInt32)));
 }
 
 Tensor LinalgOps::bmm(const Tensor& self, const Tensor& mat2) {

@@ -1,23 +1,20 @@
 // Copies, and conversions of dtype, memory format and device.
-#include <cmath>
 
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/shape/generated/definitions.h"
+#include "frontend/ops/shape/quantize.h"
 #include "frontend/ops/write.h"
+#include "frontend/tensor/packed_weight.h"
 #include "runtime/device/cuda/memory.h"
+#include "weft/autograd.h"
 
 namespace weft {
 namespace {
 
-Tensor codes_of(const Tensor& quantized) {
-  WEFT_CHECK(quantized.is_quantized(), "a tensor of {} is not quantised", quantized.scalar_type());
-  return make_alias(quantized, layout_of(quantized), dtype_def(quantized.scalar_type()).stored);
-}
-
-Tensor from_codes(const Tensor& codes, ScalarType dtype, Quantizer quantizer) {
-  Tensor result = make_alias(codes, layout_of(codes), dtype);
-  impl_of(result).quantizer = quantizer;
-  return result;
+// Autograd must see a copy of a weight that requires grad.
+bool stays_packed(const Tensor& tensor, ScalarType dtype) {
+  return packing_of(impl_of(tensor)) != nullptr && isFloatingType(dtype) &&
+         !(tensor.requires_grad() && GradMode::is_enabled()) && layout_of(tensor).is_dense();
 }
 
 }  // namespace
@@ -26,6 +23,8 @@ Tensor ShapeOps::clone(const Tensor& self, std::optional<MemoryFormat> memory_fo
   if (self.is_quantized())
     return from_codes(clone(codes_of(self), memory_format), self.scalar_type(),
                       impl_of(self).quantizer);
+  if (stays_packed(self, self.scalar_type()) && self.is_contiguous() && self.dim() < 4)
+    return repacked(self, self.device(), self.scalar_type());
   return make_tensor(read(self).copy(), copy_layout(layout_of(self), memory_format));
 }
 
@@ -40,6 +39,7 @@ Tensor ShapeOps::contiguous(const Tensor& self, std::optional<MemoryFormat> memo
 Tensor ShapeOps::to(const Tensor& self, ScalarType dtype, bool /*non_blocking*/, bool copy,
                     std::optional<MemoryFormat> memory_format) {
   if (dtype_def(dtype).dtype != self.scalar_type()) {
+    if (stays_packed(self, dtype) && !memory_format) return repacked(self, self.device(), dtype);
     return make_tensor(read(self).cast(dtype), copy_layout(layout_of(self), memory_format));
   }
   const MemoryFormat format = memory_format.value_or(MemoryFormat::Preserve);
@@ -54,6 +54,7 @@ Tensor ShapeOps::to(const Tensor& self, std::optional<Device> device,
   const ScalarType type = dtype.value_or(self.scalar_type());
   const RecordOn place(target);
   if (target == self.device()) return to(self, type, non_blocking, copy, memory_format);
+  if (stays_packed(self, type) && !memory_format) return repacked(self, target, type);
   if (self.is_quantized() && type == self.scalar_type())
     return from_codes(to(codes_of(self), target, {}, non_blocking, copy, memory_format), type,
                       impl_of(self).quantizer);
@@ -85,30 +86,5 @@ Tensor ShapeOps::pin_memory(const Tensor& self) {
   impl_of(pinned).storage->mark_pinned();
   return write(pinned, elements);
 }
-
-// As in PyTorch, the float32 reciprocal of the scale multiplies.
-Tensor ShapeOps::quantize_per_tensor(const Tensor& self, double scale, int64_t zero_point,
-                                     ScalarType dtype) {
-  WEFT_CHECK(isQIntType(dtype) && self.scalar_type() == kFloat32,
-             "takes float32 to a quantised dtype, not {} to {}", self.scalar_type(), dtype);
-  const ScalarType stored = dtype_def(dtype).stored;
-  const auto limit = [&](Op op) {
-    return convert(identity_of(op, stored), stored, kInt64).as<int64_t>();
-  };
-  const int64_t lowest = limit(Op::kAmax);
-  const int64_t highest = limit(Op::kAmin);
-  WEFT_CHECK(zero_point >= lowest && zero_point <= highest, "the zero point {} does not fit in {}",
-             zero_point, dtype);
-  const Tensor steps = (self.detach() * (1 / static_cast<float>(scale))).round().to(kFloat64);
-  return from_codes((steps + zero_point).clamp(lowest, highest).to(stored), dtype,
-                    {scale, zero_point});
-}
-
-Tensor ShapeOps::dequantize(const Tensor& self) {
-  if (!self.is_quantized()) return to(self, kFloat32);
-  return (codes_of(self).to(kFloat32) - self.q_zero_point()) * self.q_scale();
-}
-
-Tensor ShapeOps::int_repr(const Tensor& self) { return clone(codes_of(self)); }
 
 }  // namespace weft

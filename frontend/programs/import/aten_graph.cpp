@@ -310,6 +310,31 @@ Values AtenGraph::run_control_flow(const Node& node, const Values& given,
   return results;
 }
 
+std::vector<size_t> AtenGraph::layer_weights() const {
+  std::set<size_t> slots;
+  std::map<size_t, size_t> transposed;  // The slot that each is the transpose of.
+  for (const Node& node : nodes_) {
+    const auto slot_at = [&](size_t place) {
+      const bool is_there =
+          place < node.positional.size() && !node.positional[place].patches.empty();
+      return is_there ? node.positional[place].patches[0].second : slot_count_;
+    };
+    const std::string_view op = std::string_view(node.target).substr(0, node.target.rfind('.'));
+    if (op == "aten.embedding") slots.insert(slot_at(0));
+    if (op == "aten.linear") slots.insert(slot_at(1));
+    if ((op == "aten.t" || op == "aten.permute") && !node.results.empty())
+      transposed[node.results[0]] = slot_at(0);
+    if (op != "aten.mm" && op != "aten.addmm") continue;
+    const auto found = transposed.find(slot_at(op == "aten.mm" ? 1 : 2));
+    if (found != transposed.end()) slots.insert(found->second);
+  }
+  std::vector<size_t> places;
+  for (size_t k = 0; k < inputs_.size(); ++k) {
+    if (slots.contains(inputs_[k])) places.push_back(k);
+  }
+  return places;
+}
+
 Values AtenGraph::run(Values inputs, std::optional<Device> device) const {
   WEFT_CHECK(inputs.size() == inputs_.size(), "a graph of {} inputs is given {}", inputs_.size(),
              inputs.size());

@@ -19,6 +19,8 @@ class AtenGraph {
 
   /// With a `device`, that stands for every device that the graph names.
   Values run(Values inputs, std::optional<Device> device = {}) const;
+  /// The inputs that are a linear layer's weight, decomposed or not, or an embedding's.
+  std::vector<size_t> layer_weights() const;
 
  private:
   /// A constant, perhaps with values from slots in place of it or of some of its items.

@@ -27,6 +27,16 @@ class Imported final : public detail::ProgramBody {
 
   explicit Imported(aten::AtenGraph graph) : graph_(std::move(graph)) {}
 
+  std::vector<Tensor> layer_weights() const override {
+    std::vector<Tensor> weights;
+    for (const size_t input : graph_.layer_weights()) {
+      if (input >= sources.size() || sources[input].kind != Port::Kind::kState) continue;
+      const Tensor& weight = *state[sources[input].place];
+      if (weight.dim() == 2 && weight.is_floating_point()) weights.push_back(weight);
+    }
+    return weights;
+  }
+
   std::vector<Tensor> run(TensorList inputs, std::span<const int64_t> /*symbols*/) const override {
     using enum Port::Kind;
     Values given;

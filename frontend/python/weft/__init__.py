@@ -26,11 +26,13 @@ from weft import testing as testing
 from weft import utils as utils
 from weft._core import *  # noqa: F403
 from weft._core import __version__ as __version__
+from weft._core import _int_mm as _int_mm
 from weft._dlpack import from_dlpack as from_dlpack
 from weft._files import *  # noqa: F403
 from weft._functions import *  # noqa: F403
 from weft._grad_mode import *  # noqa: F403
 from weft._limits import *  # noqa: F403
+from weft._quantize import *  # noqa: F403
 from weft._random import *  # noqa: F403
 from weft._switches import *  # noqa: F403
 from weft._typed_tensors import *  # noqa: F403

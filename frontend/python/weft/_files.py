@@ -116,6 +116,6 @@ def load(
 
 
 def load_metadata(f: _File) -> dict[str, str]:
-    """That of a safetensors file. Other formats have none."""
+    """That of a safetensors or GGUF file. Other formats have none."""
     with _path_of(f, writes=False) as path:
         return _core._load_metadata(path)

@@ -107,6 +107,8 @@ inline Tensor& triu_(const Tensor& self, int64_t diagonal = 0) { return self.tri
 
 // Quantisation
 inline Tensor& quantize_per_tensor_out(const Tensor& out, const Tensor& self, double scale, int64_t zero_point, ScalarType dtype) { return detail::write_out("quantize_per_tensor", out, weft::quantize_per_tensor(self, scale, zero_point, dtype)); }
+inline Tensor& quantize_per_channel_out(const Tensor& out, const Tensor& self, const Tensor& scales, const Tensor& zero_points, int64_t axis, ScalarType dtype) { return detail::write_out("quantize_per_channel", out, weft::quantize_per_channel(self, scales, zero_points, axis, dtype)); }
+inline Tensor& quantize_weight_out(const Tensor& out, const Tensor& self, int64_t bits = 8, bool activations = false) { return detail::write_out("quantize_weight", out, weft::quantize_weight(self, bits, activations)); }
 inline Tensor& dequantize_out(const Tensor& out, const Tensor& self) { return detail::write_out("dequantize", out, weft::dequantize(self)); }
 inline Tensor& int_repr_out(const Tensor& out, const Tensor& self) { return detail::write_out("int_repr", out, weft::int_repr(self)); }
 
@@ -381,6 +383,7 @@ inline Tensor& mv_out(const Tensor& out, const Tensor& self, const Tensor& vec) 
 inline Tensor& dot_out(const Tensor& out, const Tensor& self, const Tensor& tensor) { return detail::write_out("dot", out, weft::dot(self, tensor)); }
 inline Tensor& outer_out(const Tensor& out, const Tensor& self, const Tensor& vec2) { return detail::write_out("outer", out, weft::outer(self, vec2)); }
 inline Tensor& ger_out(const Tensor& out, const Tensor& self, const Tensor& vec2) { return detail::write_out("ger", out, weft::ger(self, vec2)); }
+inline Tensor& _int_mm_out(const Tensor& out, const Tensor& self, const Tensor& mat2) { return detail::write_out("_int_mm", out, weft::_int_mm(self, mat2)); }
 inline Tensor& addmm_out(const Tensor& out, const Tensor& self, const Tensor& mat1, const Tensor& mat2, const Scalar& beta = 1, const Scalar& alpha = 1) { return detail::write_out("addmm", out, weft::addmm(self, mat1, mat2, beta, alpha)); }
 inline Tensor& addmm_(const Tensor& self, const Tensor& mat1, const Tensor& mat2, const Scalar& beta = 1, const Scalar& alpha = 1) { return self.addmm_(mat1, mat2, beta, alpha); }
 inline Tensor& baddbmm_out(const Tensor& out, const Tensor& self, const Tensor& batch1, const Tensor& batch2, const Scalar& beta = 1, const Scalar& alpha = 1) { return detail::write_out("baddbmm", out, weft::baddbmm(self, batch1, batch2, beta, alpha)); }

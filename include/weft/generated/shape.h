@@ -60,6 +60,8 @@ Tensor triu(const Tensor& self, int64_t diagonal = 0);
 
 // Quantisation
 Tensor quantize_per_tensor(const Tensor& self, double scale, int64_t zero_point, ScalarType dtype);
+Tensor quantize_per_channel(const Tensor& self, const Tensor& scales, const Tensor& zero_points, int64_t axis, ScalarType dtype);
+Tensor quantize_weight(const Tensor& self, int64_t bits = 8, bool activations = false);
 Tensor dequantize(const Tensor& self);
 Tensor int_repr(const Tensor& self);
 

@@ -18,11 +18,7 @@ class ModuleListImpl : public Module {
     for (const auto& module : modules) push_back(module);
   }
 
-  Pointer clone(const std::optional<Device>& device = {}) const override {
-    const auto copy = std::make_shared<ModuleListImpl>();
-    for (const Pointer& module : items_) copy->push_back(module->clone(device));
-    return cloned_into(copy, device);
-  }
+  Pointer clone(const std::optional<Device>& device = {}) const override;
 
   size_t size() const { return items_.size(); }
   bool is_empty() const { return items_.empty(); }
@@ -91,12 +87,7 @@ class SequentialImpl : public ModuleListImpl {
     }
   }
 
-  Pointer clone(const std::optional<Device>& device = {}) const override {
-    const auto copy = std::make_shared<SequentialImpl>();
-    for (const std::string& name : named_children().keys())
-      copy->push_back(name, steps_[copy->size()].clone(device));
-    return cloned_into(copy, device);
-  }
+  Pointer clone(const std::optional<Device>& device = {}) const override;
 
   template <typename Result = Tensor, typename... Inputs>
   Result forward(const Inputs&... inputs) const {
@@ -119,12 +110,7 @@ class ModuleDictImpl : public Module {
     for (const auto& [name, module] : modules)
       contains(name) ? replace_module(name, module) : register_module(name, module);
   }
-  Pointer clone(const std::optional<Device>& device = {}) const override {
-    const auto copy = std::make_shared<ModuleDictImpl>();
-    for (const auto& item : named_children())
-      copy->register_module(item.key(), item.value()->clone(device));
-    return cloned_into(copy, device);
-  }
+  Pointer clone(const std::optional<Device>& device = {}) const override;
   bool contains(const std::string& name) const { return named_children().contains(name); }
   size_t size() const { return children().size(); }
   std::vector<std::string> keys() const { return named_children().keys(); }
@@ -147,11 +133,7 @@ class ParameterListImpl : public Module {
   void append(const Tensor& tensor) {
     register_parameter(std::to_string(size()), tensor, tensor.requires_grad());
   }
-  Pointer clone(const std::optional<Device>& device = {}) const override {
-    const auto copy = std::make_shared<ParameterListImpl>();
-    for (const auto& item : named_parameters(false)) copy->append(item->detach());
-    return cloned_into(copy, device);
-  }
+  Pointer clone(const std::optional<Device>& device = {}) const override;
   size_t size() const { return named_parameters(false).size(); }
   Tensor at(size_t position) const { return named_parameters(false)[std::to_string(position)]; }
   Tensor operator[](size_t position) const { return at(position); }

@@ -192,8 +192,8 @@ class ModuleHolder {
   std::shared_ptr<Impl> impl_;
 };
 
-/// In a module's class: it is cloned by making another from these arguments. A `make_shared` for each
-/// class would double the time that these headers take to compile.
+/// In a module's class: it is cloned by making another from these arguments. A `make_shared` for
+/// each class would double the time that these headers take to compile.
 #define WEFT_DETAIL_CLONED_FROM(...)                                               \
   Module::Pointer clone(const std::optional<Device>& device = {}) const override { \
     Module* const made = new std::remove_cvref_t<decltype(*this)>(__VA_ARGS__);    \

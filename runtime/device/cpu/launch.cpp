@@ -39,8 +39,8 @@ Launch first_launch(const ScheduledProgram& program, std::span<const LoadedStep>
   if (first.chain) {
     const auto end = std::ranges::find_if(
         steps, [&](const LoadedStep& code) { return code.step->chain != first.chain; });
-    return {program.chains[*first.chain].is_epilogue ? Launch::Kind::kRoutineAndEpilogue
-                                                     : Launch::Kind::kChain,
+    return {program.chains[*first.chain].is_led_by_routine() ? Launch::Kind::kRoutineWithKernels
+                                                             : Launch::Kind::kChain,
             {steps.begin(), end}};
   }
   if (steps[0].routine) return {Launch::Kind::kRoutine, steps.first(1)};
@@ -77,28 +77,54 @@ void run_kernels(std::span<const LoadedStep> steps, const Frame& frame) {
   });
 }
 
-void run_with_epilogue(std::span<const LoadedStep> steps, const Frame& frame) {
-  const KernelCall epilogue(steps[1], frame);
-  const Addresses addresses = frame.addresses(*steps[1].step);
+bool has_prologue(std::span<const LoadedStep> steps) { return !steps[0].routine; }
+
+void run_after_prologue(std::span<const LoadedStep> steps, const Epilogue& epilogue,
+                        const Frame& frame) {
+  const LoadedStep& routine = steps[has_prologue(steps) ? 1 : 0];
+  const Addresses addresses = frame.addresses(*routine.step);
+  if (!has_prologue(steps)) {
+    dynamic_cast<const TiledRoutine&>(*routine.routine).run_with(epilogue, addresses, frame);
+    return;
+  }
+  const KernelCall prologue(steps[0], frame);
+  const auto unpack = [&](Interval panels, void* first) {
+    Addresses own = frame.addresses(*steps[0].step);
+    own.back() = first;
+    prologue.run(own, panels);
+  };
+  dynamic_cast<const UnpackingRoutine&>(*routine.routine)
+      .run_unpacking(unpack, epilogue, addresses, frame);
+}
+
+void run_with_kernels(std::span<const LoadedStep> steps, const Frame& frame) {
+  if (steps.back().routine) {
+    run_after_prologue(steps, {[](Interval, Interval) {}}, frame);
+    return;
+  }
+  const KernelCall epilogue(steps.back(), frame);
+  const Addresses addresses = frame.addresses(*steps.back().step);
   const auto finish = [&](Interval rows, Interval columns) {
     epilogue.run(addresses, rows, columns);
   };
-  dynamic_cast<const TiledRoutine&>(*steps[0].routine)
-      .run_with({finish, steps[1].grid->cost}, frame.addresses(*steps[0].step), frame);
+  run_after_prologue(steps, {finish, steps.back().grid->cost}, frame);
 }
 
 }  // namespace
 
 int64_t Launch::scratch_bytes(const Frame& frame) const {
   if (kind == Kind::kChain) return ChainCall(steps, frame).scratch_bytes();
-  return kind == Kind::kKernels ? 0 : steps[0].routine->scratch_bytes(frame);
+  if (kind == Kind::kKernels) return 0;
+  return has_prologue(steps) ? dynamic_cast<const UnpackingRoutine&>(*steps[1].routine)
+                                   .scratch_bytes_unpacking(frame)
+                             : steps[0].routine->scratch_bytes(frame);
 }
 
 void Launch::run(const Frame& frame) const {
   switch (kind) {
     case Kind::kKernels: run_kernels(steps, frame); break;
     case Kind::kRoutine: steps[0].routine->run(frame.addresses(*steps[0].step), frame); break;
-    case Kind::kRoutineAndEpilogue: run_with_epilogue(steps, frame); break;
+    case Kind::kRoutineWithKernels: run_with_kernels(steps, frame); break;
     case Kind::kChain: ChainCall(steps, frame).run(); break;
   }
 }

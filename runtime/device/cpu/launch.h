@@ -8,7 +8,7 @@ struct Launch {
   enum class Kind : uint8_t {
     kKernels,  ///< One kernel, or small ones that share no memory which any of them writes.
     kRoutine,
-    kRoutineAndEpilogue,
+    kRoutineWithKernels,  ///< It has a prologue, an epilogue or both.
     kChain,
   };
   Kind kind;

@@ -254,8 +254,8 @@ class CaseMaker {
   }
 
   Value fold(Value x) {
-    const Op op = dice_.one_of(std::array{Op::kSum, Op::kSum, Op::kSum, Op::kAmax, Op::kAmin,
-                                          Op::kProd, Op::kCumsum, Op::kCumprod});
+    const Op op = dice_.one_of(std::array{Op::kSum, Op::kSum, Op::kSum, Op::kDot, Op::kAmax,
+                                          Op::kAmin, Op::kProd, Op::kCumsum, Op::kCumprod});
     Value terms = suited_to(op, x);
     const bool floats = isFloatingType(terms.dtype());
     // Whether a product of other floats overflows would depend on its order.
@@ -367,7 +367,7 @@ bool is_approximate(const Node& node) {
   if (!isFloatingType(node.type.dtype)) return false;
   switch (kind_of(node.op)) {
     case OpKind::kElementwise: return !is_exact(node.op) && node.op != Op::kRandom;
-    case OpKind::kReduce: return node.op == Op::kSum || node.op == Op::kProd;
+    case OpKind::kReduce: return node.op != Op::kAmax && node.op != Op::kAmin;
     case OpKind::kScan: return true;
     default: return node.op == Op::kMatmul;
   }

@@ -144,7 +144,7 @@ TEST(Decompose, OnlyAProductOfFloatMatricesStaysAMatmul) {
         parse_graph("%a = input " + a + " %b = input " + b + " %c = matmul %a, %b return %c")));
   };
   EXPECT_THAT(decomposed("f32[2, 3]", "f32[3, 4]"), testing::HasSubstr("matmul"));
-  EXPECT_THAT(decomposed("f32[2, 3]", "f32[3, 1]"), testing::HasSubstr("sum"));
+  EXPECT_THAT(decomposed("f32[2, 3]", "f32[3, 1]"), testing::HasSubstr("dot"));
   EXPECT_THAT(decomposed("i64[2, 3]", "i64[3, 4]"), testing::HasSubstr("sum"));
 }
 

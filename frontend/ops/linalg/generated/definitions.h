@@ -13,6 +13,7 @@ static Tensor bmm(const Tensor& self, const Tensor& mat2);
 static Tensor mv(const Tensor& self, const Tensor& vec);
 static Tensor dot(const Tensor& self, const Tensor& tensor);
 static Tensor outer(const Tensor& self, const Tensor& vec2);
+static Tensor _int_mm(const Tensor& self, const Tensor& mat2);
 static Tensor addmm(const Tensor& self, const Tensor& mat1, const Tensor& mat2, const Scalar& beta = 1, const Scalar& alpha = 1);
 static Tensor baddbmm(const Tensor& self, const Tensor& batch1, const Tensor& batch2, const Scalar& beta = 1, const Scalar& alpha = 1);
 static Tensor einsum(std::string_view equation, TensorList operands);

@@ -86,6 +86,8 @@ static Tensor triu(const Tensor& self, int64_t diagonal = 0);
 
 // Quantisation
 static Tensor quantize_per_tensor(const Tensor& self, double scale, int64_t zero_point, ScalarType dtype);
+static Tensor quantize_per_channel(const Tensor& self, const Tensor& scales, const Tensor& zero_points, int64_t axis, ScalarType dtype);
+static Tensor quantize_weight(const Tensor& self, int64_t bits = 8, bool activations = false);
 static Tensor dequantize(const Tensor& self);
 static Tensor int_repr(const Tensor& self);
 };

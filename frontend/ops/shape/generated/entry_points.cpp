@@ -133,6 +133,8 @@ Tensor& Tensor::triu_(int64_t diagonal) const { return run_in_place("triu_", {*t
 
 // Quantisation
 Tensor quantize_per_tensor(const Tensor& self, double scale, int64_t zero_point, ScalarType dtype) { return run_op<Tensor>("quantize_per_tensor", {self}, [&]() -> decltype(auto) { return ShapeOps::quantize_per_tensor(self, scale, zero_point, dtype); }); }
+Tensor quantize_per_channel(const Tensor& self, const Tensor& scales, const Tensor& zero_points, int64_t axis, ScalarType dtype) { return run_op<Tensor>("quantize_per_channel", {self}, [&]() -> decltype(auto) { return ShapeOps::quantize_per_channel(self, scales, zero_points, axis, dtype); }); }
+Tensor quantize_weight(const Tensor& self, int64_t bits, bool activations) { return run_op<Tensor>("quantize_weight", {self}, [&]() -> decltype(auto) { return ShapeOps::quantize_weight(self, bits, activations); }); }
 Tensor dequantize(const Tensor& self) { return run_op<Tensor>("dequantize", {self}, [&]() -> decltype(auto) { return ShapeOps::dequantize(self); }); }
 Tensor Tensor::dequantize() const { return run_op<Tensor>("dequantize", {*this}, [&]() -> decltype(auto) { return ShapeOps::dequantize(*this); }); }
 Tensor int_repr(const Tensor& self) { return run_op<Tensor>("int_repr", {self}, [&]() -> decltype(auto) { return ShapeOps::int_repr(self); }); }

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from weft import _core
 from weft._core import Tensor
 from weft._grad_mode import no_grad
 from weft.nn._parameter import Parameter
@@ -43,7 +44,7 @@ def load_tensor(module: Module, name: str, own: Tensor, given: Any, assign: bool
         )
     if not assign:
         with no_grad():
-            own.copy_(given)
+            _core._copy_entry(own, given)
     elif isinstance(own, Parameter):
         parameter = given if isinstance(given, Parameter) else Parameter(given, False)
         setattr(module, name, parameter.requires_grad_(own.requires_grad))

@@ -64,6 +64,10 @@ Blocking choose_blocking(const MatmulCall& call, int threads) {
   return blocking;
 }
 
+UnpackedBlocks blocks_to_unpack(const MatmulCall& call) {
+  return {call.m, call.n, call.k * byte_width(call.code->tile.dtype), call.code->b_block_bytes};
+}
+
 // The three matrices of one entry of the batch.
 template <typename Source, typename T>
 struct Entry {
@@ -279,6 +283,29 @@ void MatmulRoutine::run_with(const Epilogue& epilogue, const Addresses& addresse
       }
     });
   });
+}
+
+int64_t MatmulRoutine::scratch_bytes_unpacking(const RunContext& context) const {
+  return context.threads * (kMultiplierBytes + blocks_to_unpack(bind(context.symbols)).bytes());
+}
+
+void MatmulRoutine::run_unpacking(Prologue prologue, const Epilogue& epilogue,
+                                  const Addresses& addresses, const RunContext& context) const {
+  MatmulCall whole = bind(context.symbols);
+  whole.bind_memory(addresses);
+  const int64_t width = panel_width(code_.tile.dtype);
+  const UnpackedBlocks blocks = blocks_to_unpack(whole);
+  const auto run_block = [&](int thread, Interval rows, Interval columns) {
+    char* own = static_cast<char*>(context.scratch) + thread * (kMultiplierBytes + blocks.bytes());
+    char* first = own + (kMultiplierBytes - columns.begin / width * whole.k * kCacheLine);
+    prologue({columns.begin / width, columns.end / width}, first);
+    MatmulCall call = whole;
+    call.b = first;
+    visit_types(code_.tile.dtype, [&]<typename Source, typename T>(Source, T) {
+      Share<Source, T>(call, 0, rows, epilogue, own).run(columns);
+    });
+  };
+  blocks.for_each(threads_for(whole.multiply_adds(), context.threads), code_.tile.rows, run_block);
 }
 
 int64_t RowMultiplier::scratch_bytes(const MatmulCall& call) {

@@ -3,6 +3,7 @@
 // Rows are counted through all of the batch.
 #pragma once
 #include "runtime/device/cpu/routines/matmul_blocks.h"
+#include "runtime/device/cpu/routines/unpacking_routine.h"
 #include "runtime/device/executor.h"
 
 namespace weft::cpu {
@@ -24,12 +25,15 @@ struct MatmulCall {
   bool has_patches_as(int operand) const { return patches && patches->operand == operand; }
 };
 
-class MatmulRoutine final : public TiledRoutine {
+class MatmulRoutine final : public UnpackingRoutine {
  public:
   explicit MatmulRoutine(const RoutineSetup& setup);
   int64_t scratch_bytes(const RunContext& context) const override;
   void run_with(const Epilogue& epilogue, const Addresses& addresses,
                 const RunContext& context) const override;
+  int64_t scratch_bytes_unpacking(const RunContext& context) const override;
+  void run_unpacking(Prologue prologue, const Epilogue& epilogue, const Addresses& addresses,
+                     const RunContext& context) const override;
   /// For a chain, which runs the product a part at a time. The result has no memory yet.
   MatmulCall bind(std::span<const int64_t> symbols) const;
 
