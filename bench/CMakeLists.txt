@@ -17,4 +17,6 @@ set_source_files_properties(machine.cpp PROPERTIES COMPILE_OPTIONS "-march=nativ
 if(TARGET weft_examples)
   add_executable(weft_models models.cpp)
   target_link_libraries(weft_models PRIVATE weft_examples)
+  add_executable(weft_llama llama.cpp machine.cpp)
+  target_link_libraries(weft_llama PRIVATE weft_examples OpenMP::OpenMP_CXX)
 endif()

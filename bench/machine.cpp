@@ -54,6 +54,37 @@ Step copy_of(int64_t bytes, Stores stores) {
   };
 }
 
+// Each thread follows one run of memory, or a few, whichever is faster.
+double read_bandwidth() {
+  constexpr int64_t kBytes = int64_t{1} << 30;
+  constexpr int64_t kCount = kBytes / sizeof(Vector);
+  constexpr int64_t kSums = 4;
+  const weft::Tensor source = weft::ones(kCount * kLanes);
+  const auto* from = static_cast<const Vector*>(source.const_data_ptr());
+  const auto reading = [=](int64_t step, int64_t distance) {
+    return [=] {
+#pragma omp parallel num_threads(weft::get_num_threads())
+      {
+        Vector a{};
+        Vector b{};
+        Vector c{};
+        Vector d{};
+#pragma omp for
+        for (int64_t k = 0; k < kCount / kSums; ++k) {
+          const Vector* first = from + k * step;
+          a += first[0];
+          b += first[distance];
+          c += first[2 * distance];
+          d += first[3 * distance];
+        }
+        kept = (a + b + c + d)[0];
+      }
+    };
+  };
+  return kBytes /
+         std::ranges::min(seconds_in_turns({reading(kSums, 1), reading(1, kCount / kSums)}));
+}
+
 Step multiply_adds(int64_t flops) {
   return [flops] {
     const int threads = weft::get_num_threads();

@@ -11,6 +11,9 @@ enum class Stores : uint8_t { kPlain, kStreaming };
 /// A copy that reads and writes `bytes` in all.
 Step copy_of(int64_t bytes, Stores stores);
 
+/// The most bytes a second that can be read from memory, beyond the caches.
+double read_bandwidth();
+
 /// `flops` float32 operations, as multiply-adds that stay in registers.
 Step multiply_adds(int64_t flops);
 

@@ -34,7 +34,8 @@ Tensor input(const std::string& path) { return *weft::load(path).tensors[0]; }
 class Models {
  public:
   explicit Models(const std::filesystem::path& folder)
-      : tokenizer_(folder / "gpt2/tokenizer.json"), gpt2_(folder / "gpt2", weft::kCPU) {
+      : tokenizer_(examples::read_vocabulary(folder / "gpt2/tokenizer.json")),
+        gpt2_(folder / "gpt2", weft::kCPU) {
     weft::load(resnet_, folder / "resnet18/model.safetensors");
     resnet_->eval();
   }

@@ -23,11 +23,12 @@ add_executable(train_mlp train_mlp.cpp graph_summary.cpp)
 target_link_libraries(train_mlp PRIVATE weft_command_line weft_for_demo)
 
 # What the other programs are made of, for the benchmarks to share.
-add_library(weft_examples STATIC language/gpt2.cpp language/tokenizer.cpp language/wordpiece.cpp vision/image.cpp)
+file(GLOB parts CONFIGURE_DEPENDS language/*.cpp vision/*.cpp)
+add_library(weft_examples STATIC ${parts})
 target_link_libraries(weft_examples PUBLIC weft_command_line weft::weft nlohmann_json::nlohmann_json
   PRIVATE ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY} ${STB_LIBRARY})
 
-foreach(program train_cnn gpt2 classify char_lstm autoencoder rank_sentences)
+foreach(program train_cnn gpt2 llama classify char_lstm autoencoder rank_sentences)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE weft_examples)
 endforeach()

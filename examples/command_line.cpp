@@ -31,6 +31,15 @@ void CommandLine::option(const std::string& name, double& value, const std::stri
       ->check(CLI::Range(0.0, 1e6).description(""));
 }
 
+void CommandLine::choice(const std::string& name, std::string& value,
+                         const std::vector<std::string>& choices, const std::string& help) {
+  app_->add_option(name, value, help)->capture_default_str()->check(CLI::IsMember(choices));
+}
+
+void CommandLine::flag(const std::string& name, bool& value, const std::string& help) {
+  app_->add_flag(name, value, help);
+}
+
 void CommandLine::device(weft::Device& value) {
   app_->add_option_function<std::string>(
       "--device", [&value](const std::string& name) { value = weft::Device(name); },

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "weft/device.h"
 
@@ -25,6 +26,9 @@ class CommandLine {
   void option(const std::string& name, std::string& value, const std::string& help);
   void option(const std::string& name, int64_t& value, int64_t least, const std::string& help);
   void option(const std::string& name, double& value, const std::string& help);
+  void choice(const std::string& name, std::string& value, const std::vector<std::string>& choices,
+              const std::string& help);
+  void flag(const std::string& name, bool& value, const std::string& help);
   void device(weft::Device& value);
 
   /// Gives the exit status: 2 for bad arguments, and 1 if `work` throws.

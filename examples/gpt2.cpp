@@ -25,7 +25,8 @@ int64_t choose(const weft::Tensor& logits, double temperature) {
 void generate(const Request& request) {
   const examples::Stopwatch since_start;
   fmt::print(stderr, "Loading {}\n", request.folder);
-  const examples::Tokenizer tokenizer(std::filesystem::path(request.folder) / "tokenizer.json");
+  const examples::Tokenizer tokenizer(
+      examples::read_vocabulary(std::filesystem::path(request.folder) / "tokenizer.json"));
   examples::Gpt2 model(request.folder, request.device);
   std::vector<int64_t> fresh = tokenizer.encode(request.prompt);
   if (fresh.empty()) fresh = {model.end_of_text()};

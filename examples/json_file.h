@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 namespace examples {
 
@@ -16,6 +17,17 @@ auto with_json(const std::filesystem::path& path, Use use) {
     return use(json);
   } catch (const std::exception& error) {
     throw std::runtime_error(path.string() + ": " + error.what());
+  }
+}
+
+/// A key without a `usual` value must be there.
+template <typename T>
+T setting(const nlohmann::json& config, const std::string& key, std::optional<T> usual = {}) {
+  try {
+    const bool is_given = config.contains(key) && !config[key].is_null();
+    return usual && !is_given ? *usual : config.at(key).get<T>();
+  } catch (const nlohmann::json::type_error& error) {
+    throw std::runtime_error(key + ": " + error.what());
   }
 }
 

@@ -10,16 +10,6 @@ using weft::Tensor;
 
 namespace {
 
-// A key without a `usual` value must be there.
-template <typename T>
-T setting(const nlohmann::json& config, const std::string& key, std::optional<T> usual = {}) {
-  try {
-    return usual ? config.value(key, *usual) : config.at(key).get<T>();
-  } catch (const nlohmann::json::type_error& error) {
-    throw std::runtime_error(key + ": " + error.what());
-  }
-}
-
 // By the names that the transformers library gives them.
 Gpt2::Activation activation_named(const std::string& name) {
   if (name == "gelu_new" || name == "gelu_fast" || name == "gelu_pytorch_tanh")

@@ -1,34 +1,41 @@
 #pragma once
-#include <filesystem>
-#include <map>
-#include <string>
 #include <unordered_map>
-#include <vector>
+
+#include "examples/language/vocabulary.h"
 
 namespace examples {
 
-/// GPT-2's byte-pair encoding. Text is cut into words, and within each the neighbouring tokens that
-/// were learned first are merged first.
+/// Byte-pair encoding. Text is cut into words, and within each the neighbouring tokens that were
+/// learned first are merged first.
 class Tokenizer {
  public:
-  /// From a tokenizer.json.
-  explicit Tokenizer(const std::filesystem::path& path);
+  explicit Tokenizer(Vocabulary vocabulary);
+  Tokenizer(const Tokenizer&) = delete;
+  Tokenizer& operator=(const Tokenizer&) = delete;
 
-  /// The text must be UTF-8.
+  /// A whole text, with any token that texts start with. It must be UTF-8.
   std::vector<int64_t> encode(std::string_view text) const;
-  /// A token's bytes, which may be only part of a character.
-  const std::string& decode(int64_t token) const { return texts_.at(token); }
+  /// A part of one. If it `is_plain`, what looks like a control token is only text.
+  void append(std::string_view text, bool is_plain, std::vector<int64_t>& tokens) const;
+  /// A token's bytes, which may be only part of a character. One that it lacks has none.
+  std::string_view decode(int64_t token) const;
+  /// The control token or literal that is spelled so.
+  std::optional<int64_t> find_literal(std::string_view text) const;
 
  private:
-  void encode_word(std::string_view word, std::vector<int64_t>& tokens) const;
-
   struct Merge {
-    size_t rank;
+    double rank;
     int64_t token;
   };
-  std::vector<std::string> texts_;
-  std::unordered_map<std::string, int64_t> tokens_;
-  std::map<std::pair<int64_t, int64_t>, Merge> merges_;
+  std::optional<Merge> merge_of(int64_t left, int64_t right) const;
+  void append_words(std::string text, std::vector<int64_t>& tokens) const;
+  std::vector<int64_t> smallest_parts(std::string_view word) const;
+  void append_word(std::string_view word, std::vector<int64_t>& tokens) const;
+
+  Vocabulary vocabulary_;
+  std::unordered_map<std::string_view, int64_t> texts_, bytes_;
+  std::vector<int64_t> literals_;
+  std::unordered_map<int64_t, Merge> merges_;  // By both tokens, in one number.
 };
 
 }  // namespace examples

@@ -17,7 +17,7 @@ def run(program, *arguments):
 
 
 @pytest.mark.parametrize(
-    "name", ["gpt2", "classify", "train_cnn", "char_lstm", "autoencoder", "rank_sentences"]
+    "name", ["gpt2", "llama", "classify", "train_cnn", "char_lstm", "autoencoder", "rank_sentences"]
 )
 def test_help_and_bad_arguments(name, build):
     program = build / "examples" / name
