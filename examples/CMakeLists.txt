@@ -28,7 +28,7 @@ add_library(weft_examples STATIC ${parts})
 target_link_libraries(weft_examples PUBLIC weft_command_line weft::weft nlohmann_json::nlohmann_json
   PRIVATE ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY} ${STB_LIBRARY})
 
-foreach(program train_cnn gpt2 llama classify char_lstm autoencoder rank_sentences)
+foreach(program train_cnn gpt2 llama classify char_lstm autoencoder rank_sentences heat_equation)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE weft_examples)
 endforeach()

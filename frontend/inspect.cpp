@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "frontend/autograd/recompute.h"
 #include "frontend/tensor/tensor_impl.h"
 #include "runtime/inspect/explanation.h"
 #include "runtime/inspect/origins.h"
@@ -80,7 +81,12 @@ std::string explain(TensorList tensors) {
     if (device.is_cuda()) text += fmt::format("On {}: ", device.str());
     text += to_string(Explanation(std::move(graph), device.type()));
   }
-  return text;
+  std::vector<HistoryRef> roots;
+  for (const Tensor& tensor : tensors) {
+    if (tensor.requires_grad()) roots.push_back(any_impl_of(tensor).history);
+  }
+  const std::string recomputed = recomputation_text(roots);
+  return recomputed.empty() ? text : text + '\n' + recomputed;
 }
 
 void write_report(TensorList tensors, const std::filesystem::path& path) {

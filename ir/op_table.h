@@ -171,6 +171,7 @@ inline constexpr int kVariadic = -1;
   X(kDequantize, "dequantize",  kComposite,   -1, kIntegers, kOptions,     kSpecial, kPolynomialCost,  0)                     \
   X(kChecked,    "checked",     kComposite,   2,  kAny,     kCheck,        kFirst,   0,                0)                     \
   X(kCustom,     "custom",      kComposite,   -1, kAny,     kResultNumber, kStated,  0,                0)                     \
+  X(kExample,    "example",     kComposite,   1,  kAny,     kResultNumber, kStated,  0,                0)                     \
   X(kLoad,       "load",        kMemory,      0,  kAny,     kNone,         kStated,  1,                0)                     \
   X(kStore,      "store",       kMemory,      1,  kAny,     kNone,         kStated,  1,                0)                     \
   X(kAccumulate, "accumulate",  kMemory,      1,  kAny,     kNone,         kStated,  1,                0)

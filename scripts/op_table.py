@@ -163,3 +163,18 @@ def read_table(path: Path) -> list[Op]:
 
 def read_families() -> dict[str, list[Op]]:
     return {name: read_table(ROOT / "frontend" / name / "table.txt") for name in FAMILIES}
+
+
+def read_autocast(known: set[str]) -> dict[str, dict[str, str]]:
+    """For each op in frontend/ops/autocast.txt, its policy on each device that has one."""
+    policies: dict[str, dict[str, str]] = {}
+    section: list[str] = []
+    for line in (ROOT / "frontend/ops/autocast.txt").read_text().splitlines():
+        if line.startswith("["):
+            section = line.strip("[]").split()
+            continue
+        for name in line.partition("#")[0].split():
+            if name not in known:
+                raise ValueError(f"autocast.txt: there is no op '{name}'")
+            policies.setdefault(name, {}).update(dict.fromkeys(section[1:], section[0]))
+    return policies

@@ -66,6 +66,9 @@ add_test(NAME Example.TrainsToAtLeast85Percent COMMAND train_mlp)
 set_tests_properties(Example.TrainsToAtLeast85Percent PROPERTIES
   PASS_REGULAR_EXPRESSION "Test accuracy: (8[5-9]|9[0-9])\\." RUN_SERIAL ON)
 
+add_test(NAME Example.SolvesTheHeatEquation COMMAND heat_equation)
+set_tests_properties(Example.SolvesTheHeatEquation PROPERTIES PASS_REGULAR_EXPRESSION "exact solution: 0\\.00")
+
 # scripts/fuzz links these. They are compiled here so that they keep compiling.
 add_library(weft_fuzz_targets OBJECT fuzz/load_fuzzer.cpp fuzz/program_fuzzer.cpp fuzz/text_fuzzer.cpp)
 target_link_libraries(weft_fuzz_targets PRIVATE weft_internal_headers)

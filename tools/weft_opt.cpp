@@ -5,7 +5,9 @@
 
 #include "frontend/programs/capture/captured.h"
 #include "ir/text/graph_text.h"
+#include "passes/transforms/batch.h"
 #include "passes/transforms/differentiate.h"
+#include "passes/transforms/forward_mode.h"
 #include "runtime/inspect/picture.h"
 #include "runtime/inspect/report.h"
 #include "runtime/inspect/stage_text.h"
@@ -23,8 +25,10 @@ struct Request {
   std::string file = "-";
   std::vector<std::string> passes, inputs;
   std::string emit, output;
-  bool lists = false, prints_all = false, grad = false, runs = false, checks = false,
+  bool lists = false, prints_all = false, grad = false, jvp = false, runs = false, checks = false,
        benches = false;
+  std::optional<int64_t> examples;
+  std::vector<size_t> shared;
   uint64_t seed = 0;
   std::optional<double> tolerance;
 };
@@ -71,6 +75,19 @@ void run(const Graph& graph, TensorList inputs, const std::string& path) {
   }
 }
 
+Graph transformed(Graph graph, const Request& request) {
+  if (request.grad) graph = differentiate(graph);
+  if (request.jvp) graph = with_tangents(graph);
+  if (!request.examples) return graph;
+  std::vector<bool> batched(std::ranges::count(graph.nodes, Op::kInput, &Node::op), true);
+  for (const size_t input : request.shared) {
+    WEFT_CHECK(input < batched.size(), "weft-opt: --shared names input {}, but there are {}", input,
+               batched.size());
+    batched[input] = false;
+  }
+  return batch(graph, batched, *request.examples);
+}
+
 // Gives the exit status.
 int serve(const Request& request) {
   if (request.lists) {
@@ -81,8 +98,9 @@ int serve(const Request& request) {
   const std::vector<GraphPass> passes = chosen_passes(request.passes);
   const auto program =
       request.file.ends_with(".pt2") ? as_captured(load_program(request.file)) : nullptr;
-  Graph given = program ? program->graph : read_graph(request.file);
-  if (request.grad) given = differentiate(given);
+  WEFT_CHECK(!program || (!request.jvp && !request.examples),
+             "weft-opt: --jvp and --vmap take a graph as text. Write that out first.");
+  const Graph given = transformed(program ? program->graph : read_graph(request.file), request);
   Graph graph = given;
   for (const GraphPass& pass :
        request.prints_all || !request.passes.empty() ? passes : std::vector<GraphPass>()) {
@@ -117,6 +135,15 @@ void declare(CLI::App& app, Request& request) {
   app.add_flag("--list-passes", request.lists, "list the passes");
   app.add_flag("--grad", request.grad,
                "first add the gradients of the first output's sum, by each float input");
+  app.add_flag("--jvp", request.jvp,
+               "then add a tangent for each float input, and for each float output");
+  CLI::Option* maps =
+      app.add_option("--vmap", request.examples, "then batch it for so many examples")
+          ->check(CLI::Range(int64_t{1}, int64_t{1} << 31));
+  app.add_option("--shared", request.shared, "for that, the inputs that stay as they are: 0,2")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->needs(maps);
   app.add_option("--passes", request.passes, "run these passes first: a,b")
       ->delimiter(',')
       ->allow_extra_args(false);

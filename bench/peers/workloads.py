@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import func_workloads  # noqa: F401 (it adds its workloads)
 from suite import Normal, Uniform, dense, workload
 
 Tensor = Any

@@ -4,15 +4,19 @@
 #include <algorithm>
 #include <mutex>
 
+#include "frontend/autograd/backward.h"
+#include "frontend/autograd/recompute.h"
 #include "frontend/autograd/tape.h"
 #include "frontend/ops/sparse/forms.h"
 #include "frontend/tensor/tensor_impl.h"
 #include "frontend/tensor/tensor_undo.h"
 #include "runtime/inspect/profile.h"
+#include "runtime/trace/examples.h"
 #include "runtime/trace/journal.h"
 #include "runtime/trace/pending.h"
 #include "support/check.h"
 #include "weft/autograd.h"
+#include "weft/func.h"
 
 namespace weft {
 namespace {
@@ -53,9 +57,10 @@ Variable seed_for(const char* op, const Tensor& output, const Tensor& gradient) 
 }
 
 Variable finish_gradient(History& history, Variable gradient) {
-  gradient.value->ends_op.store(true, std::memory_order_relaxed);
-  if (current_mode() != Mode::kLazy) evaluate({gradient.value}, "the mode");
-  cut_if_too_large(gradient.value);
+  const NodeRef& value = all_examples(gradient.value);
+  value->ends_op.store(true, std::memory_order_relaxed);
+  if (current_mode() != Mode::kLazy) evaluate({value}, "the mode");
+  cut_if_too_large(value);
   if (history.hooks.empty()) return gradient;
   // A hook may add or remove hooks.
   for (const auto& hook : std::vector(history.hooks)) {
@@ -68,19 +73,21 @@ Variable finish_gradient(History& history, Variable gradient) {
 // A tape, seeded with the gradients of some outputs.
 class BackwardPass {
  public:
-  BackwardPass(const char* op, TensorList outputs, TensorList gradients)
-      : tape_(roots_of(op, outputs)) {
+  BackwardPass(const char* op, TensorList outputs, TensorList gradients, uint64_t epoch = 0)
+      : tape_(roots_of(op, outputs), epoch) {
     WEFT_CHECK(gradients.empty() || gradients.size() == outputs.size(),
                "{}: there are {} gradients for {} outputs", op, gradients.size(), outputs.size());
     std::vector<NodeRef> leaves;
     for (const HistoryRef& history : tape_.histories()) {
       const std::shared_ptr<TensorImpl> receiver = receiver_of(history);
-      if (receiver && history->is_leaf()) leaves.push_back(receiver->storage->value());
+      if (receiver && history->is_leaf())
+        leaves.push_back(all_examples(receiver->storage->value()));
     }
     for (size_t k = 0; k < outputs.size(); ++k) {
       tape_.seed(history_of(any_impl_of(outputs[k])),
                  seed_for(op, outputs[k], gradients.empty() ? Tensor() : gradients[k]));
     }
+    end_forward_pass();
     begin_backward_pass(leaves, values_of(outputs));
   }
 
@@ -100,8 +107,7 @@ class BackwardPass {
 
   std::vector<Variable> run(const std::vector<HistoryRef>& wanted, bool retain_graph) {
     for (const HistoryRef& history : wanted) tape_.want(history);
-    tape_.run(finish_gradient);
-    if (!retain_graph) tape_.release_saved_values();
+    tape_.run(finish_gradient, retain_graph);
     std::vector<Variable> gradients;
     gradients.reserve(wanted.size());
     for (const HistoryRef& history : wanted) gradients.push_back(tape_.gradient_of(history));
@@ -142,6 +148,8 @@ Tensor as_gradient_of(const TensorImpl& owner, const History& history, Variable 
 Tensor sum_of(const Tensor& a, const Tensor& b) { return is_sparse(a) ? b.add(a) : a.add(b); }
 
 void accumulate(const std::shared_ptr<TensorImpl>& receiver, Tensor gradient) {
+  WEFT_CHECK(!is_example(gradient),
+             "backward: within vmap, each example has a gradient of its own. Use func.grad.");
   std::unique_lock lock(accumulation_lock, std::try_to_lock);
   if (!lock) as_in_an_evaluation([&] { lock.lock(); });
   const Tensor& grad = receiver->grad;
@@ -189,19 +197,15 @@ void autograd::backward(const variable_list& outputs, const variable_list& grad_
   });
 }
 
-std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,
-                                   const std::vector<Tensor>& inputs,
-                                   const std::vector<Tensor>& grad_outputs,
-                                   std::optional<bool> retain_graph, bool create_graph,
-                                   bool allow_unused) {
-  const AutoGradMode mode(create_graph);
+std::vector<Tensor> gradients_by(TensorList outputs, TensorList inputs, TensorList grad_outputs,
+                                 const GradOptions& options) {
+  const AutoGradMode mode(options.create_graph);
   std::vector<HistoryRef> wanted;
   wanted.reserve(inputs.size());
   for (const Tensor& input : inputs) wanted.push_back(required_history("grad", "an input", input));
-  BackwardPass pass("grad", outputs, grad_outputs);
+  BackwardPass pass("grad", outputs, grad_outputs, options.epoch);
   std::ranges::copy(pass.rows_of(inputs), std::back_inserter(wanted));
-  const std::vector<weft::Variable> gradients =
-      pass.run(wanted, retain_graph.value_or(create_graph));
+  const std::vector<weft::Variable> gradients = pass.run(wanted, options.retain_graph);
   std::vector<Tensor> results;
   for (const Tensor& input : inputs) {
     const TensorImpl& owner = any_impl_of(input);
@@ -215,12 +219,26 @@ std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,
     for (size_t k = inputs.size(); k < wanted.size(); ++k) {
       if (receiver_of(wanted[k]).get() == &owner) take(k);
     }
-    WEFT_CHECK(total.defined() || allow_unused,
+    WEFT_CHECK(total.defined() || options.allow_unused,
                "grad: no output depends on input {}. Pass allow_unused = true if that is intended.",
                results.size());
     results.push_back(total);
   }
   return results;
+}
+
+std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,
+                                   const std::vector<Tensor>& inputs,
+                                   const std::vector<Tensor>& grad_outputs,
+                                   std::optional<bool> retain_graph, bool create_graph,
+                                   bool allow_unused, bool is_grads_batched) {
+  const auto by_inputs = [&](TensorList gradients) {
+    return gradients_by(outputs, inputs, gradients,
+                        {retain_graph.value_or(create_graph), create_graph, allow_unused});
+  };
+  if (!is_grads_batched) return by_inputs(grad_outputs);
+  const AutoGradMode mode(create_graph);
+  return func::vmap(by_inputs, 0, 0, func::Randomness::kSame)(grad_outputs);
 }
 
 }  // namespace weft

@@ -1,10 +1,5 @@
-// Applying a derivative rule to the trace.
-//
-// A rule builds IR with symbolic types, which takes several times as long as recording its ops. But
-// what it builds depends only on the op and the types around it, and programs repeat those. So each
-// thread runs a rule once for each such case, and from then on replays the steps that it took:
-//
-//     tanh of f32[8, 8]  ->  %0 = grad  %1 = result  %2 = mul %1, %1  %3 = constant 1 ...
+// The rules of passes/transforms/, applied to an op's history. Each runs once for each op and set
+// of types, and is then replayed (runtime/trace/recipe.h).
 #pragma once
 #include <span>
 
@@ -24,5 +19,8 @@ struct RuleCase {
 /// Adds that gradient to `total`, which may have no value yet. Gives whether the rule read a value
 /// that the history had saved, and throws if that has been freed.
 bool add_operand_gradient(const RuleCase& asked, Variable& total);
+
+/// The tangent of each of an op's results. An operand's may have no value.
+Variables result_tangents(History& history, const Variables& of_operands);
 
 }  // namespace weft

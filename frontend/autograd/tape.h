@@ -16,7 +16,8 @@ namespace weft {
 /// that the autodiff pass uses, and the IR that it builds is recorded in the trace (rule_cache.h).
 class Tape {
  public:
-  explicit Tape(std::span<const HistoryRef> roots);
+  /// It leaves out what is older than `epoch`, roots aside.
+  explicit Tape(std::span<const HistoryRef> roots, uint64_t epoch = 0);
 
   /// In the order that they were computed.
   const std::vector<HistoryRef>& histories() const { return histories_; }
@@ -26,12 +27,10 @@ class Tape {
   void want(const HistoryRef& history);
 
   /// Runs the reverse walk. `visit` may replace each gradient before the walk goes on from it.
-  void run(absl::FunctionRef<Variable(History&, Variable)> visit);
+  /// Unless it `retains` them, it frees the values saved by each history that it went through.
+  void run(absl::FunctionRef<Variable(History&, Variable)> visit, bool retains);
   /// After `run`; its value is null if no gradient reached the history.
   Variable gradient_of(const HistoryRef& history) const;
-
-  /// Frees the values saved by each history that the walk went through.
-  void release_saved_values();
 
  private:
   struct Entry {
@@ -42,6 +41,9 @@ class Tape {
     bool used_saved_values = false;
   };
 
+  bool follows(const HistoryRef& source) const {
+    return is_tracked(source) && source->epoch >= epoch_;
+  }
   void append(History& history);
   void find_paths_to_wanted();
   /// Null unless a gradient should flow along that edge of the history.
@@ -49,6 +51,15 @@ class Tape {
   void borrow_total(int id, int depth = 0);
   void pass_through_op(int id, const Variable& grad, std::span<const Variable> result_grads = {});
   void pass_through_parts(int id, const std::map<size_t, Variable>& of_parts);
+
+  void free_saved_values_from(size_t first);
+  void check_for_nans(int id);
+  void enter_segment(int id, bool retains);
+
+  uint64_t epoch_;
+  /// The earliest that the walk has come to, and what those since the last cut had saved.
+  std::shared_ptr<Segment> segment_;
+  int64_t bytes_since_cut_ = 0;
 
   std::vector<HistoryRef> histories_;
   std::vector<Entry> entries_;

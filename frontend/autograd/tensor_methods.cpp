@@ -2,16 +2,18 @@
 #include <cctype>
 
 #include "frontend/autograd/aliasing.h"
-#include "frontend/autograd/custom_call.h"
+#include "frontend/autograd/own_derivative.h"
 #include "frontend/ops/shape/generated/definitions.h"
 #include "frontend/tensor/tensor_undo.h"
+#include "weft/autograd.h"
 
 namespace weft {
 namespace {
 
 // `index_select` gives `IndexSelectBackward0`.
 std::string node_name(const History& history) {
-  if (history.operation.op == Op::kCustom) return history.edges[0].source->call->name();
+  if (history.operation.op == Op::kCustom && !history.edges[0].source->call->name.empty())
+    return history.edges[0].source->call->name;
   std::string name;
   bool starts_word = true;
   for (const char letter :
@@ -24,11 +26,11 @@ std::string node_name(const History& history) {
 
 }  // namespace
 
-bool Tensor::requires_grad() const { return static_cast<bool>(history_of(any_impl_of(*this))); }
+bool Tensor::requires_grad() const { return is_tracked(history_of(any_impl_of(*this))); }
 
 bool Tensor::is_leaf() const {
   const HistoryRef& history = history_of(any_impl_of(*this));
-  return !history || history->is_leaf();
+  return !is_tracked(history) || history->is_leaf();
 }
 
 std::shared_ptr<autograd::Node> Tensor::grad_fn() const {
@@ -59,6 +61,7 @@ Tensor ShapeOps::detach(const Tensor& self) {
 Tensor& ShapeOps::detach_(const Tensor& self) {
   WEFT_CHECK(!impl_of(self).base, "cannot detach a view in place. Use detach().");
   make_leaf(self, false);
+  impl_of(self).history = {};
   return chain(self);
 }
 
@@ -80,8 +83,10 @@ void Tensor::set_data(const Tensor& other) const {
   impl_->quantizer = source.quantizer;
   impl_->pattern = source.pattern;
   impl_->base = nullptr;
+  if (!requires_grad()) impl_->history = {};
   if (keeps_history) return;
   auto hooks = impl_->history->hooks;
+  impl_->history = {};
   make_leaf(*this, true);
   if (keeps_kind) impl_->history->hooks = std::move(hooks);
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "frontend/autograd/tangents.h"
 #include "frontend/composite/composite.h"
 #include "frontend/ops/nn/sliding.h"
 #include "frontend/ops/sparse/forms.h"
@@ -22,7 +23,8 @@ Tensor look_up(const Tensor& input, const Tensor& weight, std::optional<int64_t>
              "embedding: padding_idx is {}, but there are {} rows", *padding_idx, rows);
   if (max_norm) weight.embedding_renorm_(input, *max_norm, norm_type);
   const int64_t padding = padding_idx ? (*padding_idx + rows) % rows : -1;
-  if (!sparse || !GradMode::is_enabled() || !weight.requires_grad() || !weight.is_leaf())
+  if (!sparse || !GradMode::is_enabled() || !weight.requires_grad() || !weight.is_leaf() ||
+      has_tangent(history_of(impl_of(weight))) || is_example(input))
     return embedding(weight, input, padding, scale_grad_by_freq);
   WEFT_CHECK(!scale_grad_by_freq, "embedding: a sparse gradient cannot be scaled by frequency");
   const Tensor found = rows_with_sparse_gradient(weight, input.flatten());
@@ -194,7 +196,7 @@ Tensor normalize_batch(const Tensor& input, const MaybeTensor& weight, const May
                        bool training, bool tracks, std::optional<double> momentum, double eps) {
   if (training && tracks && count.defined()) {
     count.add_(1);
-    if (!momentum) momentum = 1 / count.item<double>();
+    if (!momentum) momentum = 1 / across_examples(count).max().item<double>();
   }
   const bool observes = training || !tracks || (!mean.defined() && !var.defined());
   if (observes) check_batch(input);

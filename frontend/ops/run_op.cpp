@@ -1,11 +1,14 @@
 #include "frontend/ops/run_op.h"
 
+#include "frontend/autograd/anomaly.h"
+#include "frontend/autograd/recompute.h"
 #include "frontend/ops/sparse/forms.h"
 #include "frontend/ops/write.h"
 #include "frontend/tensor/tensor_impl.h"
 #include "runtime/device/cuda/driver.h"
 #include "runtime/inspect/origins.h"
 #include "runtime/inspect/profile.h"
+#include "runtime/trace/examples.h"
 #include "runtime/trace/loans.h"
 #include "runtime/trace/pending.h"
 #include "support/check.h"
@@ -71,6 +74,19 @@ void for_each_tensor(const std::tuple<Parts...>& results, const auto& visit) {
 
 void for_each_tensor(bool /*result*/, const auto& /*visit*/) {}
 
+void add_tangents(const History& history, std::vector<NodeRef>& values) {
+  for (const History::Tangent& tangent : history.tangents) {
+    values.push_back(all_examples(tangent.value));
+    if (tangent.history) add_tangents(*tangent.history, values);
+  }
+}
+
+[[gnu::noinline]] void cut_with_tangents(const TensorImpl& result) {
+  std::vector values{all_examples(result.storage->value())};
+  add_tangents(*result.history, values);
+  cut_together_if_due(values);
+}
+
 template <typename Result>
 [[gnu::always_inline]] inline Result run_outermost(const char* name, Givens placed,
                                                    absl::FunctionRef<Result()> compute) {
@@ -79,12 +95,15 @@ template <typename Result>
   Result result = run_named(name, placed, compute);
   if (!loans.empty()) [[unlikely]] {
     std::vector<NodeRef> values;
-    for_each_tensor(result,
-                    [&](const TensorImpl& impl) { values.push_back(impl.storage->value()); });
+    for_each_tensor(result, [&](const TensorImpl& impl) {
+      values.push_back(all_examples(impl.storage->value()));
+    });
     loans.settle_all(values);
   }
   for_each_tensor(result, [&](const TensorImpl& impl) {
     if (impl.history && impl.history->name == nullptr) impl.history->name = name;
+    if (impl.history && !impl.history->tangents.empty()) [[unlikely]]
+      cut_with_tangents(impl);
     if (packing_of(impl) == nullptr) finish_op(*impl.storage);
   });
   return result;
@@ -95,7 +114,14 @@ template <typename Result>
                                      absl::FunctionRef<Result()> compute) {
   const Timed timed(Phase::kRecording, "recording");
   const UseOrigin origin(origin_of_call(name));
-  return run_outermost(name, placed, compute);
+  const bool checks = looks_for_nans() && !may_be_given_nans(placed);
+  Result result = run_outermost(name, placed, compute);
+  for_each_tensor(result, [&](const TensorImpl& impl) {
+    if (checks && packing_of(impl) == nullptr)
+      check_result_for_nans(name, impl.storage->read(impl.stored_layout()));
+    if (may_recompute() && packing_of(impl) == nullptr) keep_to_budget(impl.storage->value());
+  });
+  return result;
 }
 
 }  // namespace
@@ -103,7 +129,7 @@ template <typename Result>
 template <typename Result>
 Result run_op(const char* name, Givens placed, absl::FunctionRef<Result()> compute) {
   if (running != nullptr) return compute();
-  if (is_watched()) [[unlikely]]
+  if (is_watched() || may_recompute()) [[unlikely]]
     return run_watched(name, placed, compute);
   return run_outermost(name, placed, compute);
 }

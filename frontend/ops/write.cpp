@@ -22,7 +22,7 @@ Tensor& write(const Tensor& target, Variable elements) {
                "expand(). Write to a clone().",
                dim);
   }
-  check_write_is_trackable(impl, static_cast<bool>(elements.history));
+  check_write_is_trackable(impl, elements.history);
   impl.storage->write(impl.stored_layout(), std::move(elements.value));
   rebase_history(target, std::move(elements.history));
   return chain(target);
@@ -66,7 +66,7 @@ Tensor& ShapeOps::fill_(const Tensor& self, const Operand& value) {
     fill_(narrow(self, dim, 0, 1), value);
     return chain(self);
   }
-  check_write_is_trackable(impl, false);
+  check_write_is_trackable(impl);
   const bool is_plain = value.tensor() == nullptr && impl.dtype == impl.storage->dtype();
   if (is_plain &&
       impl.storage->try_fill(impl.layout,

@@ -14,6 +14,7 @@
 #include "frontend/tensor/promotion.h"
 #include "runtime/settings.h"
 #include "runtime/trace/capturing.h"
+#include "weft/amp.h"
 #include "weft/inspect.h"
 #include "weft/nn/init.h"
 #include "weft/quantize.h"
@@ -202,9 +203,42 @@ inline void run_backward(nb::handle outputs, nb::handle gradients, std::optional
 }
 inline std::vector<Tensor> run_grad(nb::handle outputs, nb::handle inputs, nb::handle gradients,
                                     std::optional<bool> retain_graph, bool create_graph,
-                                    bool allow_unused) {
+                                    bool allow_unused, bool is_batched) {
   return autograd::grad(to_tensors(outputs), to_tensors(inputs), to_tensors(gradients),
-                        retain_graph, create_graph, allow_unused);
+                        retain_graph, create_graph, allow_unused, is_batched);
+}
+inline bool is_autocast_enabled(std::optional<Device> device) {
+  return autocast::is_autocast_enabled(device.value_or(kCUDA).type());
+}
+inline void set_autocast_enabled(Device device, bool enabled) {
+  autocast::set_autocast_enabled(device.type(), enabled);
+}
+inline ScalarType get_autocast_dtype(Device device) {
+  return autocast::get_autocast_dtype(device.type());
+}
+inline void set_autocast_dtype(Device device, ScalarType dtype) {
+  autocast::set_autocast_dtype(device.type(), dtype);
+}
+
+// For ends that cannot be read as numbers. For an integer dtype, the ends are integers.
+inline Tensor spaced_between(const Operand& start, const Operand& end, int64_t steps,
+                             const TensorOptions& options) {
+  const Tensor shares = linspace(0, 1, steps, options.dtype(kFloat64));
+  const auto repeated = [&](const Operand& x) {
+    const Tensor all = add(zeros_like(shares), x);
+    return isFloatingType(options.dtype_opt().value_or(kFloat32)) ? all : all.trunc();
+  };
+  return lerp(repeated(start), repeated(end), shares);
+}
+inline Tensor linspace_between(const Operand& start, const Operand& end, int64_t steps,
+                               const TensorOptions& options) {
+  return spaced_between(start, end, steps, options)
+      .to(options.dtype_opt().value_or(get_default_dtype()));
+}
+inline Tensor logspace_between(const Operand& start, const Operand& end, int64_t steps, double base,
+                               const TensorOptions& options) {
+  return weft::pow(base, spaced_between(start, end, steps, options))
+      .to(options.dtype_opt().value_or(get_default_dtype()));
 }
 
 // Settings and evaluation

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "frontend/tensor/tensor_impl.h"
 #include "support/check.h"
 
 namespace weft::python {
@@ -42,12 +43,12 @@ bool names(PyObject* keyword, const Parameter& parameter) {
          });
 }
 
-// A 0-d tensor can stand for its number, unless that would lose its gradient.
+// A 0-d tensor can stand for its number, unless that would lose its gradient, or it has one
+// for each example.
 bool is_number(nb::handle object) {
   const Tensor* tensor = tensor_in(object);
-  return tensor != nullptr
-             ? tensor->dim() == 0 && !(tensor->requires_grad() && GradMode::is_enabled())
-             : number_in(object).has_value();
+  return tensor != nullptr ? tensor->dim() == 0 && !has_derivative(*tensor) && !is_example(*tensor)
+                           : number_in(object).has_value();
 }
 
 bool is_list_of(nb::handle object, bool (*is_item)(nb::handle)) {

@@ -57,14 +57,18 @@ nb::object register_hook(const Tensor& tensor, nb::handle hook) {
 }
 
 std::vector<Tensor> apply_function(std::string_view name, nb::handle arguments, nb::handle forward,
-                                   nb::handle backward) {
+                                   nb::handle backward, nb::handle jvp) {
+  const auto derivative = [](nb::handle given) -> weft::detail::CustomDerivative {
+    if (given.is_none()) return nullptr;
+    return [function = nb::borrow(given)](AutogradContext* context,
+                                          const std::vector<Tensor>& tensors) {
+      return call_with(context, function, to_python(tensors));
+    };
+  };
   return weft::detail::apply_custom(
       std::string(name), to_tensors(arguments),
-      [&](AutogradContext* context) { return call_with(context, forward); },
-      [function = nb::borrow(backward)](AutogradContext* context,
-                                        const std::vector<Tensor>& gradients) {
-        return call_with(context, function, to_python(gradients));
-      });
+      [&](AutogradContext* context) { return call_with(context, forward); }, derivative(backward),
+      derivative(jvp));
 }
 
 void add_context_class(nb::module_& module) {

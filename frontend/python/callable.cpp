@@ -134,6 +134,9 @@ PyObject* text_of(PyObject* self) {
   return PyUnicode_FromFormat("<weft op %s>", overloads_of(self)[0].name);
 }
 
+// As Python's own functions are, one is copied as itself and pickled by its name.
+PyObject* reduce(PyObject* self, PyObject* /*arguments*/) { return name_of(self, nullptr); }
+
 // A function must not bind when a user's class has it as an attribute.
 nb::handle make_class(bool binds) {
   static std::array members{
@@ -141,7 +144,9 @@ nb::handle make_class(bool binds) {
       PyMemberDef{}};
   static std::array attributes{PyGetSetDef{"__name__", name_of}, PyGetSetDef{"__doc__", doc_of},
                                PyGetSetDef{}};
+  static std::array methods{PyMethodDef{"__reduce__", reduce, METH_NOARGS, nullptr}, PyMethodDef{}};
   std::array slots{
+      PyType_Slot{Py_tp_methods, methods.data()},
       PyType_Slot{Py_tp_members, members.data()},
       PyType_Slot{Py_tp_getset, attributes.data()},
       PyType_Slot{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
@@ -150,7 +155,7 @@ nb::handle make_class(bool binds) {
       PyType_Slot{}};
   const auto flags = Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION |
                      Py_TPFLAGS_IMMUTABLETYPE | (binds ? Py_TPFLAGS_METHOD_DESCRIPTOR : 0);
-  PyType_Spec spec{binds ? "weft.method" : "weft.function", sizeof(Callable), 0,
+  PyType_Spec spec{binds ? "weft.method" : "weft._core.function", sizeof(Callable), 0,
                    static_cast<unsigned>(flags), slots.data()};
   PyObject* type = PyType_FromSpec(&spec);
   if (type == nullptr) throw nb::python_error();

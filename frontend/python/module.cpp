@@ -11,6 +11,7 @@
 #include "frontend/python/inspect.h"
 #include "frontend/python/programs.h"
 #include "frontend/python/protocols.h"
+#include "frontend/python/transforms.h"
 #include "runtime/settings.h"
 #include "runtime/trace/evaluate.h"
 
@@ -134,6 +135,7 @@ void define(nb::module_& module) {
   add_unchanged_guard(module);
   add_inspection(module);
   add_programs(module);
+  add_transforms(module);
   module.def("_parse_device", [](const std::string& name) {
     const Device device(name);
     return nb::make_tuple(Device(device.type()).str(), device.index());

@@ -1,4 +1,5 @@
 #include "frontend/tensor/promotion.h"
+#include "frontend/autograd/anomaly.h"
 
 #include <atomic>
 #include <cmath>
@@ -72,7 +73,11 @@ Literal to_literal(const Scalar& number, ScalarType dtype) {
     return convert(is_huge ? Literal::of(number.to<uint64_t>()) : to_literal(number, kInt64),
                    kInt64, dtype_def(dtype).stored);
   }
-  if (!number.isIntegral(true)) return make_literal(number.toComplexDouble().real(), dtype);
+  if (!number.isIntegral(true)) {
+    const double real = number.toComplexDouble().real();
+    if (std::isnan(real)) note_nan_argument();
+    return make_literal(real, dtype);
+  }
   // A `uint64_t` past int64 wraps in an integer dtype, and keeps its size in any other.
   const auto wrapped = static_cast<int64_t>(number.to<uint64_t>());
   if (wrapped < 0 && number.isUnsigned() && is_inexact(dtype))

@@ -133,7 +133,10 @@ void eval(TensorList tensors) {
     return;
   }
   evaluate(values_of(tensors), "eval()");
-  for (const Tensor& tensor : tensors) any_impl_of(tensor).storage->memory("eval()");
+  for (const Tensor& tensor : tensors) {
+    const StorageImpl& storage = *any_impl_of(tensor).storage;
+    if (!storage.value()->is_example) storage.memory("eval()");
+  }
 }
 
 }  // namespace weft

@@ -1,8 +1,10 @@
 #include "frontend/tensor/tensor_impl.h"
 
 #include "frontend/autograd/aliasing.h"
+#include "frontend/autograd/tangents.h"
 #include "frontend/ops/run_op.h"
 #include "frontend/tensor/packed_weight.h"
+#include "runtime/trace/examples.h"
 #include "support/check.h"
 #include "weft/autograd.h"
 
@@ -10,11 +12,12 @@ namespace weft {
 namespace {
 
 void attach(TensorImpl& tensor, HistoryRef history) {
+  if (!history) return;
   const Dims sizes = tensor.stored_layout().sizes;
   if (history->has_tensor || history->operation.sizes != sizes) {
     history = view_history(history, Layout::contiguous(sizes));
   }
-  history->has_tensor = true;
+  if (history) history->has_tensor = true;
   tensor.history = std::move(history);
 }
 
@@ -37,17 +40,38 @@ const HistoryRef& history_of(TensorImpl& tensor) {
 
 const HistoryRef& required_history(const char* op, const char* role, const Tensor& tensor) {
   const HistoryRef& history = history_of(any_impl_of(tensor));
-  WEFT_CHECK(history,
+  WEFT_CHECK(is_tracked(history),
              "{}: {} does not require grad. Call requires_grad_() on the tensors to differentiate "
              "by before computing with them, with gradients on.",
              op, role);
   return history;
 }
 
+bool has_derivative(const Tensor& tensor) {
+  const HistoryRef& history = history_of(any_impl_of(tensor));
+  return (is_tracked(history) && GradMode::is_enabled()) || has_tangent(history);
+}
+
+Tensor across_examples(const Tensor& tensor) {
+  if (!is_example(tensor)) return tensor;
+  Variable all = read(tensor).detached();
+  all.value = NodeRef(all_examples(all.value));
+  return make_tensor(std::move(all));
+}
+
+Tensor as_examples_like(const Tensor& model, const Tensor& all) {
+  if (!is_example(model)) return all;
+  Variable example = read(all).detached();
+  example.value = with_all_examples(impl_of(model).storage->value(),
+                                    [&](const NodeRef&) { return example.value; });
+  return make_tensor(std::move(example));
+}
+
 std::vector<NodeRef> values_of(TensorList tensors) {
   std::vector<NodeRef> values;
   values.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) values.push_back(any_impl_of(tensor).storage->value());
+  for (const Tensor& tensor : tensors)
+    values.push_back(all_examples(any_impl_of(tensor).storage->value()));
   return values;
 }
 
@@ -75,8 +99,7 @@ Variable read_on(const Tensor& tensor, Device device, bool non_blocking) {
             history_of(impl), is_complex, is_unsigned};
   Variable moved{
       storage.read_on(device, impl.stored_layout(), !non_blocking), {}, is_complex, is_unsigned};
-  if (history_of(impl) && GradMode::is_enabled())
-    moved.history = transfer_history(impl.history, storage.device());
+  moved.history = transfer_history(in_grad_mode(history_of(impl)), storage.device(), device);
   return moved;
 }
 
@@ -99,7 +122,7 @@ Tensor make_tensor(Variable result, Layout dense) {
       result.is_complex ? arrange(std::move(result.value), layout_of_parts(dense))
                         : arrange(std::move(result.value), dense));
   Tensor tensor = tensor_over(std::move(storage), std::move(dense), dtype);
-  if (result.history && GradMode::is_enabled()) attach(impl_of(tensor), std::move(result.history));
+  if (result.history) attach(impl_of(tensor), in_grad_mode(result.history));
   return tensor;
 }
 
@@ -133,15 +156,15 @@ Tensor make_view(const Tensor& source, Layout layout, ScalarType dtype,
   impl.revision = impl.base->revision;
   impl.viewed_without_grad = parent.viewed_without_grad || !GradMode::is_enabled();
   if (!history_of(parent)) return view;
-  if (!GradMode::is_enabled()) {
-    attach(impl, dead_end_history(impl));
-  } else {
+  HistoryRef history = in_grad_mode(parent.history);
+  if (history) {
     // Only the history is wanted, so a placeholder stands for the source's value.
-    const Operation& own = parent.history->operation;
-    attach(impl, elements({record({Op::kEmpty, own.dtype, own.sizes}), parent.history,
-                           source.is_complex()})
-                     .history);
+    const Operation& own = history->operation;
+    history = elements({record({Op::kEmpty, own.dtype, own.sizes}), history, source.is_complex()})
+                  .history;
   }
+  const bool is_dead_end = !GradMode::is_enabled() && parent.history->is_tracked;
+  attach(impl, is_dead_end ? dead_end_history(impl, history) : history);
   return view;
 }
 

@@ -116,7 +116,20 @@ const HistoryRef& history_of(TensorImpl& tensor);
 /// Throws, naming `op` and the tensor's `role` in it, if there is none.
 const HistoryRef& required_history(const char* op, const char* role, const Tensor& tensor);
 
-/// Those of their storages.
+/// Whether an op on it must have a derivative: it requires grad in grad mode, or has a tangent.
+bool has_derivative(const Tensor& tensor);
+
+/// Whether it differs between the examples of a `vmap`.
+inline bool is_example(const Tensor& tensor) {
+  return any_impl_of(tensor).storage->value()->is_example;
+}
+/// Its elements in every example, whose dims come first, with no history. An op reads this for a
+/// check or for the length of a loop.
+Tensor across_examples(const Tensor& tensor);
+/// The reverse, for what was made of `across_examples(model)`.
+Tensor as_examples_like(const Tensor& model, const Tensor& all);
+
+/// Those of their storages, with all the examples if it is within `vmap`.
 std::vector<NodeRef> values_of(TensorList tensors);
 
 /// The tensor's elements as they are now. A quantised tensor is refused. An op that runs on a GPU

@@ -15,7 +15,7 @@ std::function<void()> gradient_restorer(const std::shared_ptr<TensorImpl>& tenso
 
 void journal_form(const std::shared_ptr<TensorImpl>& tensor, Replaces replaces) {
   StorageImpl& storage = *tensor->storage;
-  if (tensor->storage->born() == Clock::now()) return;
+  if (storage.born() == Clock::now() || storage.value()->is_example) return;
   const bool loses_storage = replaces == Replaces::kStorage;
   const auto undo = [weak = std::weak_ptr(tensor), own = &storage,
                      kept = loses_storage ? tensor->storage : Ref<StorageImpl>(),

@@ -9,6 +9,7 @@
 #include "ir/graph/shape_rule.h"
 #include "passes/transforms/derivatives.h"
 #include "runtime/trace/evaluate.h"
+#include "runtime/trace/examples.h"
 #include "runtime/trace/known_values.h"
 #include "runtime/trace/storage.h"
 #include "support/check.h"
@@ -18,25 +19,6 @@ namespace weft {
 namespace {
 
 using Pointers = std::span<const Variable* const>;
-
-HistoryRef make_history(const Operation& operation, Pointers operands,
-                        std::span<const NodeRef> results) {
-  const Derivative* derivative = find_derivative(operation.op);
-  if (derivative == nullptr || !isFloatingType(operation.dtype)) return {};
-  Saved saved = 0;
-  for (size_t k = 0; k < std::min(operands.size(), derivative->saves.size()); ++k) {
-    if (operands[k]->history) saved |= derivative->saves[k];
-  }
-  HistoryRef history = HistoryRef::make(operation);
-  for (size_t k = 0; k < operands.size(); ++k) {
-    const NodeRef& value = operands[k]->value;
-    const bool saves = k < derivative->saves.size() && (saved >> k & 1) != 0;
-    history->edges.push_back({operands[k]->history, saves ? value : NodeRef(),
-                              value->operation.dtype, value->operation.sizes});
-  }
-  if ((saved & kSavesResult) != 0) history->saved_results.assign(results.begin(), results.end());
-  return history;
-}
 
 // The same op on bools, which have no arithmetic.
 Op for_bools(Op op) {
@@ -118,17 +100,58 @@ Variable part(const Variable& z, int64_t which) {
 
 }  // namespace
 
+HistoryRef op_history(const Operation& operation, Pointers operands,
+                      std::span<const NodeRef> results) {
+  const Derivative* derivative = find_derivative(operation.op);
+  if (derivative == nullptr || !isFloatingType(operation.dtype)) return {};
+  Saved saved = 0;
+  for (size_t k = 0; k < std::min(operands.size(), derivative->saves.size()); ++k) {
+    if (operands[k]->history) saved |= derivative->saves[k];
+  }
+  HistoryRef history = HistoryRef::make(operation);
+  for (size_t k = 0; k < operands.size(); ++k) {
+    const NodeRef& value = operands[k]->value;
+    const bool saves = k < derivative->saves.size() && (saved >> k & 1) != 0;
+    history->edges.push_back({operands[k]->history, saves ? value : NodeRef(),
+                              value->operation.dtype, value->operation.sizes});
+  }
+  if ((saved & kSavesResult) != 0) history->saved_results.assign(results.begin(), results.end());
+  return history;
+}
+
+namespace {
+
+HistoryRef make_history(const Operation& operation, Pointers operands,
+                        std::span<const NodeRef> results) {
+  HistoryRef history = op_history(operation, operands, results);
+  if (!history) return {};
+  if (!GradMode::is_enabled()) {
+    for (History::Edge& edge : history->edges) edge.source = in_grad_mode(edge.source);
+  }
+  return completed(std::move(history));
+}
+
+}  // namespace
+
 Variable record_op(Operation&& operation, Pointers operands) {
   NodeRefs values;
   bool has_history = false;
+  bool has_example = false;
   for (const Variable* operand : operands) {
     WEFT_CHECK(!operand->is_unsigned, "not defined for {}", operand->dtype());
     values.push_back(operand->value);
     has_history |= static_cast<bool>(operand->history);
+    has_example |= operand->value->is_example;
+  }
+  if (!has_history || !is_differentiating())
+    return {record(std::move(operation), std::move(values))};
+  // An example's node does not have the op.
+  if (has_example) [[unlikely]] {
+    const NodeRef value = record(Operation(operation), std::move(values));
+    return {value, make_history(operation, operands, {&value, 1})};
   }
   Variable result{record(std::move(operation), std::move(values))};
-  if (has_history && GradMode::is_enabled())
-    result.history = make_history(result.value->operation, operands, {&result.value, 1});
+  result.history = make_history(result.value->operation, operands, {&result.value, 1});
   return result;
 }
 
@@ -156,14 +179,14 @@ Variables call_routine(Op op, const Variables& operands, RoutineOptions options)
   if (!gives_tuple(op)) return {record_op(Operation(operation), operands)};
 
   const NodeRefs parts = record_tuple(operation, std::move(values), type.parts);
-  const auto is_tracked = [](const Variable& x) { return static_cast<bool>(x.history); };
+  const auto has_history = [](const Variable& x) { return static_cast<bool>(x.history); };
   HistoryRef tuple;
-  if (GradMode::is_enabled() && std::ranges::any_of(operands, is_tracked))
+  if (is_differentiating() && std::ranges::any_of(operands, has_history))
     tuple = make_history(operation, pointers_to(operands), parts);
   Variables results;
   for (const NodeRef& part : parts) {
     const auto number = static_cast<int>(results.size());
-    results.push_back({part, tuple ? part_history(tuple, number, part->operation) : HistoryRef()});
+    results.push_back({part, part_history(tuple, number, part->operation)});
   }
   return results;
 }
@@ -242,10 +265,8 @@ Variable Variable::scalar(const Scalar& number) const {
 
 Variable Variable::moved_to(Device device) const {
   if (value->device == device) return *this;
-  const bool is_tracked = history && GradMode::is_enabled();
-  return {transfer(value, device),
-          is_tracked ? transfer_history(history, value->device) : HistoryRef(), is_complex,
-          is_unsigned};
+  return {transfer(value, device), transfer_history(in_grad_mode(history), value->device, device),
+          is_complex, is_unsigned};
 }
 
 Variable Variable::cast(ScalarType to) const {
@@ -319,8 +340,11 @@ Variable Variable::checked(const Variable& is_bad, const Complaint& complaint,
                            int64_t limit) const {
   const Variable witness = witness_of(*this, is_bad);
   if (is_at_hand(value) && !witness.value->may_fail()) {
-    evaluate_nodes({&witness.value, 1}, "a check at the call");
-    const int64_t found = *static_cast<const int64_t*>(witness.value->buffer->data());
+    const NodeRef& all = all_examples(witness.value);
+    evaluate_nodes({&all, 1}, "a check at the call");
+    const auto* findings = static_cast<const int64_t*>(all->buffer->data());
+    int64_t found = kNothingFound;
+    for (int64_t k = 0; k < all->numel(); ++k) found = std::max(found, findings[k]);
     if (found != kNothingFound) raise_error(complaint.kind, complaint.about(found, limit));
     return *this;
   }

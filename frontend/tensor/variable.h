@@ -85,12 +85,16 @@ struct Variable {
 };
 using Variables = absl::InlinedVector<Variable, 3>;
 
-/// Records an op on real operands, and its history if grad mode is on and an operand has one.
+/// Records an op on real operands, and its history if an operand has one that counts.
 Variable record_op(Operation&& operation, std::span<const Variable* const> operands);
 Variable record_op(Operation&& operation, std::initializer_list<const Variable*> operands);
 Variable record_op(Operation&& operation, const Variables& operands);
 
-/// Likewise for a routine that takes options. It gives all the results, as they are stored.
+/// Just the history, before it is `completed`. Null if the op has no derivative.
+HistoryRef op_history(const Operation& operation, std::span<const Variable* const> operands,
+                      std::span<const NodeRef> results);
+
+/// As `record_op`, for a routine that takes options. It gives all the results, as they are stored.
 Variables call_routine(Op op, const Variables& operands, RoutineOptions options);
 /// Has whatever reads one of the values fail, unless the integers of `info` are all 0.
 void fail_readers_unless_zero(std::span<Variable> values, const Variable& info,

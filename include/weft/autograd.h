@@ -60,11 +60,32 @@ void backward(const variable_list& outputs, const variable_list& grad_outputs = 
               const variable_list& inputs = {});
 
 /// The gradients of `outputs`, weighted by `grad_outputs`, with respect to `inputs`. No `grad()`
-/// changes. With `allow_unused`, an input that no output depends on gets an undefined tensor.
+/// changes. With `allow_unused`, an input that no output depends on gets an undefined tensor. With
+/// `is_grads_batched`, each of `grad_outputs` has one more dim in front, and so has each result.
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
                          const std::vector<Tensor>& grad_outputs = {},
                          std::optional<bool> retain_graph = {}, bool create_graph = false,
-                         bool allow_unused = false);
+                         bool allow_unused = false, bool is_grads_batched = false);
+
+/// While it is on, on every thread, the op that first makes a NaN throws, forward or backward, and
+/// names its source line. Each op is then computed by itself.
+struct AnomalyMode {
+  static bool is_enabled();
+  static bool should_check_nan();
+  static void set_enabled(bool enabled, bool check_nan = true);
+};
+
+/// Turns `AnomalyMode` on for a scope.
+class DetectAnomalyGuard {
+ public:
+  explicit DetectAnomalyGuard(bool check_nan = true) { AnomalyMode::set_enabled(true, check_nan); }
+  ~DetectAnomalyGuard() { AnomalyMode::set_enabled(was_enabled_, checked_nan_); }
+  DetectAnomalyGuard(const DetectAnomalyGuard&) = delete;
+  DetectAnomalyGuard& operator=(const DetectAnomalyGuard&) = delete;
+
+ private:
+  bool was_enabled_ = AnomalyMode::is_enabled(), checked_nan_ = AnomalyMode::should_check_nan();
+};
 
 }  // namespace autograd
 }  // namespace weft

@@ -94,31 +94,36 @@ class AutogradContext {
 
 namespace detail {
 
+using CustomDerivative =
+    std::function<autograd::variable_list(autograd::AutogradContext*, autograd::variable_list)>;
+
 /// `arguments` has an undefined tensor for each that is no tensor, and so may `backward`'s result.
 autograd::variable_list apply_custom(
     const std::string& name, const autograd::variable_list& arguments,
     const std::function<autograd::variable_list(autograd::AutogradContext*)>& forward,
-    std::function<autograd::variable_list(autograd::AutogradContext*, autograd::variable_list)>
-        backward);
+    CustomDerivative backward, CustomDerivative jvp = nullptr);
 
 }  // namespace detail
 
 namespace autograd {
 
 /// `T::forward` returns a tensor or a `variable_list`. `T::backward` gets a gradient for each of
-/// those, and returns one for each argument of `forward`: undefined where there is none.
+/// those, and returns one for each argument of `forward`: undefined where there is none. Forward
+/// mode uses `T::jvp`, which goes the other way, or else works the tangents out from `backward`.
 template <typename T>
 struct Function {
   template <typename... Arguments>
   static auto apply(Arguments&&... arguments) {
     variable_list tensors;
     (collect(tensors, arguments), ...);
+    detail::CustomDerivative jvp;
+    if constexpr (requires { jvp = T::jvp; }) jvp = T::jvp;
     variable_list outputs = detail::apply_custom(
         "CppNode", tensors,
         [&](AutogradContext* ctx) {
           return variable_list{T::forward(ctx, std::forward<Arguments>(arguments)...)};
         },
-        T::backward);
+        T::backward, std::move(jvp));
     if constexpr (std::is_same_v<decltype(T::forward(nullptr,
                                                      std::forward<Arguments>(arguments)...)),
                                  Tensor>) {

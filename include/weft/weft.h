@@ -1,8 +1,10 @@
 // Tensors, autograd, files, and the common layers and optimisers. So that it compiles quickly, the
-// other layers are in weft/nn.h, and data sets and loaders in weft/data.h.
+// other layers are in weft/nn.h, data sets and loaders in weft/data.h, transforms such as vmap in
+// weft/func.h, and mixed precision in weft/amp.h.
 #pragma once
 #include "weft/archive.h"
 #include "weft/autograd.h"
+#include "weft/checkpoint.h"
 #include "weft/custom_function.h"
 #include "weft/error.h"
 #include "weft/eval.h"

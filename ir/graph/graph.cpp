@@ -171,8 +171,8 @@ std::string to_string(const Type& type) {
 
 Type infer_type(const Node& node, const std::vector<const Type*>& operands) {
   const OpDef& def = op_def(node.op);
-  WEFT_CHECK(def.kind != OpKind::kMemory && node.op != Op::kCustom, "{}: has no place in a graph",
-             node.op);
+  WEFT_CHECK(def.kind != OpKind::kMemory && node.op != Op::kCustom && node.op != Op::kExample,
+             "{}: has no place in a graph", node.op);
   WEFT_CHECK(def.arity == kVariadic ? !operands.empty() : std::ssize(operands) == def.arity,
              "{}: cannot take {} operands", node.op, operands.size());
   if (def.shape == ShapeRule::kStated) check_shape(node.type.shape);

@@ -54,6 +54,7 @@ std::string to_string(const Type& type);
 ///                              elements as the result has, in order. Stable; NaN is the largest
 ///     poisson rate, u          a Poisson draw, for which the bits of u are the seed
 ///     custom ...               a user's function with its own derivative; in histories only
+///     example x                what `vmap` shows of the batch x; in the trace and histories only
 ///     matmul a, b              [..., m, k] by [..., k, n], with equal leading dims
 ///     conv x, w                images [N, G, C, sizes...] by filters [G, O, C, taps...], which
 ///                              gives y of [N, G, O, counts...]. G counts the groups of channels

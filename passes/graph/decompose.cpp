@@ -35,13 +35,14 @@ constexpr int64_t kMinMultiplyAdds = 256;
 // With fewer matrices, all their starts together take microseconds.
 constexpr int64_t kMaxTinyMatrices = 64;
 
+// An outer product has no sums, and fuses with what reads it.
 bool suits_tiled_matmul(const Type& result, const Size& k) {
   const Size& m = result.shape[result.shape.size() - 2];
   const Size& n = result.shape.back();
   const Size each = m * n * k;
   const bool is_tiny = each.is_constant() && each.hint() < kMinMultiplyAdds &&
                        element_count(result.shape).hint() > (m * n).hint() * kMaxTinyMatrices;
-  return isFloatingType(result.dtype) && !m.is(1) && !n.is(1) && !is_tiny;
+  return isFloatingType(result.dtype) && !m.is(1) && !n.is(1) && !k.is(1) && !is_tiny;
 }
 
 // sum over k of a[..., m, k, 1] * b[..., 1, k, n]

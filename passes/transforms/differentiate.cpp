@@ -9,22 +9,6 @@
 namespace weft {
 namespace {
 
-// The forward graph is a prefix of the graph being built, so its nodes keep their numbers.
-class GraphPrimals final : public Primals {
- public:
-  explicit GraphPrimals(GraphBuilder& builder) : builder_(builder) {}
-  Value operand(NodeId node, int position) override {
-    return builder_.value(builder_[node].operands[position]);
-  }
-  Value result(NodeId node, int number) override {
-    if (!gives_tuple(builder_[node].op)) return builder_.value(node);
-    return builder_.add({.op = Op::kResult, .operands = {node}, .result = {number}});
-  }
-
- private:
-  GraphBuilder& builder_;
-};
-
 std::vector<Value> gradients_of_parts(std::span<const Node> forward,
                                       const std::vector<NodeId>& results,
                                       const std::vector<Value>& gradients) {
@@ -45,7 +29,7 @@ void backpropagate(std::span<const Node> forward, GraphBuilder& builder,
   const auto count = static_cast<NodeId>(forward.size());
   for (NodeId id = 0; id < count; ++id) {
     const Node& node = forward[id];
-    if (isFloatingType(node.type.dtype) && find_derivative(node.op) != nullptr &&
+    if (isFloatingType(node.type.dtype) &&
         std::ranges::any_of(node.operands, [&](NodeId operand) { return wanted[operand]; })) {
       wanted[id] = true;
     }
@@ -61,6 +45,7 @@ void backpropagate(std::span<const Node> forward, GraphBuilder& builder,
       gradients[node.operands[0]] = gradients[id];
       continue;
     }
+    if (!node.operands.empty()) check_has_derivative(node);
     const std::vector<Value> of_parts = gives_tuple(node.op)
                                             ? gradients_of_parts(forward, results_of[id], gradients)
                                             : std::vector<Value>();
@@ -75,11 +60,42 @@ void backpropagate(std::span<const Node> forward, GraphBuilder& builder,
 
 }  // namespace
 
+Value GraphPrimals::operand(NodeId node, int position) {
+  return builder_.value(builder_[node].operands[position]);
+}
+
+Value GraphPrimals::result(NodeId node, int number) {
+  if (!gives_tuple(builder_[node].op)) return builder_.value(node);
+  return builder_.add({.op = Op::kResult, .operands = {node}, .result = {number}});
+}
+
+void check_has_derivative(const Node& node) {
+  WEFT_CHECK(find_derivative(node.op) != nullptr, "{}: the op has no derivative in a graph",
+             node.op);
+}
+
 Value add_gradient(const Backward& b, Value so_far) {
   if (const Value sum = so_far ? add_gradient_of_part(b, so_far) : Value{}) return sum;
   const Value part = operand_gradient(b);
   if (!part) return so_far;
   return so_far ? so_far + part : part;
+}
+
+Graph pull_back(const Graph& graph, std::span<const NodeId> by) {
+  GraphBuilder builder(graph.symbols);
+  for (const Node& node : graph.nodes) builder.add(node);
+  std::vector<Value> gradients(graph.nodes.size());
+  for (const NodeId output : graph.outputs) {
+    const Value seed = builder.source(Op::kInput, graph[output].type);
+    gradients[output] = gradients[output] ? gradients[output] + seed : seed;
+  }
+  std::vector<bool> wanted(graph.nodes.size());
+  for (const NodeId id : by) wanted[id] = true;
+  backpropagate(graph.nodes, builder, gradients, wanted);
+  std::vector<NodeId> outputs(by.begin(), by.end());
+  for (NodeId& id : outputs)
+    id = (gradients[id] ? gradients[id] : builder.constant(graph[id].type, 0)).id;
+  return builder.finish(std::move(outputs));
 }
 
 Graph differentiate(const Graph& graph) {

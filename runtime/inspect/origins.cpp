@@ -77,8 +77,10 @@ std::atomic<Lines> lines{[] {
 
 }  // namespace
 
-void note_source_lines(bool enabled) {
-  watchers += int{enabled} - int{lines.exchange(enabled ? Lines::kOn : Lines::kOff) != Lines::kOff};
+bool note_source_lines(bool enabled) {
+  const Lines before = lines.exchange(enabled ? Lines::kOn : Lines::kOff);
+  watchers += int{enabled} - int{before != Lines::kOff};
+  return before == Lines::kOn || (before == Lines::kAsVariablesSay && starts_with_source_lines());
 }
 
 void set_caller_finder(SourceLine (*find)()) { caller_finder = find; }

@@ -7,7 +7,8 @@
 
 namespace weft {
 
-void note_source_lines(bool enabled);
+/// Gives whether they were on.
+bool note_source_lines(bool enabled);
 
 /// By default the caller is the innermost frame of the stack that is not weft's. A language binding
 /// knows better.

@@ -90,7 +90,7 @@ void make_due(StorageImpl& storage) {
   if (state.has_entries && entries().back().after == storage.value() &&
       entries().back().storage.get() == &storage) {
     entries().back().is_due = true;
-  } else if (!storage.value()->is_evaluated()) {
+  } else if (!storage.value()->is_evaluated() && !storage.value()->is_example) {
     add_to_journal({.storage = JournalRef(storage), .after = storage.value(), .is_due = true});
   }
 }

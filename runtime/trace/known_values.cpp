@@ -66,7 +66,9 @@ bool is_readable(const TraceNode& node) {
   return node.is_evaluated() && !node.failure && node.device.is_cpu();
 }
 
-bool only_moves(Op op) { return op == Op::kView || op == Op::kContiguous || op == Op::kCast; }
+bool only_moves(Op op) {
+  return op == Op::kView || op == Op::kContiguous || op == Op::kCast || op == Op::kExample;
+}
 bool is_arithmetic(Op op) { return op == Op::kAdd || op == Op::kSub || op == Op::kMul; }
 bool is_number(Op op) { return op == Op::kScalar || op == Op::kConstant; }
 

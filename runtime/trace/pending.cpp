@@ -7,6 +7,7 @@
 #include "runtime/settings.h"
 #include "runtime/trace/capturing.h"
 #include "runtime/trace/commit.h"
+#include "runtime/trace/examples.h"
 #include "runtime/trace/journal.h"
 #include "support/thread_local.h"
 
@@ -96,17 +97,20 @@ bool may_be_too_large(const TraceNode& value, ThreadState& thread) {
          value.weight.load(std::memory_order_relaxed) >= kMaxPendingNodes;
 }
 
+// Null if no cut is due at the result.
+const char* reason_to_cut(const NodeRef& result) {
+  if (is_too_deep(result, state)) return "the bound on a pending chain's length";
+  if (pins_too_much(result)) return "the bound on memory that pending ops hold";
+  return is_too_much_work(result) ? "the bound on pending work" : nullptr;
+}
+
 // Gives whether it evaluated the result.
 [[gnu::noinline]] bool cut_if_due(const NodeRef& result) {
   if (is_capturing()) return false;
   if (current_mode() != Mode::kLazy) {
     evaluate({result}, "the mode");
-  } else if (is_too_deep(result, state)) {
-    cut_at(result, "the bound on a pending chain's length");
-  } else if (pins_too_much(result)) {
-    cut_at(result, "the bound on memory that pending ops hold");
-  } else if (is_too_much_work(result)) {
-    cut_at(result, "the bound on pending work");
+  } else if (const char* why = reason_to_cut(result)) {
+    cut_at(result, why);
   } else {
     cut_if_too_large(result);
   }
@@ -114,7 +118,7 @@ bool may_be_too_large(const TraceNode& value, ThreadState& thread) {
 }
 
 [[gnu::noinline]] void watch_unread(StorageImpl& storage) {
-  if (Clock::is_held() || is_capturing()) return;
+  if (Clock::is_held() || is_capturing() || storage.value()->is_example) return;
   finish_unread_results_past(kMaxPinnedBytes / 2);
   storage.watch_unread();
 }
@@ -187,7 +191,8 @@ void finish_op(StorageImpl& storage) {
   const bool is_lazy = is_known_lazy;
   if (journal_may_be_full) [[unlikely]]
     cut_if_journal_is_full();
-  TraceNode& result = *storage.value();
+  const NodeRef& value = all_examples(storage.value());
+  TraceNode& result = *value;
   if (result.is_evaluated()) return;
   const Op op = result.operation.op;
   ++thread.ops_since_evaluation;
@@ -199,10 +204,18 @@ void finish_op(StorageImpl& storage) {
   if (!is_lazy || result.depth.load(std::memory_order_relaxed) >= kSoftDepth ||
       result.pinned_bytes.load(std::memory_order_relaxed) >= kMaxPinnedBytes ||
       work >= kMaxPendingWork || may_be_too_large(result, thread)) [[unlikely]] {
-    if (cut_if_due(storage.value())) return;
+    if (cut_if_due(value)) return;
   }
   if (is_new && may_pin_much(result)) [[unlikely]]
     watch_unread(storage);
+}
+
+void cut_together_if_due(const std::vector<NodeRef>& values) {
+  for (const NodeRef& value : values) {
+    if (value->is_evaluated() || is_capturing()) continue;
+    const char* why = current_mode() == Mode::kLazy ? reason_to_cut(value) : "the mode";
+    if (why != nullptr) evaluate(values, why);
+  }
 }
 
 void begin_backward_pass(const std::vector<NodeRef>& leaves, const std::vector<NodeRef>& outputs) {

@@ -14,7 +14,8 @@
 
 namespace weft {
 
-/// Evaluates the roots together with the thread's pending writes, as commit.h says.
+/// Evaluates the roots together with the thread's pending writes, as commit.h says. None is an
+/// example (examples.h).
 void evaluate(const std::vector<NodeRef>& roots, const char* why);
 
 /// What the roots wait on, without the pending writes that they do not need.
@@ -29,6 +30,10 @@ void run_as_one_op(absl::FunctionRef<void()> record);
 
 /// Call with the result of each public op. It is evaluated if the mode says so or a cut is due.
 void finish_op(StorageImpl& storage);
+
+/// Call before that with a value and its tangents. Were one cut alone, the others would keep all
+/// that it was computed from.
+void cut_together_if_due(const std::vector<NodeRef>& values);
 
 /// Evaluates a value that waits on too many nodes. A backward pass, which has no other cuts, calls
 /// it.

@@ -4,6 +4,7 @@
 
 #include "runtime/device/backend.h"
 #include "runtime/trace/capturing.h"
+#include "runtime/trace/examples.h"
 #include "runtime/trace/journal.h"
 #include "runtime/trace/loans.h"
 #include "runtime/trace/pending.h"
@@ -29,6 +30,7 @@ constexpr const char* kSharedWrite = "a write to memory that is shared with the 
 // `value` may be a storage's own, which another thread can point elsewhere during the evaluation.
 const void* evaluated_memory(const NodeRef& value, const char* why) {
   if (is_capturing()) refuse_to_read(why);
+  if (value->is_example) refuse_to_read_example(why);
   while (!value->is_evaluated() || value->failure) evaluate({value}, why);
   return value->buffer->data();
 }
@@ -55,8 +57,10 @@ NodeRef copy_run(const TraceNode& value, int64_t offset, Dims sizes, Device targ
 }  // namespace
 
 NodeRef transfer(const NodeRef& value, Device target) {
-  evaluated_memory(value, kTransfer);
-  return copy_run(*value, 0, value->operation.sizes, target);
+  return with_all_examples(value, [&](const NodeRef& all) {
+    evaluated_memory(all, kTransfer);
+    return copy_run(*all, 0, all->operation.sizes, target);
+  });
 }
 
 NodeRef StorageImpl::point_at(NodeRef value) {
@@ -66,11 +70,12 @@ NodeRef StorageImpl::point_at(NodeRef value) {
   return std::exchange(value_, std::move(value));
 }
 
-// What an op writes into a tensor of its own making is merely a part of that op.
+// What an op writes into a tensor of its own making is merely a part of that op. A tensor of
+// examples ends with its `vmap`, which makes any write to the outside anew.
 void StorageImpl::replace_value(NodeRef value) {
   materialised_ |= value_->is_evaluated();
   NodeRef before = point_at(std::move(value));
-  if (born_ == Clock::now()) return;
+  if (born_ == Clock::now() || value_->is_example || before->is_example) return;
   const bool would_be_freed = before->use_count() <= (journal_refs_ > 0 ? 2 : 1);
   const int64_t held_bytes = before->is_evaluated() ? before->bytes() : before->pinned_bytes.load();
   add_to_journal({.storage = JournalRef(*this),
@@ -169,6 +174,7 @@ void StorageImpl::before_shared_write(const Layout& layout) {
 }
 
 NodeRef StorageImpl::read_on(Device target, const Layout& layout, bool waits) const {
+  if (value_->is_example) return transfer(read(layout), target);
   evaluated_memory(value_, kTransfer);
   if (!layout.is_dense()) return transfer(read(layout), target);
   const bool must_wait = waits || !pinned_;
@@ -215,6 +221,7 @@ void StorageImpl::write(const Layout& layout, NodeRef elements) {
   WEFT_CHECK(elements->device == device(),
              "cannot write a result on {} into a tensor on {}. Move one with to().",
              elements->device.str(), device().str());
+  if (elements->is_example) check_has_room_for(elements, value_, born_);
   if (sharers_ > 0 && device().is_cuda()) {
     write_to_shared_gpu(layout, std::move(elements));
     return;

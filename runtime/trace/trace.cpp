@@ -1,20 +1,40 @@
 #include "runtime/trace/trace.h"
 
+#include "runtime/trace/examples.h"
+#include "runtime/trace/twins.h"
 #include "runtime/trace/work.h"
 
 namespace weft {
 
+namespace {
+
+// Gives whether any is an example.
+bool check_operands(const NodeRefs& operands) {
+  bool has_example = false;
+  for (const NodeRef& operand : operands) {
+    WEFT_CHECK(operand->device == operands[0]->device,
+               "cannot combine values on {} and {}. Move one with to().", operands[0]->device.str(),
+               operand->device.str());
+    has_example |= operand->is_example;
+  }
+  return has_example;
+}
+
+}  // namespace
+
 NodeRef record(Operation&& operation, NodeRefs&& operands) {
+  if (check_operands(operands)) [[unlikely]]
+    return record_on_examples(operation, operands)[0];
   recorded_work += inner_work(operation, operands);
   const Device device = operands.empty() ? RecordOn::device() : operands[0]->device;
-  for (const NodeRef& operand : operands) {
-    WEFT_CHECK(operand->device == device, "cannot combine values on {} and {}. Move one with to().",
-               device.str(), operand->device.str());
-  }
-  return NodeRef::make(std::move(operation), std::move(operands), device);
+  NodeRef node = NodeRef::make(std::move(operation), std::move(operands), device);
+  if (TwinLog* log = TwinLog::open()) [[unlikely]]
+    log->add(*node);
+  return node;
 }
 
 NodeRefs record_tuple(Operation operation, NodeRefs operands, std::span<const Type> parts) {
+  if (check_operands(operands)) return record_on_examples(operation, operands);
   const NodeRef tuple = record(std::move(operation), std::move(operands));
   NodeRefs results;
   for (const Type& part : parts) {

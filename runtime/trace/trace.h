@@ -76,6 +76,8 @@ struct TraceNode final : RefCounted<TraceNode> {
   std::atomic<bool> ends_op{false};  ///< See `Provenance`.
   /// The bit width of the most bytes that it, or any value that it waits on or reads, has.
   uint8_t widest_bits = 0;
+  /// See examples.h. Such a node is never evaluated.
+  const bool is_example = operation.op == Op::kExample;
   /// How many storages have this as their current value.
   std::atomic<int32_t> holders{0};
   /// Upper bounds on the longest chain of pending nodes that ends here, and on how many it waits
@@ -95,6 +97,8 @@ struct TraceNode final : RefCounted<TraceNode> {
   NodeRefs operands;
   int32_t visit = -1;  ///< Its place in the walk under way.
   uint8_t times_computed = 0;
+
+  int32_t place_in_log = -1;  ///< See twins.h.
 
  private:
   bool waits_on_check_ = operation.op == Op::kChecked;

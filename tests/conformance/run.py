@@ -32,6 +32,7 @@ def commands(everything):
             [OP_BY_OP, "faulty_programs.py", "--count", "10"],
             CASES,
             ["aten.py", "--max-samples", "1"],
+            [OP_BY_OP, "transforms.py", "--dtype", "float64,float32", "--max-samples", "1"],
         ]
     return [
         [*OPINFO, "--dtype", "all", "--gradgrad"],
@@ -42,6 +43,8 @@ def commands(everything):
         [OP_BY_OP, "faulty_programs.py", "--count", "100"],
         [OP_BY_OP, *CASES],
         ["aten.py"],
+        [OP_BY_OP, "transforms.py"],
+        ["transforms.py", "--dtype", "float64", "--max-samples", "3"],
         OPINFO,
         CASES,
     ]

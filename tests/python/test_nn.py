@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -300,3 +301,9 @@ def test_a_singular_determinant_has_its_cofactors_as_its_gradient():
     x = weft.tensor([[[1.0, 2], [3, 6]], [[1, 0], [0, 1]]], requires_grad=True)
     x.det().sum().backward()
     np.testing.assert_allclose(x.grad.numpy(), [[[6, -3], [-2, 1]], np.eye(2)], atol=1e-5)
+
+
+def test_a_module_that_holds_an_op_can_be_copied_and_pickled():
+    layer = weft.nn.TransformerEncoderLayer(4, 2, activation="gelu")
+    for twin in (copy.deepcopy(layer), pickle.loads(pickle.dumps(layer))):
+        assert twin.activation is weft.nn.functional.gelu

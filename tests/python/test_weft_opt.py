@@ -182,3 +182,21 @@ def test_the_graphs_of_the_cpp_programs_print_the_same_and_check(name, opt, buil
     for text in graphs:
         assert opt(text=text) == text
         assert "agree" in opt("--check", text=text)
+
+
+def test_batching_and_forward_mode_of_text_are_those_of_the_trace(opt, tmp_path):
+    def function(x, w):
+        return weft.linalg.solve_ex(w, (x @ w).cumprod(1).log_softmax(0))[0].amax(1)
+
+    x, w, dx, dw = weft.rand(4, 3, 3), weft.rand(3, 3) + weft.eye(3), *weft.rand(2, 4, 3, 3)
+    example = x[0].clone()
+    weft.eval(example, w)
+    text = weft.dump(function(example, w))
+    np.savez(tmp_path / "in.npz", *(each.numpy() for each in (x, w, dx, dw)))
+    flags = ["--jvp", "--vmap", "4", "--shared", "1", "--input", tmp_path / "in.npz"]
+    opt(*flags, "--run", "--output", tmp_path / "out.npz", text=text)
+    each = weft.vmap(lambda a, b, c: weft.func.jvp(function, (a, w), (b, c)))
+    with np.load(tmp_path / "out.npz") as found:
+        for own, expected in zip(found.values(), each(x, dx, dw), strict=True):
+            np.testing.assert_allclose(own.reshape(4, 3), expected.numpy(), rtol=1e-4, atol=1e-5)
+    assert "--shared names input 7" in opt("--vmap", "2", "--shared", "7", status=1)

@@ -19,8 +19,10 @@ Tensor permutations(const Tensor& factors, const Tensor& pivots) {
   WEFT_CHECK(pivots.scalar_type() == kInt32 && pivots.sizes() == joined(leading(factors, 2), count),
              "factors of shape {} need int32 pivots, one for each step, but got {} of shape {}",
              factors.sizes(), pivots.scalar_type(), pivots.sizes());
-  const std::vector<int64_t> swaps = pivots.to_vector<int64_t>();
-  std::vector<int64_t> order(product(leading(factors, 1)));
+  const Tensor all = across_examples(pivots);
+  const std::vector<int64_t> swaps = all.to_vector<int64_t>();
+  const Dims sizes = with_size(all.sizes(), all.dim() - 1, rows);
+  std::vector<int64_t> order(product(sizes));
   for (int64_t entry = 0; entry * rows < std::ssize(order); ++entry) {
     const std::span own = std::span(order).subspan(entry * rows, rows);
     std::iota(own.begin(), own.end(), 0);
@@ -30,7 +32,8 @@ Tensor permutations(const Tensor& factors, const Tensor& pivots) {
       std::swap(own[k], own[pivot - 1]);
     }
   }
-  const Tensor sources = tensor(order, pivots.options().dtype(kInt64)).view(leading(factors, 1));
+  const Tensor sources =
+      as_examples_like(pivots, tensor(order, pivots.options().dtype(kInt64)).view(sizes));
   return (counting(rows, pivots).unsqueeze(1) == sources.unsqueeze(-2)).to(factors.scalar_type());
 }
 

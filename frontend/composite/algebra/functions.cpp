@@ -40,7 +40,7 @@ Tensor exponential(const Tensor& a) {
   const Tensor one = identities(a, a.size(-1));
   Tensor sum = one;
   for (int k = kTerms; k > 0; --k) sum = one + small.matmul(sum) / k;
-  for (int k = 0, most = halvings.max().item<int>(); k < most; ++k)
+  for (int k = 0, most = across_examples(halvings).max().item<int>(); k < most; ++k)
     sum = where(halvings > k, sum.matmul(sum), sum);
   return sum;
 }
@@ -142,8 +142,8 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> AlgebraOps::linalg_lstsq(
   const Tensor x = inverse.matmul(b);
   const Tensor none = empty({0}, self.options().dtype(real_type(self.scalar_type())));
   const Tensor rank = way == "gels" ? none.to(kInt64) : linalg_matrix_rank(self, {}, rtol);
-  const bool has_residuals =
-      way != "gelsy" && self.size(-2) > self.size(-1) && (rank == self.size(-1)).all().is_nonzero();
+  const bool has_residuals = way != "gelsy" && self.size(-2) > self.size(-1) &&
+                             across_examples(rank == self.size(-1)).all().is_nonzero();
   const Tensor residuals = (self.matmul(x) - b).abs().square().sum(-2);
   return {is_vector ? x.squeeze(-1) : x,
           has_residuals ? residuals : residuals.flatten().narrow(0, 0, 0), rank,

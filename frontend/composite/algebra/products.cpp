@@ -3,6 +3,7 @@
 
 #include "frontend/composite/algebra/generated/definitions.h"
 #include "frontend/composite/composite.h"
+#include "frontend/ops/autocast.h"
 #include "frontend/ops/broadcast.h"
 
 namespace weft {
@@ -107,6 +108,18 @@ Tensor AlgebraOps::tensordot(const Tensor& self, const Tensor& other, IntArrayRe
                              IntArrayRef dims_other) {
   WEFT_CHECK(dims_self.size() == dims_other.size(), "the dims {} and {} are not equally many",
              dims_self, dims_other);
+  // In PyTorch, a product of two vectors is not lowered, nor is any on a GPU.
+  if (autocast_applies()) {
+    const auto has_one_row = [](const Tensor& x, IntArrayRef dims) {
+      int64_t summed = 1;
+      for (const int64_t dim : dims) summed *= x.size(dim);
+      return summed == x.numel();
+    };
+    const bool is_dot = has_one_row(self, dims_self) && has_one_row(other, dims_other);
+    const Autocast cast(is_dot ? Autocast::kNone : Autocast::kLower, Autocast::kWidest,
+                        {self, other});
+    return AlgebraOps::tensordot(cast(self), cast(other), dims_self, dims_other);
+  }
   check_same_dtype(self, other);
   const auto count = std::ssize(dims_self);
   const Dims order = Layout::contiguous(Dims(count, 2)).memory_order();

@@ -91,8 +91,19 @@ Tensor& ArraysOps::fill_diagonal_(const Tensor& self, const Scalar& fill_value, 
 
 Tensor ArraysOps::nonzero_static(const Tensor& self, int64_t size, int64_t fill_value) {
   WEFT_CHECK(size >= 0, "the size is {}, but cannot be negative", size);
-  const Tensor found = self.nonzero().slice(0, 0, size);
-  return cat({found, full({size - found.size(0), self.dim()}, fill_value, found.options())});
+  // Each true element goes to the place that a running count gives it, and the rest to a spare one.
+  const Tensor mask = self.flatten().to(kBool);
+  const Tensor places = where(mask, mask.cumsum(0) - 1, size).clamp_max(size);
+  const Tensor all = counting(mask.numel(), self);
+  Tensor found = all.new_full(size + 1, -1).scatter(0, places, all).narrow(0, 0, size).unsqueeze(1);
+  const Tensor is_missing = found < 0;
+  Tensors columns{all.new_empty({size, 0})};
+  for (int64_t dim = self.dim(); dim-- > 0;) {
+    const int64_t length = std::max<int64_t>(self.size(dim), 1);
+    columns.insert(columns.begin(), found.fmod(length));
+    found = found.div(length, "trunc");
+  }
+  return where(is_missing, fill_value, cat(columns, 1));
 }
 
 Tensors ArraysOps::unravel_index(const Tensor& indices, IntArrayRef shape) {

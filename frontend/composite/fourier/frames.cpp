@@ -82,7 +82,7 @@ Tensor FourierOps::istft(const Tensor& self, int64_t n_fft, std::optional<int64_
         .slice(-1, start, end);
   };
   const Tensor cover = overlapped(framing.window.square().expand({self.size(-1), n_fft}));
-  WEFT_CHECK((cover.abs() >= 1e-11).all().is_nonzero(),
+  WEFT_CHECK((across_examples(cover).abs() >= 1e-11).all().is_nonzero(),
              "the windows leave gaps, so there is no inverse");
   return constant_pad_nd(overlapped(frames) / cover, {0, std::max<int64_t>(end - total, 0)});
 }

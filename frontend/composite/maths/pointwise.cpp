@@ -111,7 +111,7 @@ Tensor MathsOps::gcd(const Tensor& self, const Tensor& other) {
   constexpr int kStepsPerLook = 8;
   auto [a, b] = promoted(self, other);
   WEFT_CHECK(isIntegralType(a.scalar_type(), false), "not defined for {}", a.scalar_type());
-  while (b.any().is_nonzero()) {
+  while (across_examples(b).any().is_nonzero()) {
     for (int step = 0; step < kStepsPerLook; ++step) {
       const Tensor is_done = b == 0;
       const Tensor rest = a.fmod(where(is_done, 1, b));

@@ -45,7 +45,7 @@ Tensor orthogonal(const Operand& self, const Operand& n, double slope, double of
     require_real(given);
     const Tensor x = given.detach().to(kFloat64);
     const Tensor degree = degrees.detach().trunc();
-    const double most = degree.numel() == 0 ? 0 : degree.max().item<double>();
+    const double most = degree.numel() == 0 ? 0 : across_examples(degree).max().item<double>();
     WEFT_CHECK(most <= kMaxDegree, "the degree {} is above the limit of {}", most, kMaxDegree);
     Tensor before = ones_like(x);
     Tensor last = x * slope + offset;

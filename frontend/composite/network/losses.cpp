@@ -189,9 +189,10 @@ Tensor NetworkOps::ctc_loss(const Tensor& log_probs, const Tensor& targets,
   const auto as_counts = [&](const Tensor& given) { return given.to(x.device(), kInt64); };
   const Tensor steps = as_counts(input_lengths).reshape(x.size(1));
   const Tensor lengths = as_counts(target_lengths).reshape(x.size(1));
-  WEFT_CHECK(((steps >= 0) & (steps <= x.size(0)) & (lengths >= 0)).all().is_nonzero(),
-             "a length is negative, or past the input's {} steps", x.size(0));
-  const Tensor numbers = counting(lengths.max().item<int64_t>(), x);
+  WEFT_CHECK(
+      across_examples((steps >= 0) & (steps <= x.size(0)) & (lengths >= 0)).all().is_nonzero(),
+      "a length is negative, or past the input's {} steps", x.size(0));
+  const Tensor numbers = counting(across_examples(lengths).max().item<int64_t>(), x);
   const Tensor starts =
       targets.dim() == 2 ? counting(x.size(1), x) * targets.size(1) : lengths.cumsum(0) - lengths;
   const Tensor is_label = numbers < lengths.unsqueeze(1);

@@ -7,6 +7,7 @@
 #include <array>
 #include <ranges>
 
+#include "frontend/autograd/tangents.h"
 #include "frontend/composite/composite.h"
 #include "frontend/composite/network/generated/definitions.h"
 #include "weft/custom_function.h"
@@ -226,7 +227,8 @@ Tensors NetworkOps::recur(std::string_view cell, const Tensor& self, IntArrayRef
              has_biases ? weights[3] : Tensor()};
   in.insert(in.end(), state.begin(), state.end());
   const Tensor projection = weights.size() % 2 == 1 ? weights.back() : Tensor();
-  if (projection.defined() || std::ssize(scan.steps) <= kStepsPerEvaluation)
+  if (projection.defined() || std::ssize(scan.steps) <= kStepsPerEvaluation ||
+      DualLevel::innermost() != nullptr)
     return scan.unrolled(in, projection);
   const bool is_tracked = GradMode::is_enabled() && std::ranges::any_of(in, [](const Tensor& x) {
                             return x.defined() && x.requires_grad();

@@ -46,8 +46,16 @@ Tensor sum_into_bins(const Tensor& bins, const Tensor& weights, int64_t count) {
 }
 
 std::pair<double, double> range_of(const Tensor& x, double low, double high, bool is_given) {
-  if (!is_given && x.numel() > 0) return {x.min().item<double>(), x.max().item<double>()};
+  if (!is_given && x.numel() > 0)
+    return {across_examples(x).min().item<double>(), across_examples(x).max().item<double>()};
   return {low, high};
+}
+
+// Within `vmap`, each example has a range of its own. One that is a point gets that margin.
+Pair ranges_of(const Tensor& x, double margin) {
+  const Tensor low = x.detach().min();
+  const Tensor high = x.detach().max();
+  return {where(low == high, low - margin, low), where(low == high, high + margin, high)};
 }
 
 void check_range(int64_t bins, double low, double high) {
@@ -151,8 +159,13 @@ Tensor StatisticsOps::histc(const Tensor& self, int64_t bins, const Scalar& min,
   if (low == high) low = high++ - 1;
   check_range(bins, low, high);
   const Tensor x = widen(self.detach().flatten());
-  const Tensor inside = ((x - low) * bins / (high - low)).to(kInt64).clamp_max(bins - 1);
-  const Tensor places = where((x >= low) & (x <= high), inside, -1);
+  const auto places_between = [&](const auto& first, const auto& last) {
+    const Tensor inside = ((x - first) * bins / (last - first)).to(kInt64).clamp_max(bins - 1);
+    return where((x >= first) & (x <= last), inside, -1);
+  };
+  const Tensor places = is_example(x) && x.numel() > 0 && min.toDouble() == max.toDouble()
+                            ? std::apply(places_between, ranges_of(x, 1))
+                            : places_between(low, high);
   return sum_into_bins(places, ones_like(places), bins).to(self.scalar_type());
 }
 
@@ -161,6 +174,10 @@ Tensor StatisticsOps::bin_edges(const Tensor& self, int64_t bins, std::optional<
   require_floats(self);
   const auto [low, high] = range_of(self, min.value_or(0), max.value_or(1), min && max);
   check_range(bins, low, high);
+  if (is_example(self) && self.numel() > 0 && !(min && max)) {
+    const auto [first, last] = ranges_of(self, 0.5);
+    return lerp(first, last, linspace(0, 1, bins + 1, self.options()));
+  }
   const double margin = low == high ? 0.5 : 0;
   return linspace(low - margin, high + margin, bins + 1, self.options());
 }

@@ -124,7 +124,8 @@ Tensor StatisticsOps::cov(const Tensor& self, int64_t correction, OptionalTensor
   Tensor weights = ones(x.size(1), x.options().dtype(kInt64));
   for (const std::optional<Tensor>& given : {fweights, aweights}) {
     if (!is_given(given)) continue;
-    WEFT_CHECK(given->dim() <= 1 && given->numel() == x.size(1) && !(*given < 0).any().is_nonzero(),
+    WEFT_CHECK(given->dim() <= 1 && given->numel() == x.size(1) &&
+                   !(across_examples(*given) < 0).any().is_nonzero(),
                "there must be a weight, not negative, for each of {} observations", x.size(1));
     weights = weights * *given;
   }

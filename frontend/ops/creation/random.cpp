@@ -12,6 +12,8 @@
 #include "frontend/tensor/generator.h"
 #include "ir/philox.h"
 #include "runtime/trace/capturing.h"
+#include "runtime/trace/examples.h"
+#include "weft/func.h"
 #include "weft/generated/reductions.h"
 
 namespace weft {
@@ -39,9 +41,26 @@ Variable number_of_draw(const Variable& positions, uint64_t seed, uint64_t numbe
   return Variable{first->value()}.expand(positions.sizes()) + positions.scalar(capturing->draws++);
 }
 
+// Within `vmap`, examples that must differ draw at positions of their own.
+Variable positions_to_draw_at(IntArrayRef sizes) {
+  Variable positions = iota(sizes);
+  int64_t taken = product(sizes);
+  for (const OpenBatch* open = OpenBatch::innermost(); open != nullptr; open = open->outer()) {
+    const Batch& batch = open->batch();
+    WEFT_CHECK(batch.randomness != func::Randomness::kError,
+               "vmap: the function draws random numbers. Set randomness to \"same\" or "
+               "\"different\", to say whether the examples share them.");
+    if (batch.randomness == func::Randomness::kSame) continue;
+    const Variable example{batch.example_of(iota(batch.size).value)};
+    positions = positions + (example * example.scalar(taken)).expand(sizes);
+    taken *= batch.size;
+  }
+  return positions;
+}
+
 Variable draw(ScalarType dtype, IntArrayRef sizes, Source source) {
+  const Variable positions = positions_to_draw_at(sizes);
   const auto [seed, number] = detail::GeneratorImpl::next(source);
-  const Variable positions = iota(sizes);
   return record_op(
       {Op::kRandom, dtype, to_dims(sizes)},
       Variables{positions.scalar(seed), number_of_draw(positions, seed, number), positions});
@@ -173,7 +192,8 @@ Tensor CreationOps::randint_like(const Tensor& self, int64_t low, int64_t high, 
   return factory.finish(integers(factory.dtype(), self.sizes(), low, high, generator));
 }
 
-// A Fisher-Yates shuffle. Each swap depends on the last, so it is done here and now.
+// A Fisher-Yates shuffle. Each swap depends on the last, so it is done here and now; but for
+// `vmap`, random keys are sorted.
 Tensor CreationOps::randperm(int64_t n, Source generator, const TensorOptions& options) {
   const Factory factory(n, options, kInt64);
   const auto survives = [&](int64_t k) {
@@ -182,6 +202,8 @@ Tensor CreationOps::randperm(int64_t n, Source generator, const TensorOptions& o
   };
   WEFT_CHECK(survives(n - 1) && survives(n - 2), "{} cannot hold {} distinct values",
              factory.dtype(), n);
+  if (OpenBatch::innermost() != nullptr)
+    return factory.finish(read(argsort(make_tensor(draw(kInt64, {n}, generator)))));
   BufferRef buffer = BufferRef::make(n * byte_width(kInt64));
   auto* order = static_cast<int64_t*>(buffer->data());
   std::iota(order, order + n, int64_t{0});

@@ -10,6 +10,7 @@ bool is_plain(const TensorImpl& tensor) {
       tensor.layout.offset != 0 || tensor.storage->is_shared() || tensor.quantizer.packed) {
     return false;
   }
+  if (tensor.storage->value()->is_example) return false;
   const Dims& sizes = tensor.storage->value()->operation.sizes;
   if (sizes.size() != tensor.layout.sizes.size()) return false;
   int64_t stride = 1;

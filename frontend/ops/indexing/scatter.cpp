@@ -125,7 +125,7 @@ Tensor IndexingOps::index_copy(const Tensor& self, int64_t dim, const Tensor& in
 // As in PyTorch, a place that is named twice counts once in the gradient of the value.
 Tensor IndexingOps::index_fill(const Tensor& self, int64_t dim, const Tensor& index,
                                const Operand& value) {
-  if (value.tensor() == nullptr || !value.tensor()->requires_grad())
+  if (value.tensor() == nullptr || !has_derivative(*value.tensor()))
     return scatter_slices(self, dim, index, value, {}, IndexRule::kFromEnd);
   const Tensor mask = index_fill(zeros_like(self, kBool), dim, index, true);
   return make_tensor(read(masked_fill(self, mask, value)), copy_layout(layout_of(self)));

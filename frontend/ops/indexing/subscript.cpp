@@ -72,7 +72,8 @@ struct Subscript {
   void add_tensor(const Tensor& index) {
     if (index.dim() == 0 && is_mask(index)) {
       add_flag(index.item<bool>());
-    } else if (index.dim() == 0 && isIntegralType(index.scalar_type(), false)) {
+    } else if (index.dim() == 0 && isIntegralType(index.scalar_type(), false) &&
+               !is_example(index)) {
       view = view.select(dim_, index.item<int64_t>());
     } else {
       tensors.resize(tensors.size() + (dim_ - covered_));

@@ -13,13 +13,12 @@ constexpr Complaint kNoConvergence{"the iteration did not converge", ErrorKind::
 
 // The derivative of the values is made of the vectors.
 RoutineOptions only_values_of(const Tensor& a) {
-  return RoutineOptions().with(RoutineOptions::kNoVectors,
-                               !a.requires_grad() || !GradMode::is_enabled());
+  return RoutineOptions().with(RoutineOptions::kNoVectors, !has_derivative(a));
 }
 
 // Programs catch this, as they do in PyTorch, and try again with another matrix.
 void check_finite(const Tensor& a) {
-  WEFT_CHECK_AS(LinAlgError, a.isfinite().all().item<bool>(),
+  WEFT_CHECK_AS(LinAlgError, across_examples(a).isfinite().all().item<bool>(),
                 "the input holds an infinity or a NaN");
 }
 

@@ -42,7 +42,8 @@ Tensor Results::by_columns(const Variable& matrices) {
   return make_tensor(matrices, Layout::in_order(matrices.sizes(), order));
 }
 
-void check_info(const Tensor& info, const char* message) {
+void check_info(const Tensor& given, const char* message) {
+  const Tensor info = across_examples(given);
   const Tensor on_cpu = on_host(info);
   const std::span numbers(
       static_cast<const int32_t*>(impl_of(on_cpu).storage->memory("an op that raises at the call")),

@@ -27,7 +27,7 @@ Variable multiply_bytes(const Variable& x, const PackedWeight& weight) {
 
 Tensor try_packed_product(const Tensor& x, const Tensor& matrix) {
   const PackedWeight* weight = packing_of(impl_of(matrix));
-  if (weight == nullptr || matrix.requires_grad() || x.numel() == 0 ||
+  if (weight == nullptr || matrix.requires_grad() || has_derivative(matrix) || x.numel() == 0 ||
       x.scalar_type() == kFloat64 || matrix.storage_offset() != 0 ||
       matrix.sizes() != IntArrayRef{weight->columns, weight->rows} ||
       matrix.strides() != IntArrayRef{1, weight->columns}) {

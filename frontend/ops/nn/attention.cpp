@@ -6,7 +6,6 @@
 #include "frontend/ops/nn/generated/definitions.h"
 #include "frontend/tensor/own_rule.h"
 #include "ir/routines/attention.h"
-#include "weft/autograd.h"
 #include "weft/generated/indexing.h"
 #include "weft/generated/linalg.h"
 #include "weft/generated/reductions.h"
@@ -68,7 +67,7 @@ Variable attend(Variables operands, RoutineOptions options) {
   const Variables results = call_routine(Op::kAttention, detached(operands), options);
   operands.push_back(results[1]);
   return with_rule(results[0], operands, Saves::kOperandsAndResult, [=](const RuleInputs& in) {
-    if (in.shared.empty() && GradMode::is_enabled()) in.shared = gradients_in_ops(in, options);
+    if (in.shared.empty() && is_differentiating()) in.shared = gradients_in_ops(in, options);
     if (in.shared.empty()) {
       Variables all = in.operands;
       all.insert(all.end(),
@@ -121,7 +120,7 @@ Tensor NnOps::scaled_dot_product_attention(const Tensor& query, const Tensor& ke
             .expand(scores);
   }
   const RoutineOptions options = RoutineOptions{}.with(RoutineOptions::kCausal, is_causal);
-  const Tensor result = dropout_p != 0 || (GradMode::is_enabled() && operands[kBias].history)
+  const Tensor result = dropout_p != 0 || (is_differentiating() && operands[kBias].history)
                             ? matmul(dropout(weights_of(operands, options), dropout_p, true),
                                      make_tensor(operands[kValues]))
                             : make_tensor(attend(operands, options));

@@ -1,7 +1,7 @@
 // Linear layers and embeddings.
+#include "frontend/autograd/tangents.h"
 #include "frontend/ops/indexing/positions.h"
 #include "frontend/ops/nn/generated/definitions.h"
-#include "weft/autograd.h"
 #include "weft/generated/creation.h"
 #include "weft/generated/indexing.h"
 #include "weft/generated/linalg.h"
@@ -37,10 +37,10 @@ Tensor NnOps::embedding(const Tensor& weight, const Tensor& indices, int64_t pad
   const Tensor rows = index_select(weight, 0, flat);
   // A frequent row's count may be too large for a half, and each share of its gradient too small.
   Tensor tracked =
-      rows.requires_grad() && scale_grad_by_freq ? index_select(widen(weight), 0, flat) : rows;
-  if (rows.requires_grad() && padding_idx >= 0)
+      has_derivative(rows) && scale_grad_by_freq ? index_select(widen(weight), 0, flat) : rows;
+  if (has_derivative(rows) && padding_idx >= 0)
     tracked = where(flat.unsqueeze(1) == padding_idx, tracked.detach(), tracked);
-  if (rows.requires_grad() && scale_grad_by_freq) {
+  if (has_derivative(rows) && scale_grad_by_freq) {
     const Tensor counts = zeros(weight.size(0), weight.options().dtype(kInt64))
                               .index_add(0, flat, ones_like(flat, kInt64));
     tracked = (tracked / index_select(counts, 0, flat).unsqueeze(1)).to(weight.scalar_type());
@@ -51,7 +51,7 @@ Tensor NnOps::embedding(const Tensor& weight, const Tensor& indices, int64_t pad
 Tensor& NnOps::embedding_renorm_(const Tensor& self, const Tensor& indices, double max_norm,
                                  double norm_type) {
   WEFT_CHECK(self.dim() == 2, "the weight has shape {}, but must be a matrix", self.sizes());
-  const NoGradGuard no_grad;
+  const NoDerivatives untracked;
   const Tensor flat = indices.reshape(indices.numel());
   const Tensor rows = index_select(self, 0, flat);
   const Tensor norms = norm(rows, Scalar(norm_type), 1, true);

@@ -2,11 +2,11 @@
 #include <limits>
 #include <numeric>
 
+#include "frontend/autograd/tangents.h"
 #include "frontend/ops/nn/generated/definitions.h"
 #include "frontend/ops/reductions/moments.h"
 #include "frontend/tensor/own_rule.h"
 #include "runtime/trace/journal.h"
-#include "weft/autograd.h"
 #include "weft/generated/reductions.h"
 #include "weft/generated/shape.h"
 
@@ -44,7 +44,7 @@ class Statistics {
     const auto [mean, squares] = moments_of(call_, x_);
     mean_ = mean;
     variance_ = squares / squares.scalar(call_.length());
-    if (!x_.history || !GradMode::is_enabled()) return;
+    if (!x_.history || !is_differentiating()) return;
     mean_ = mean_.with_gradient_of(call_.mean(x_));
     const Variable centred = x_ - mean_.expand(x_.sizes());
     variance_ = variance_.with_gradient_of(call_.mean(centred * centred));
@@ -169,7 +169,7 @@ Tensor NnOps::batch_norm(const Tensor& self, const std::optional<Tensor>& weight
   dims[0] = 0;
   const Statistics statistics(x, dims);
   {
-    const NoGradGuard no_grad;
+    const NoDerivatives untracked;
     const int64_t count = self.numel() / sizes[0];
     move_towards(running_mean, statistics.mean(), momentum);
     move_towards(running_var,

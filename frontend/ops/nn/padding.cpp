@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "frontend/ops/autocast.h"
 #include "frontend/ops/nn/generated/definitions.h"
 #include "frontend/ops/nn/sliding.h"
 #include "weft/generated/shape.h"
@@ -121,6 +122,11 @@ Tensor NnOps::pad(const Tensor& self, IntArrayRef pad, std::string_view mode,
   WEFT_CHECK(value.value_or(0) == 0, R"(only the mode "constant" takes a value)");
   const Sides sides(self, pad);
   const int64_t rank = std::ssize(sides.before);
+  // PyTorch lists all these ways but one as ops of their own.
+  if (autocast_applies() && (mode == "replicate" || (mode == "reflect" && rank < 3))) {
+    const Autocast cast(Autocast::kFloat32, Autocast::kNone, {self});
+    return NnOps::pad(cast(self), pad, mode, value);
+  }
   const bool has_batch = check_images(self, rank);
   WEFT_CHECK(mode == "circular" || product(self.sizes().slice(has_batch ? 1 : 0)) > 0,
              "only the batch of shape {} may be empty", self.sizes());

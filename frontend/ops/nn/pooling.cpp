@@ -3,7 +3,6 @@
 
 #include "frontend/ops/nn/generated/definitions.h"
 #include "frontend/ops/nn/sliding.h"
-#include "weft/autograd.h"
 #include "weft/generated/creation.h"
 #include "weft/generated/indexing.h"
 
@@ -118,7 +117,7 @@ std::tuple<Tensor, Tensor> max_pool(const Tensor& self, int64_t rank, const Pool
   const Variable values = x.detached().cast(widened(x.dtype()));
   const Variable maxima = pooling.maxima(values);
   Variable result = maxima.cast(x.dtype());
-  const bool is_tracked = x.history && GradMode::is_enabled();
+  const bool is_tracked = x.history && is_differentiating();
   if (!is_tracked && !with_positions) return {like_input(self, result), {}};
   const Variable positions = pooling.positions_of(values, maxima);
   if (is_tracked) {

@@ -77,7 +77,7 @@ Tensor position_of_number(Op op, const Tensor& x, std::optional<int64_t> dim, bo
 std::tuple<Tensor, Tensor> extreme_with_position(Op op, const Tensor& x, int64_t dim,
                                                  bool keepdim) {
   const Tensor positions = position_of_extreme(op, x, dim, keepdim);
-  if (!x.requires_grad() || x.dim() == 0) return {extreme(op, x, dim, keepdim), positions};
+  if (!has_derivative(x) || x.dim() == 0) return {extreme(op, x, dim, keepdim), positions};
   dim = wrap_dim(dim, x.dim());
   const Variable index = read(keepdim ? positions : positions.unsqueeze(dim));
   return {make_tensor(read(x).gather(dim, index), Layout::contiguous(positions.sizes())),

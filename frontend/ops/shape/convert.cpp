@@ -14,7 +14,7 @@ namespace {
 // Autograd must see a copy of a weight that requires grad.
 bool stays_packed(const Tensor& tensor, ScalarType dtype) {
   return packing_of(impl_of(tensor)) != nullptr && isFloatingType(dtype) &&
-         !(tensor.requires_grad() && GradMode::is_enabled()) && layout_of(tensor).is_dense();
+         !has_derivative(tensor) && layout_of(tensor).is_dense();
 }
 
 }  // namespace

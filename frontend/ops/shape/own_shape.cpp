@@ -10,7 +10,7 @@ namespace {
 // The history must follow the shape even with gradients off. A leaf stays a leaf.
 Tensor& become(const Tensor& self, absl::FunctionRef<Tensor()> view) {
   TensorImpl& impl = impl_of(self);
-  check_write_is_trackable(impl, false);
+  check_write_is_trackable(impl);
   const AutoGradMode tracked(true);
   const Tensor changed = view();
   const bool is_leaf = self.requires_grad() && self.is_leaf();
@@ -51,7 +51,8 @@ Tensor& ShapeOps::resize_(const Tensor& self, IntArrayRef size,
                           std::optional<MemoryFormat> memory_format) {
   if (self.sizes() == size && !memory_format) return chain(self);
   TensorImpl& impl = impl_of(self);
-  WEFT_CHECK(!self.requires_grad() && !(impl.base && impl.base->history),
+  WEFT_CHECK(!self.requires_grad() && !has_derivative(self) &&
+                 !(impl.base && is_tracked(impl.base->history)),
              "cannot resize a tensor that requires grad");
   check_sizes(size);
   Layout layout = checked_layout(size, copy_layout(Layout::contiguous(size), memory_format).strides,

@@ -11,7 +11,8 @@ namespace {
 
 Tensor alias_of_values(const Tensor& tensor) {
   const TensorImpl& impl = any_impl_of(tensor);
-  if (!GradMode::is_enabled()) return make_alias(tensor, impl.layout, impl.dtype);
+  if (!GradMode::is_enabled() && !has_derivative(tensor))
+    return make_alias(tensor, impl.layout, impl.dtype);
   return make_view(tensor, impl.layout, impl.dtype, [](const Variable& all) { return all; });
 }
 

@@ -113,7 +113,7 @@ std::vector<Tensor> Captured::run(TensorList inputs, std::span<const int64_t> sy
   std::vector<Tensor> all = inputs.vec();
   for (const auto& [name, tensor] : state) all.push_back(tensor);
   return run_op<std::vector<Tensor>>("program", {TensorList(all)}, [&] {
-    WEFT_CHECK(!GradMode::is_enabled() || std::ranges::none_of(inputs, &Tensor::requires_grad),
+    WEFT_CHECK(std::ranges::none_of(inputs, has_derivative),
                "a captured program has no gradient. Call backward() within the function that is "
                "captured, or detach the input.");
     WEFT_CHECK(

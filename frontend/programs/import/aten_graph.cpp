@@ -5,6 +5,7 @@
 #include "frontend/io/limits.h"
 #include "runtime/trace/capturing.h"
 #include "support/os/file.h"
+#include "weft/amp.h"
 
 namespace weft::aten {
 namespace {
@@ -278,7 +279,8 @@ Values AtenGraph::run_control_flow(const Node& node, const Values& given,
     return call(0, flattened(rest.subspan(1)));
   }
   if (node.target == kWithAutocast) {  // (device type, dtype, enabled, cache enabled, operands...)
-    WEFT_CHECK(!take<bool>(given[2]), "the program turns autocast on, which weft lacks");
+    const amp::AutocastGuard mode(Device(take<std::string>(given[0])).type(),
+                                  take<Maybe<ScalarType>>(given[1]), take<bool>(given[2]));
     return call(0, flattened(rest.subspan(4)));
   }
   if (node.target == kWhileLoop) {  // (carried, constant)

@@ -1,5 +1,6 @@
 // ATen's ops for backward passes. Each is what weft's autograd makes of the forward op. That op is
 // recorded again, but runs only if the derivative reads its result.
+#include "frontend/autograd/tangents.h"
 #include "frontend/autograd/tape.h"
 #include "frontend/programs/import/aten_table.h"
 
@@ -12,7 +13,7 @@ using Scale = Maybe<double>;
 // The gradient by each input. One that is undefined, or is 0 in `wanted`, gets none.
 Tensors pull_back(const Tensor& grad, Tensors inputs, const Ints& wanted,
                   absl::FunctionRef<Tensor(const Tensors&)> forward) {
-  const bool tracks = GradMode::is_enabled() && grad.requires_grad();
+  const bool tracks = has_derivative(grad) || DualLevel::innermost() != nullptr;
   const AutoGradMode tracked(true);
   for (size_t k = 0; k < inputs.size(); ++k) {
     if (inputs[k].defined()) inputs[k] = inputs[k].detach().requires_grad_(wanted.at(k) != 0);
@@ -31,7 +32,7 @@ Tensors pull_back(const Tensor& grad, Tensors inputs, const Ints& wanted,
   for (const Tensor& input : inputs) {
     if (is_tracked(input)) tape.want(impl_of(input).history);
   }
-  tape.run([](History&, Variable gradient) { return gradient; });
+  tape.run([](History&, Variable gradient) { return gradient; }, true);
   for (size_t k = 0; k < inputs.size(); ++k) {
     if (!is_tracked(inputs[k])) continue;
     Variable gradient = tape.gradient_of(impl_of(inputs[k]).history);

@@ -16,6 +16,7 @@ from weft import cuda as cuda
 from weft import distributions as distributions
 from weft import export as export
 from weft import fft as fft
+from weft import func as func
 from weft import jit as jit
 from weft import linalg as linalg
 from weft import nn as nn
@@ -40,6 +41,7 @@ from weft._types import *  # noqa: F403
 from weft.amp import GradScaler as GradScaler
 from weft.amp import autocast as autocast
 from weft.export import benchmark as benchmark
+from weft.func import vmap as vmap
 from weft.sparse import *  # noqa: F403
 
 short = _types.int16
