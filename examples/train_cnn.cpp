@@ -1,6 +1,7 @@
 // Trains a small convolutional network. A run that is stopped and resumed from its checkpoint ends
-// with the very weights of one that was not.
+// with the very weights of one that was not. Under mpirun, the ranks divide each batch.
 #include <fmt/format.h>
+#include <weft/distributed.h>
 
 #include <cmath>
 #include <cstdio>
@@ -11,6 +12,7 @@
 
 namespace {
 
+namespace dist = weft::distributed;
 using examples::kCnnBatch;
 using weft::Tensor;
 
@@ -36,7 +38,7 @@ struct Training {
     for (const auto& [name, tensor] : net->state_dict()) all.insert("model." + name, tensor);
     for (const auto& [name, tensor] : optimizer.state_dict())
       all.insert("optimizer." + name, tensor);
-    weft::save(all, path);
+    dist::save(all, path);
   }
 
   void load(const std::string& path) {
@@ -77,18 +79,27 @@ double accuracy(const weft::nn::Sequential& net, const examples::LabelledImages&
 }
 
 void train(const Request& request) {
+  dist::init_process_group(request.device.is_cuda() && dist::is_nccl_available() ? "nccl" : "mpi",
+                           {.device = request.device});
+  const int64_t rank = dist::get_rank();
+  const int64_t ranks = dist::get_world_size();
+  if (ranks > kCnnBatch)
+    throw std::runtime_error(fmt::format("there can be at most {} ranks", kCnnBatch));
+  const int64_t first = rank * kCnnBatch / ranks;
+  const int64_t share = (rank + 1) * kCnnBatch / ranks - first;
   const examples::DataSet data = examples::load_data_set(request.data);
   const auto [images, labels] = as_squares(data.train, request.device);
   const int64_t per_epoch = labels.size(0) / kCnnBatch;
   if (per_epoch == 0)
     throw std::runtime_error(fmt::format("there must be at least {} training images", kCnnBatch));
-  weft::manual_seed(0);
+  weft::manual_seed(rank);
   Training run{examples::small_cnn(images.size(2), data.classes)};
   run.net->to(request.device);
   if (std::filesystem::exists(request.checkpoint)) {
     run.load(request.checkpoint);
-    fmt::print("Resuming after step {}\n", run.step);
+    if (rank == 0) fmt::print("Resuming after step {}\n", run.step);
   }
+  dist::DistributedDataParallel model(run.net);
   const int64_t total = request.epochs * per_epoch;
   const int64_t last = request.stop_after > 0 ? std::min(request.stop_after, total) : total;
   Tensor order;
@@ -97,20 +108,24 @@ void train(const Request& request) {
     if (!order.defined() || run.step % per_epoch == 0)
       order = weft::randperm(labels.size(0), weft::Generator(epoch), request.device);
     const examples::Stopwatch watch;
-    const Tensor batch = order.narrow(0, run.step % per_epoch * kCnnBatch, kCnnBatch);
+    const Tensor batch = order.narrow(0, run.step % per_epoch * kCnnBatch + first, share);
     // The rate falls in a straight line to 0.
     run.optimizer.param_groups()[0].options().set_lr(2e-3 * static_cast<double>(total - run.step) /
                                                      static_cast<double>(total));
-    const double loss = examples::train_step(run.net, run.optimizer, images.index_select(0, batch),
-                                             labels.index_select(0, batch));
+    const double loss = examples::train_step(model, run.optimizer, images.index_select(0, batch),
+                                             labels.index_select(0, batch),
+                                             static_cast<double>(share * ranks) / kCnnBatch);
     ++run.step;
     if (run.step % kStepsPerReport != 0 && run.step != last) continue;
-    fmt::print("epoch {}  step {:>4}/{}  loss {:.4f}  {:.1f} ms a step\n", epoch + 1, run.step,
-               total, loss, 1000 * watch.seconds());
+    if (rank == 0)
+      fmt::print("epoch {}  step {:>4}/{}  loss {:.4f}  {:.1f} ms a step\n", epoch + 1, run.step,
+                 total, loss, 1000 * watch.seconds());
     std::fflush(stdout);
     if (!request.checkpoint.empty()) run.save(request.checkpoint);
   }
-  fmt::print("Test accuracy: {:.2f}%\n", accuracy(run.net, as_squares(data.test, request.device)));
+  if (rank == 0)
+    fmt::print("Test accuracy: {:.2f}%\n",
+               accuracy(run.net, as_squares(data.test, request.device)));
 }
 
 }  // namespace

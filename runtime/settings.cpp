@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <optional>
 #include <span>
 #include <utility>
@@ -40,6 +41,8 @@ void choose_mode(Mode mode) {
   is_known_lazy = mode == Mode::kLazy;
 }
 
+constinit std::atomic<CompilePolicy> usual_policy{CompilePolicy::kPaying};
+
 }  // namespace
 
 Mode current_mode() {
@@ -71,14 +74,16 @@ bool optimizes_at_once() {
 }
 
 CompilePolicy compile_policy() {
-  static const CompilePolicy policy = [] {
+  static const auto chosen = []() -> std::optional<CompilePolicy> {
     constexpr std::array<std::string_view, 3> kNames{"paying", "always", "never"};
     const std::string_view value = environment_variable("WEFT_COMPILE");
-    return value.empty() ? CompilePolicy::kPaying
-                         : choice<CompilePolicy>("WEFT_COMPILE", value, kNames);
+    if (value.empty()) return std::nullopt;
+    return choice<CompilePolicy>("WEFT_COMPILE", value, kNames);
   }();
-  return policy;
+  return chosen.value_or(usual_policy);
 }
+
+void prefer_compiling_always() { usual_policy = CompilePolicy::kAlways; }
 
 const std::vector<Stage>& stages_to_print() {
   static const auto& stages = *new std::vector(choices<Stage>("WEFT_DUMP", kStageNames));

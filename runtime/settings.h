@@ -19,6 +19,8 @@ bool optimizes_at_once();
 /// `WEFT_COMPILE`: which graphs are compiled whole. The others run op by op.
 enum class CompilePolicy : uint8_t { kPaying, kAlways, kNever };
 CompilePolicy compile_policy();
+/// From now on, unless `WEFT_COMPILE` says otherwise.
+void prefer_compiling_always();
 /// `WEFT_DUMP`: the stages to print at each evaluation.
 const std::vector<Stage>& stages_to_print();
 

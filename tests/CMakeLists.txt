@@ -3,7 +3,7 @@ find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/(cuda/toolkit|embedding)/[^/]*$")
+list(FILTER test_sources EXCLUDE REGEX "/(cuda/toolkit|distributed|embedding)/[^/]*$")
 add_executable(weft_tests ${test_sources} conformance/tour_basics.cpp conformance/tour.cpp property/random_program.cpp)
 target_include_directories(weft_tests SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(weft_tests PRIVATE
@@ -107,6 +107,7 @@ else()
   message(WARNING "There is no CUDA toolkit, so the CUDA back end is built but not tested.")
 endif()
 
+add_subdirectory(distributed)
 add_subdirectory(fuzz/kernels)
 add_subdirectory(standalone)
 

@@ -24,11 +24,11 @@ inline weft::nn::Sequential small_cnn(int64_t side, int64_t classes) {
   return net;
 }
 
-/// Gives the loss.
-inline double train_step(const weft::nn::Sequential& net, weft::optim::Optimizer& optimizer,
-                         const weft::Tensor& images, const weft::Tensor& labels) {
+/// Gives the loss, of which `weight` times the gradient is taken.
+double train_step(auto& net, weft::optim::Optimizer& optimizer, const weft::Tensor& images,
+                  const weft::Tensor& labels, double weight = 1) {
   const weft::Tensor loss = weft::nn::functional::cross_entropy(net(images), labels);
-  loss.backward();
+  loss.backward(weft::full_like(loss, weight));
   optimizer.step();
   optimizer.zero_grad();
   return loss.item<double>();

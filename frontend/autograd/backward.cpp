@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "frontend/autograd/backward.h"
+#include "frontend/autograd/gradient_sink.h"
 #include "frontend/autograd/recompute.h"
 #include "frontend/autograd/tape.h"
 #include "frontend/ops/sparse/forms.h"
@@ -105,9 +106,11 @@ class BackwardPass {
     return found;
   }
 
-  std::vector<Variable> run(const std::vector<HistoryRef>& wanted, bool retain_graph) {
+  std::vector<Variable> run(
+      const std::vector<HistoryRef>& wanted, bool retain_graph,
+      absl::FunctionRef<Variable(History&, Variable)> visit = finish_gradient) {
     for (const HistoryRef& history : wanted) tape_.want(history);
-    tape_.run(finish_gradient, retain_graph);
+    tape_.run(visit, retain_graph);
     std::vector<Variable> gradients;
     gradients.reserve(wanted.size());
     for (const HistoryRef& history : wanted) gradients.push_back(tape_.gradient_of(history));
@@ -162,6 +165,37 @@ void accumulate(const std::shared_ptr<TensorImpl>& receiver, Tensor gradient) {
   }
 }
 
+// The sinks that have a part in one backward pass.
+class Sinks {
+ public:
+  explicit Sinks(const std::vector<HistoryRef>& wanted)
+      : passes_(begin_gradient_sinks([&] {
+          GradientSink::Leaves leaves;
+          for (const HistoryRef& history : wanted) ++leaves[receiver_of(history).get()];
+          return leaves;
+        })) {}
+
+  // A gradient that a sink takes has no value afterwards.
+  Variable visit(History& history, Variable given) {
+    Variable gradient = finish_gradient(history, std::move(given));
+    if (passes_.empty() || !history.is_leaf()) return gradient;
+    const std::shared_ptr<TensorImpl> leaf = receiver_of(HistoryRef(&history));
+    if (!leaf) return gradient;
+    const Tensor own = as_gradient_of(*leaf, history, gradient);
+    const auto takes = [&](const auto& pass) { return pass->take(*leaf, own); };
+    return std::ranges::any_of(passes_, takes) ? Variable() : gradient;
+  }
+
+  std::vector<std::pair<Tensor, Tensor>> finish() {
+    std::vector<std::pair<Tensor, Tensor>> all;
+    for (const auto& pass : passes_) std::ranges::move(pass->finish(), std::back_inserter(all));
+    return all;
+  }
+
+ private:
+  std::vector<std::unique_ptr<GradientSink::Pass>> passes_;
+};
+
 }  // namespace
 
 void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph, bool create_graph,
@@ -180,15 +214,21 @@ void autograd::backward(const variable_list& outputs, const variable_list& grad_
     if (std::ranges::count(wanted, history) == 0) wanted.push_back(history);
   }
   std::vector<weft::Variable> gradients;
+  std::vector<std::pair<Tensor, Tensor>> replaced;
   {
     BackwardPass pass("backward", outputs, grad_outputs);
     for (const HistoryRef& history : pass.histories()) {
       if (inputs.empty() && receiver_of(history)) wanted.push_back(history);
     }
     std::ranges::copy(pass.rows_of(inputs), std::back_inserter(wanted));
-    gradients = pass.run(wanted, retain_graph.value_or(create_graph));
+    Sinks sinks(wanted);
+    gradients = pass.run(wanted, retain_graph.value_or(create_graph),
+                         std::bind_front(&Sinks::visit, &sinks));
+    replaced = sinks.finish();
   }
   run_as_one_op([&] {
+    for (auto& [leaf, gradient] : replaced)
+      assign_gradient(detail::TensorAccess::pointer(leaf), std::move(gradient));
     for (size_t k = 0; k < wanted.size(); ++k) {
       const std::shared_ptr<TensorImpl> receiver = receiver_of(wanted[k]);
       if (receiver && gradients[k].value)

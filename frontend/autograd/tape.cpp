@@ -200,6 +200,7 @@ void Tape::run(absl::FunctionRef<Variable(History&, Variable)> visit, bool retai
     if (!entry.gradient.value) continue;
 
     Variable grad = visit(history, std::exchange(entry.gradient, {}));
+    if (!grad.value) continue;
     if (history.moves_to) grad = grad.moved_to(*history.moves_to);
     if (!is_part(history)) {
       pass_through_op(id, grad);

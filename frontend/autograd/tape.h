@@ -26,8 +26,8 @@ class Tape {
   /// Asks for a history's gradient. One that is not on the tape gets none.
   void want(const HistoryRef& history);
 
-  /// Runs the reverse walk. `visit` may replace each gradient before the walk goes on from it.
-  /// Unless it `retains` them, it frees the values saved by each history that it went through.
+  /// Runs the reverse walk. `visit` may replace or drop each gradient before the walk goes on from
+  /// it. Unless it `retains` them, it frees the values saved by each history that it went through.
   void run(absl::FunctionRef<Variable(History&, Variable)> visit, bool retains);
   /// After `run`; its value is null if no gradient reached the history.
   Variable gradient_of(const HistoryRef& history) const;

@@ -225,6 +225,9 @@ inline Tensor spaced_between(const Operand& start, const Operand& end, int64_t s
                              const TensorOptions& options) {
   const Tensor shares = linspace(0, 1, steps, options.dtype(kFloat64));
   const auto repeated = [&](const Operand& x) {
+    WEFT_CHECK(x.tensor() == nullptr || x.tensor()->dim() == 0,
+               "an end of a range must be a number or a 0-d tensor, but has shape {}",
+               x.tensor()->sizes());
     const Tensor all = add(zeros_like(shares), x);
     return isFloatingType(options.dtype_opt().value_or(kFloat32)) ? all : all.trunc();
   };

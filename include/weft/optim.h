@@ -84,9 +84,9 @@ class Optimizer {
   OptimizerOptions& defaults() const { return *defaults_; }
 
   /// Under names such as `param_groups.0.lr`, `state.3.step` and `state.3.exp_avg`.
-  TensorMap state_dict() const;
+  virtual TensorMap state_dict() const;
   /// Throws, and changes nothing, unless the state is of such an optimiser over such parameters.
-  void load_state_dict(const TensorMap& state);
+  virtual void load_state_dict(const TensorMap& state);
   void save(serialize::OutputArchive& archive) const {
     for (const auto& item : state_dict()) archive.write(item.key(), item.value());
   }

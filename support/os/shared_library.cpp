@@ -22,6 +22,11 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& files, const char* 
   WEFT_FAIL("cannot open {}. {}", first_failure, remedy);
 }
 
+void SharedLibrary::make_global() {
+  dlopen(file_.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+  handle_ = RTLD_DEFAULT;
+}
+
 void* SharedLibrary::find(const char* name) const {
   void* symbol = dlsym(handle_, name);
   WEFT_CHECK(symbol != nullptr, "{} has no {}. weft needs a newer version of it.", file_, name);

@@ -13,6 +13,10 @@ class SharedLibrary {
   SharedLibrary(const std::vector<std::string>& files, const char* remedy,
                 const std::string& folder = "");
 
+  /// Has later libraries see its symbols, and `bind` find a variable where the program does. A
+  /// program that is linked to the library may have its own copy of one.
+  void make_global();
+
   /// Throws `Error` if it has no such function or variable.
   template <typename Symbol>
   void bind(Symbol*& symbol, const char* name) const {
@@ -33,5 +37,7 @@ std::string cuda_library_folder();
 // members, and fill those of an `api` from a `library`.
 #define WEFT_DECLARE_FUNCTION(member, symbol, result, ...) result (*member)(__VA_ARGS__) = nullptr;
 #define WEFT_BIND_FUNCTION(member, symbol, ...) library.bind(api.member, #symbol);
+// Its constants are listed as X(weft's name, the library's name, value).
+#define WEFT_DEFINE_CONSTANT(name, original, value) inline constexpr int name = value;
 
 }  // namespace weft

@@ -43,6 +43,14 @@ std::optional<int> cpu_quota(const fs::path& root) {
   return least < INT16_MAX ? std::optional(static_cast<int>(std::ceil(least))) : std::nullopt;
 }
 
+int first_usable_core() {
+  std::array<cpu_set_t, 8> cores{};
+  if (sched_getaffinity(0, sizeof cores, cores.data()) != 0) return 0;
+  int core = 0;
+  while (!CPU_ISSET_S(core, sizeof cores, cores.data())) ++core;
+  return core;
+}
+
 int usable_cores() {
   std::array<cpu_set_t, 8> cores{};  // Linux allows 8192, and one set has 1024.
   const int count = sched_getaffinity(0, sizeof cores, cores.data()) == 0

@@ -5,7 +5,7 @@ find_program(NVCC nvcc HINTS ${CUDA_HEADERS}/../bin REQUIRED)
 set_source_files_properties(toolkit/nvrtc_test.cpp TARGET_DIRECTORY weft_tests PROPERTIES
   COMPILE_DEFINITIONS WEFT_NVCC="${NVCC}")
 
-# One library answers to all three names. A test finds it through LD_LIBRARY_PATH.
+# One library answers to all the names. A test finds it through LD_LIBRARY_PATH.
 file(GLOB sources CONFIGURE_DEPENDS stand_in/*.cpp)
 add_library(weft_stand_in SHARED ${sources} ${PROJECT_SOURCE_DIR}/ir/half.cpp)
 set_target_properties(weft_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
@@ -17,7 +17,7 @@ target_compile_options(weft_stand_in PRIVATE -fno-sanitize=all)
 find_program(STAND_IN_COMPILER g++ REQUIRED)
 target_compile_definitions(weft_stand_in PRIVATE WEFT_HOST_COMPILER="${STAND_IN_COMPILER}"
   WEFT_INTRINSICS="${CMAKE_CURRENT_SOURCE_DIR}/stand_in/intrinsics.inc")
-foreach(name libnvrtc.so.13 libcublasLt.so.13)
+foreach(name libnvrtc.so.13 libcublasLt.so.13 libnccl.so.2)
   file(CREATE_LINK libcuda.so.1 ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
 endforeach()
 
@@ -41,6 +41,8 @@ if(TARGET _core)
   set(python "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR};PYTHONDONTWRITEBYTECODE=1")
   add_stand_in_test(Python "${python}"
     ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_devices.py)
+  add_stand_in_test(Nccl "${python}" ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider
+    ${PROJECT_SOURCE_DIR}/tests/distributed/test_gpus.py)
   add_stand_in_test(Conformance "${python}" ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/conformance/opinfo.py
     --module weft_on_cuda --section core,nn --dtype float32 --max-samples 2)
 endif()

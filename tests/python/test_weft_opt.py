@@ -192,8 +192,8 @@ def test_batching_and_forward_mode_of_text_are_those_of_the_trace(opt, tmp_path)
     example = x[0].clone()
     weft.eval(example, w)
     text = weft.dump(function(example, w))
-    np.savez(tmp_path / "in.npz", *(each.numpy() for each in (x, w, dx, dw)))
-    flags = ["--jvp", "--vmap", "4", "--shared", "1", "--input", tmp_path / "in.npz"]
+    np.savez(tmp_path / "in.npz", *(each.numpy() for each in (w, x, dw, dx)))
+    flags = ["--jvp", "--vmap", "4", "--shared", "0", "--input", tmp_path / "in.npz"]
     opt(*flags, "--run", "--output", tmp_path / "out.npz", text=text)
     each = weft.vmap(lambda a, b, c: weft.func.jvp(function, (a, w), (b, c)))
     with np.load(tmp_path / "out.npz") as found:

@@ -13,6 +13,7 @@ from weft import amp as amp
 from weft import autograd as autograd
 from weft import backends as backends
 from weft import cuda as cuda
+from weft import distributed as distributed
 from weft import distributions as distributions
 from weft import export as export
 from weft import fft as fft

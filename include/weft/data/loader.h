@@ -24,6 +24,15 @@ class Sampler {
   virtual std::optional<Request> next(size_t batch_size) = 0;
 };
 
+namespace detail {
+inline std::optional<std::vector<size_t>> next_batch(ArrayRef<size_t> order, size_t& index,
+                                                     size_t most) {
+  const size_t count = std::min(most, order.size() - index);
+  if (count == 0) return std::nullopt;
+  return order.slice(std::exchange(index, index + count), count).vec();
+}
+}  // namespace detail
+
 template <bool kShuffles>
 class IndexSampler : public Sampler<> {
  public:
@@ -36,9 +45,7 @@ class IndexSampler : public Sampler<> {
     index_ = 0;
   }
   std::optional<std::vector<size_t>> next(size_t batch_size) override {
-    const size_t count = std::min(batch_size, order_.size() - index_);
-    if (count == 0) return std::nullopt;
-    return ArrayRef<size_t>(order_).slice(std::exchange(index_, index_ + count), count).vec();
+    return detail::next_batch(order_, index_, batch_size);
   }
   size_t index() const { return index_; }
 
@@ -48,6 +55,46 @@ class IndexSampler : public Sampler<> {
 };
 using RandomSampler = IndexSampler<true>;
 using SequentialSampler = IndexSampler<false>;
+
+/// One rank's share of each epoch. With duplicates, a few examples come twice so that the shares
+/// are equal; without, a few are left out.
+template <bool kShuffles>
+class DistributedSampler : public Sampler<> {
+ public:
+  explicit DistributedSampler(size_t size, size_t num_replicas = 1, size_t rank = 0,
+                              bool allow_duplicates = true)
+      : size_(size), replicas_(num_replicas), rank_(rank), pads_(allow_duplicates) {
+    if (rank >= num_replicas)
+      throw ValueError("a sampler's rank must be below its count of replicas");
+    DistributedSampler::reset();
+  }
+
+  /// Every rank shuffles alike, by this number, at its next `reset`.
+  void set_epoch(size_t epoch) { epoch_ = epoch; }
+  size_t epoch() const { return epoch_; }
+  size_t index() const { return index_; }
+
+  void reset(std::optional<size_t> new_size = {}) override {
+    size_ = new_size.value_or(size_);
+    const auto count = static_cast<int64_t>(size_);
+    const auto order = (kShuffles ? randperm(count, Generator(epoch_)) : arange(count))
+                           .template to_vector<size_t>();
+    own_.resize((size_ + (pads_ ? replicas_ - 1 : 0)) / replicas_);
+    for (size_t k = 0; k < own_.size(); ++k) own_[k] = order[(rank_ * own_.size() + k) % size_];
+    index_ = 0;
+  }
+  std::optional<std::vector<size_t>> next(size_t batch_size) override {
+    return detail::next_batch(own_, index_, batch_size);
+  }
+
+ private:
+  size_t size_, replicas_, rank_;
+  bool pads_;
+  std::vector<size_t> own_;
+  size_t epoch_ = 0, index_ = 0;
+};
+using DistributedRandomSampler = DistributedSampler<true>;
+using DistributedSequentialSampler = DistributedSampler<false>;
 
 }  // namespace samplers
 

@@ -41,6 +41,13 @@ using Handle = void*;
   X(create_stream, cuStreamCreate, int, Handle*, unsigned)                                    \
   X(destroy_stream, cuStreamDestroy_v2, int, Handle)                                          \
   X(wait_for_stream, cuStreamSynchronize, int, Handle)                                        \
+  X(create_event, cuEventCreate, int, Handle*, unsigned)                                      \
+  X(destroy_event, cuEventDestroy_v2, int, Handle)                                            \
+  X(record_event, cuEventRecord, int, Handle, Handle)                                         \
+  X(query_event, cuEventQuery, int, Handle)                                                   \
+  X(wait_for_event, cuEventSynchronize, int, Handle)                                          \
+  X(order_after, cuStreamWaitEvent, int, Handle, Handle, unsigned)                            \
+  X(query_stream, cuStreamQuery, int, Handle)                                                 \
   X(begin_capture, cuStreamBeginCapture_v2, int, Handle, int)                                 \
   X(end_capture, cuStreamEndCapture, int, Handle, Handle*)                                    \
   X(destroy_graph, cuGraphDestroy, int, Handle)                                               \
@@ -52,6 +59,8 @@ using Handle = void*;
 #define WEFT_DRIVER_CONSTANTS(X)                                                              \
   X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                                                \
   X(kNoContext, CUDA_ERROR_INVALID_CONTEXT, 201)                                              \
+  X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                                     \
+  X(kUntimedEvent, CU_EVENT_DISABLE_TIMING, 2)                                                \
   X(kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                       \
   X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                       \
   X(kPinnedForAllDevices, CU_MEMHOSTALLOC_PORTABLE, 1)                                        \
@@ -59,7 +68,6 @@ using Handle = void*;
   X(kCaptureOwnThread, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)
 // clang-format on
 
-#define WEFT_DEFINE_CONSTANT(name, original, value) inline constexpr int name = value;
 WEFT_DRIVER_CONSTANTS(WEFT_DEFINE_CONSTANT)
 inline constexpr std::nullptr_t kDefaultStream = nullptr;
 

@@ -1,8 +1,8 @@
-// A stand-in for the driver, NVRTC and cuBLASLt, so that tests can run weft's CUDA code with no
-// GPU. It is built against the toolkit's own headers. It says nothing about speed.
+// A stand-in for the driver and the libraries of CUDA, so that tests can run weft's CUDA code with
+// no GPU. It is built against the toolkit's own headers. It says nothing about speed.
 //
-// Work is queued, and runs only when the host waits for it. Device memory is unreadable except
-// while that happens, and each access to it is checked.
+// Work is queued, and runs only when the host waits for its stream. Device memory is unreadable
+// except while that happens, and each access to it is checked.
 #pragma once
 #include <cuda.h>
 
@@ -21,10 +21,26 @@ std::mutex& global_lock();
 /// -1 if the thread has no context.
 int current_device();
 
-/// Adds work to the default stream, or to the graph that a stream is capturing.
-CUresult enqueue(CUstream stream, std::function<void()> work);
+/// Makes the call under the lock, if the thread has a context and nothing has failed.
+CUresult in_context(const std::function<CUresult()>& call);
 /// As on a GPU, all later calls then fail too.
 void fail(CUresult status, const std::string& reason);
+CUresult failure();
+
+template <typename T>
+CUresult give(T* target, std::type_identity_t<T> value) {
+  *target = value;
+  return CUDA_SUCCESS;
+}
+inline CUresult success_if(bool condition) {
+  return condition ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+using Work = std::function<void()>;
+/// Adds work to a stream of the current device, or to the graph that it is capturing.
+CUresult enqueue(CUstream stream, Work work);
+/// Null if a GPU would refuse it.
+Work launch_of(const CUDA_KERNEL_NODE_PARAMS& launch);
 
 // Device memory.
 void* allocate(int device, size_t bytes);

@@ -16,19 +16,11 @@
 namespace stand_in {
 namespace {
 
-constexpr size_t kMaxQueued = 256;
-constexpr size_t kMaxArgumentBytes = 4096;
-constexpr unsigned kMaxBlockSize = 1024;
-
-using Work = std::vector<std::function<void()>>;
-
 struct State {
-  Work queued;
   CUresult failure = CUDA_SUCCESS;
   std::string reason;
   std::map<const char*, size_t, std::greater<>> pinned;
   std::array<char, kDeviceCount> contexts{};
-  int64_t graph_launches = 0;
   int modules_loaded = 0;
 };
 
@@ -38,29 +30,6 @@ State& state = *new State;
 thread_local std::array<int, 16> entered;
 thread_local size_t entered_count = 0;
 
-CUresult finish_work() {
-  set_accessible(true);
-  for (const auto& work : std::exchange(state.queued, {})) {
-    if (state.failure == CUDA_SUCCESS) work();
-  }
-  set_accessible(false);
-  return state.failure;
-}
-
-CUresult in_context(const std::function<CUresult()>& call) {
-  const std::scoped_lock lock(global_lock());
-  if (current_device() < 0) return CUDA_ERROR_INVALID_CONTEXT;
-  return state.failure != CUDA_SUCCESS ? state.failure : call();
-}
-
-template <typename T>
-CUresult give(T* target, std::type_identity_t<T> value) {
-  *target = value;
-  return CUDA_SUCCESS;
-}
-
-CUresult success_if(bool condition) { return condition ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; }
-Work* work_of(void* handle) { return static_cast<Work*>(handle); }
 int device_of(CUcontext context) {
   return static_cast<int>(reinterpret_cast<char*>(context) - state.contexts.data());
 }
@@ -80,9 +49,37 @@ std::mutex& global_lock() {
 
 int current_device() { return entered_count == 0 ? -1 : entered.at(entered_count - 1); }
 
-CUresult enqueue(CUstream stream, std::function<void()> work) {
-  (stream == nullptr ? state.queued : *work_of(stream)).push_back(std::move(work));
-  return state.queued.size() > kMaxQueued ? finish_work() : CUDA_SUCCESS;
+CUresult in_context(const std::function<CUresult()>& call) {
+  const std::scoped_lock lock(global_lock());
+  if (current_device() < 0) return CUDA_ERROR_INVALID_CONTEXT;
+  return state.failure != CUDA_SUCCESS ? state.failure : call();
+}
+
+CUresult failure() { return state.failure; }
+
+Work launch_of(const CUDA_KERNEL_NODE_PARAMS& launch) {
+  constexpr size_t kMaxArgumentBytes = 4096;
+  constexpr unsigned kMaxBlockSize = 1024;
+  const auto* kernel = reinterpret_cast<const Kernel*>(launch.func);
+  std::vector<std::vector<uint64_t>> values;
+  size_t words = 0;
+  for (const size_t* size = kernel->argument_sizes; *size != 0; ++size) {
+    const void* given = launch.kernelParams[values.size()];
+    std::memcpy(values.emplace_back((*size + 7) / 8).data(), given, *size);
+    words += values.back().size();
+  }
+  if (launch.gridDimX == 0 || launch.gridDimX > INT32_MAX || launch.blockDimX == 0 ||
+      launch.blockDimX > kMaxBlockSize || launch.sharedMemBytes != 0 || launch.extra != nullptr ||
+      launch.gridDimY * launch.gridDimZ * launch.blockDimY * launch.blockDimZ != 1 ||
+      words * sizeof(uint64_t) > kMaxArgumentBytes) {
+    return nullptr;
+  }
+  return [=, device = current_device()]() mutable {
+    std::vector<void*> places;
+    places.reserve(values.size());
+    for (std::vector<uint64_t>& value : values) places.push_back(value.data());
+    run_grid(*kernel, device, launch.gridDimX, launch.blockDimX, places.data());
+  };
 }
 
 void fail(CUresult status, const std::string& reason) {
@@ -92,8 +89,6 @@ void fail(CUresult status, const std::string& reason) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
-
-int64_t stand_in_graph_launches() { return state.graph_launches; }
 
 CUresult cuInit(unsigned flags) { return success_if(flags == 0); }
 CUresult cuGetErrorString(CUresult status, const char** text) {
@@ -130,7 +125,6 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 CUresult cuCtxGetDevice(CUdevice* device) {
   return current_device() < 0 ? CUDA_ERROR_INVALID_CONTEXT : give(device, current_device());
 }
-CUresult cuCtxSynchronize() { return in_context(finish_work); }
 
 // Memory. Freeing waits for nothing, so queued work that still uses the memory fails.
 
@@ -209,61 +203,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, u
                         unsigned threads, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void** arguments, void** extra) {
   return in_context([&] {
-    const auto* kernel = reinterpret_cast<const Kernel*>(function);
-    std::vector<uint64_t> values;
-    for (const size_t* size = kernel->argument_sizes; *size != 0; ++size) {
-      const void* given = arguments[values.size()];
-      std::memcpy(&values.emplace_back(), given, *size);
-    }
-    if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > kMaxBlockSize ||
-        grid_y * grid_z * block_y * block_z != 1 || shared_bytes != 0 || extra != nullptr ||
-        values.size() * sizeof(uint64_t) > kMaxArgumentBytes) {
-      return CUDA_ERROR_INVALID_VALUE;
-    }
-    return enqueue(stream, [=, device = current_device()]() mutable {
-      std::vector<void*> places;
-      places.reserve(values.size());
-      for (uint64_t& value : values) places.push_back(&value);
-      run_grid(*kernel, device, blocks, threads, places.data());
-    });
-  });
-}
-
-// Streams and graphs. A stream other than the default one can only capture.
-
-CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
-  return in_context([&] { return give(stream, reinterpret_cast<CUstream>(new Work)); });
-}
-CUresult cuStreamDestroy(CUstream stream) {
-  const std::unique_ptr<Work> work(work_of(stream));
-  return success_if(work->empty());
-}
-CUresult cuStreamSynchronize(CUstream stream) {
-  return stream == nullptr ? in_context(finish_work) : CUDA_ERROR_INVALID_VALUE;
-}
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
-  return stream == nullptr ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
-}
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  return give(graph, reinterpret_cast<CUgraph>(new Work(std::exchange(*work_of(stream), {}))));
-}
-CUresult cuGraphDestroy(CUgraph graph) {
-  delete work_of(graph);
-  return CUDA_SUCCESS;
-}
-CUresult cuGraphInstantiate(CUgraphExec* instance, CUgraph graph, unsigned long long /*flags*/) {
-  return in_context(
-      [&] { return give(instance, reinterpret_cast<CUgraphExec>(new Work(*work_of(graph)))); });
-}
-CUresult cuGraphExecDestroy(CUgraphExec instance) {
-  delete work_of(instance);
-  return CUDA_SUCCESS;
-}
-CUresult cuGraphLaunch(CUgraphExec instance, CUstream stream) {
-  return in_context([&] {
-    ++state.graph_launches;
-    for (const auto& work : *work_of(instance)) enqueue(stream, work);
-    return state.failure;
+    const Work work = launch_of({function, blocks, grid_y, grid_z, threads, block_y, block_z,
+                                 shared_bytes, arguments, extra});
+    return work ? enqueue(stream, work) : CUDA_ERROR_INVALID_VALUE;
   });
 }
 }

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <utility>
+#include <vector>
 
 #include "tests/cuda/stand_in/device.h"
 
@@ -25,6 +27,7 @@ struct Memory {
   size_t used = kAlignment;
   std::array<size_t, kDeviceCount> live_bytes{};
   std::map<const char*, Allocation, std::greater<>> allocations;
+  std::vector<std::pair<char*, size_t>> fresh;
 };
 
 Memory& memory() {
@@ -44,7 +47,7 @@ void* allocate(int device, size_t bytes) {
   all.used += round_up(bytes, kAlignment) + kAlignment;
   all.live_bytes.at(device) += bytes;
   all.allocations[block] = {device, bytes};
-  enqueue(nullptr, [=] { std::memset(block, 0xFF, bytes); });
+  all.fresh.emplace_back(block, bytes);
   return block;
 }
 
@@ -77,6 +80,9 @@ bool is_allocated(int device, const void* address, size_t bytes) {
 void set_accessible(bool accessible) {
   mprotect(memory().base, round_up(memory().used, kPage),
            accessible ? PROT_READ | PROT_WRITE : PROT_NONE);
+  if (!accessible) return;
+  for (const auto& [block, bytes] : std::exchange(memory().fresh, {}))
+    std::memset(block, 0xFF, bytes);
 }
 
 }  // namespace stand_in

@@ -42,7 +42,9 @@ void compare(const Graph& graph, NodeId id, const BufferRef& actual_buffer,
   }
 }
 
-bool adds_terms(Op op) { return op == Op::kSum || op == Op::kCumsum || op == Op::kMatmul; }
+bool adds_terms(Op op) {
+  return op == Op::kSum || op == Op::kDot || op == Op::kCumsum || op == Op::kMatmul;
+}
 
 double allowed_error(const Graph& graph, const Node& node) {
   if (kind_of(node.op) == OpKind::kElementwise) return kFunctionError;

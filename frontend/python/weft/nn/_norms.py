@@ -10,7 +10,7 @@ from weft.nn._layers import _each, _Sizes, _Weighted
 # fmt: off
 __all__ = [
     "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "GroupNorm", "InstanceNorm1d",
-    "InstanceNorm2d", "InstanceNorm3d", "LayerNorm", "RMSNorm",
+    "InstanceNorm2d", "InstanceNorm3d", "LayerNorm", "RMSNorm", "SyncBatchNorm",
 ]
 # fmt: on
 
@@ -163,6 +163,45 @@ class BatchNorm2d(_BatchNorm):
 
 class BatchNorm3d(_BatchNorm):
     _image_dims = 3
+
+
+class SyncBatchNorm(_BatchNorm):
+    """In training, its statistics are over the batches of all the ranks."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: Any = None,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype)
+        self.process_group = process_group
+
+    def forward(self, input: Tensor) -> Any:
+        is_frozen = self.training and not self.track_running_stats
+        statistics = (None, None, None) if is_frozen else self._statistics()
+        options = (self.training, self.momentum, self.eps, self.process_group)
+        return _core._distributed.sync_batch_norm(
+            input, self.weight, self.bias, *statistics, *options
+        )
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Any, process_group: Any = None) -> Any:
+        """The module, with one of these that has the same tensors for each of its batch norms."""
+        for name, child in list(module.named_children()):
+            module.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        if not isinstance(module, _BatchNorm):
+            return module
+        options = (module.eps, module.momentum, module.affine, module.track_running_stats)
+        synced = cls(module.num_features, *options, process_group).train(module.training)
+        synced._parameters.update(module._parameters)
+        synced._buffers.update(module._buffers)
+        return synced
 
 
 class _InstanceNorm(_Tracking):

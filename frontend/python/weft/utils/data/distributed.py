@@ -16,8 +16,12 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
-        if num_replicas is None or rank is None or not 0 <= rank < num_replicas:
-            raise ValueError("weft has no process groups, so give num_replicas and a rank below it")
+        if num_replicas is None:
+            num_replicas = int(_core._distributed.get_world_size(None))
+        if rank is None:
+            rank = int(_core._distributed.get_rank(None))
+        if not 0 <= rank < num_replicas:
+            raise ValueError(f"the rank {rank} is not one of {num_replicas}")
         self.dataset, self.num_replicas, self.rank = dataset, num_replicas, rank
         self.shuffle, self.seed, self.epoch = shuffle, seed, 0
         self.num_samples = (len(dataset) + (0 if drop_last else num_replicas - 1)) // num_replicas
