@@ -26,7 +26,7 @@ models = importlib.import_module("models")
 
 Tensor = Any
 ROUNDS, SECONDS_PER_TURN, TOLERANCE = 3, 0.5, 2e-3
-WORDS, CLASSES = 4096, 1000
+WORDS, CLASSES, HEAD_WIDTH = 4096, 1000, 64
 
 
 class Layers(models.Layers):  # type: ignore[misc,name-defined]
@@ -45,16 +45,25 @@ class Layers(models.Layers):  # type: ignore[misc,name-defined]
         )
 
 
-def gpt(n: Any, tokens: Tensor) -> Tensor:
-    (batch, length), width, heads = tokens.shape, 384, 6
-    x = n.F.embedding(tokens, n.weight("words", WORDS, width)) + n.weight("places", length, width)
-    for i in range(6):
+def attend_causally(n: Any, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return n.F.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def gpt_blocks(n: Any, x: Tensor, layers: int, attend: Any = attend_causally) -> Tensor:
+    batch, length, width = x.shape
+    for i in range(layers):
         parts = n.linear(f"{i}.qkv", n.layer_norm(f"{i}.norm1", x), 3 * width).split(width, -1)
-        q, k, v = (part.view(batch, length, heads, -1).transpose(1, 2) for part in parts)
-        mixed = n.F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2)
+        heads = (part.view(batch, length, -1, HEAD_WIDTH).transpose(1, 2) for part in parts)
+        mixed = attend(n, i, *heads).transpose(1, 2)
         x = x + n.linear(f"{i}.out", mixed.reshape(batch, length, width), width)
         x = x + n.mlp(f"{i}.mlp", n.layer_norm(f"{i}.norm2", x))
-    return n.linear("head", n.layer_norm("norm", x), WORDS).flatten(0, 1)
+    return n.layer_norm("norm", x)
+
+
+def gpt(n: Any, tokens: Tensor) -> Tensor:
+    length, width = tokens.shape[1], 384
+    x = n.F.embedding(tokens, n.weight("words", WORDS, width)) + n.weight("places", length, width)
+    return n.linear("head", gpt_blocks(n, x, layers=6), WORDS).flatten(0, 1)
 
 
 CASES: dict[str, tuple[Callable[[Any, Tensor], Tensor], tuple[int, ...]]] = {

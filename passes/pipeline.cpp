@@ -3,6 +3,10 @@
 #include <array>
 #include <atomic>
 
+#include "passes/cuda/call_cudnn.h"
+#include "passes/cuda/prepare_for_cuda.h"
+#include "passes/cuda/share_launches.h"
+#include "passes/cuda/split_scans.h"
 #include "passes/fusion/lower.h"
 #include "passes/graph/decompose.h"
 #include "passes/graph/decompose_routines.h"
@@ -12,7 +16,6 @@
 #include "passes/graph/merge_duplicates.h"
 #include "passes/graph/pack_weights.h"
 #include "passes/graph/pin_weight_sizes.h"
-#include "passes/graph/prepare_for_cuda.h"
 #include "passes/graph/remove_copies.h"
 #include "passes/graph/round_inputs.h"
 #include "passes/graph/separate_outputs.h"
@@ -33,7 +36,9 @@ constexpr std::array kGraphPasses{
     GraphPass{"pin_weight_sizes", pin_weight_sizes},
     GraphPass{"round_inputs", round_inputs, kCPU},
     GraphPass{"lower_dequantize", lower_dequantize},
+    GraphPass{"call_cudnn", call_cudnn, kCUDA},
     GraphPass{"widen_halves", widen_halves},
+    GraphPass{"split_scans", split_scans, kCUDA},
     GraphPass{"select_pieces", select_pieces},
     GraphPass{"fuse_unpacking", fuse_unpacking, kCPU},
     GraphPass{"lower_byte_matmuls", lower_byte_matmuls, kCPU},
@@ -66,26 +71,29 @@ Ir verified(std::string_view pass, Ir ir) {
 
 }  // namespace
 
-std::vector<GraphPass> graph_passes(DeviceType device) {
+std::vector<GraphPass> graph_passes(Platform platform) {
   std::vector passes(kGraphPasses.begin(), kGraphPasses.end());
-  std::erase_if(passes,
-                [&](const GraphPass& pass) { return pass.only_for.value_or(device) != device; });
+  std::erase_if(passes, [&](const GraphPass& pass) {
+    return pass.only_for.value_or(platform.device) != platform.device ||
+           (pass.run == call_cudnn && !platform.has_cudnn);
+  });
   return passes;
 }
 
-Graph optimize(Graph graph, DeviceType device) {
+Graph optimize(Graph graph, Platform platform) {
   graph = verified("recording", std::move(graph));
-  for (const GraphPass& pass : graph_passes(device)) graph = verified(pass.name, pass.run(graph));
+  for (const GraphPass& pass : graph_passes(platform)) graph = verified(pass.name, pass.run(graph));
   return graph;
 }
 
-Program build_program(Graph graph, DeviceType device) {
-  return build_program(fuse(optimize(std::move(graph), device)), device);
+Program build_program(Graph graph, Platform platform) {
+  return build_program(fuse(optimize(std::move(graph), platform)), platform.device);
 }
 
 Program build_program(const FusedGraph& fused, DeviceType device) {
   Program program = verified("lower", lower(fused));
-  if (device == kCPU) program = verified("chain_steps", chain_steps(std::move(program)));
+  program = device == kCPU ? verified("chain_steps", chain_steps(std::move(program)))
+                           : verified("share_launches", share_launches(std::move(program)));
   return verified("plan_memory", plan_memory(std::move(program)));
 }
 

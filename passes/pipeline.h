@@ -14,14 +14,22 @@ struct GraphPass {
   std::optional<DeviceType> only_for;
 };
 
+/// What the graph passes know of where a program will run.
+struct Platform {
+  Platform(DeviceType device = kCPU, bool has_cudnn = false)
+      : device(device), has_cudnn(has_cudnn) {}
+  DeviceType device;
+  bool has_cudnn;
+};
+
 /// The passes that `optimize` runs.
-std::vector<GraphPass> graph_passes(DeviceType device = kCPU);
+std::vector<GraphPass> graph_passes(Platform platform = {});
 
 /// Graph to graph: everything before fusion.
-[[nodiscard]] Graph optimize(Graph graph, DeviceType device = kCPU);
+[[nodiscard]] Graph optimize(Graph graph, Platform platform = {});
 
 /// Graph to loops with their memory planned: all that happens before code generation.
-[[nodiscard]] Program build_program(Graph graph, DeviceType device = kCPU);
+[[nodiscard]] Program build_program(Graph graph, Platform platform = {});
 
 /// The part of that which follows fusion.
 [[nodiscard]] Program build_program(const FusedGraph& fused, DeviceType device);

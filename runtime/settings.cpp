@@ -1,4 +1,5 @@
 #include "runtime/settings.h"
+#include "weft/device.h"
 
 #include <algorithm>
 #include <array>
@@ -40,6 +41,9 @@ void choose_mode(Mode mode) {
   chosen_mode = mode;
   is_known_lazy = mode == Mode::kLazy;
 }
+
+constexpr std::array<std::string_view, 3> kPrecisionNames{"highest", "high", "medium"};
+constinit std::atomic<size_t> matmul_precision{0};
 
 constinit std::atomic<CompilePolicy> usual_policy{CompilePolicy::kPaying};
 
@@ -84,6 +88,16 @@ CompilePolicy compile_policy() {
 }
 
 void prefer_compiling_always() { usual_policy = CompilePolicy::kAlways; }
+
+void set_float32_matmul_precision(const std::string& precision) {
+  matmul_precision = choice<size_t>("set_float32_matmul_precision", precision, kPrecisionNames);
+}
+
+std::string get_float32_matmul_precision() {
+  return std::string(kPrecisionNames.at(matmul_precision));
+}
+
+bool allows_tf32() { return matmul_precision > 0; }
 
 const std::vector<Stage>& stages_to_print() {
   static const auto& stages = *new std::vector(choices<Stage>("WEFT_DUMP", kStageNames));

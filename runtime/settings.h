@@ -21,6 +21,8 @@ enum class CompilePolicy : uint8_t { kPaying, kAlways, kNever };
 CompilePolicy compile_policy();
 /// From now on, unless `WEFT_COMPILE` says otherwise.
 void prefer_compiling_always();
+/// What `set_float32_matmul_precision` last said.
+bool allows_tf32();
 /// `WEFT_DUMP`: the stages to print at each evaluation.
 const std::vector<Stage>& stages_to_print();
 

@@ -22,7 +22,7 @@ set_source_files_properties(tools/weft_opt_test.cpp PROPERTIES
 set_source_files_properties(frontend/stored_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_STORED="${CMAKE_CURRENT_SOURCE_DIR}/stored")
 # Those that need a GPU are run by cuda/CMakeLists.txt.
-gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -GuardPages.*:CudaDevice.*:CudaKernels.*:StandIn.*
+gtest_discover_tests(weft_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -GuardPages.*:CudaDevice.*:CudaKernels.*:CudaRoutines.*:CudaStreams.*:StandIn.*
   PROPERTIES TIMEOUT 900)
 
 # Most kernels of the tests never get hot, so the optimising tier has a run of its own.

@@ -37,7 +37,7 @@ struct Request {
 std::vector<GraphPass> known_passes() {
   std::vector<GraphPass> known;
   for (const DeviceType device : {kCPU, kCUDA}) {
-    for (const GraphPass& pass : graph_passes(device)) {
+    for (const GraphPass& pass : graph_passes({device, true})) {
       if (std::ranges::count(known, pass.name, &GraphPass::name) == 0) known.push_back(pass);
     }
   }

@@ -22,7 +22,7 @@ class KernelWriter {
         loops_(lines_, kernel, schedule),
         values_(kernel.body.size()) {}
 
-  KernelSource write(std::string_view name) && {
+  KernelParts write() && {
     lines_.add("using Index = {};", schedule_.needs_wide_indices ? "i64" : "i32");
     lines_.add("using Unsigned = {};", schedule_.needs_wide_indices ? "u64" : "u32");
     lines_.add("constexpr int kLanes = {};", schedule_.lanes);
@@ -35,11 +35,7 @@ class KernelWriter {
     for (int sweep = 0; !schedule_.swept_loops.empty() && write_sweep(sweep); ++sweep)
       compute_for_row(sweep + 1);
     store_for_row();
-    return {
-        fmt::format("// {}\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n{}}}\n",
-                    to_string(schedule_), schedule_.threads, name, fmt::join(parameters(), ", "),
-                    lines_.text()),
-        loops_.symbols_used()};
+    return {parameters(), lines_.text(), loops_.symbols_used()};
   }
 
  private:
@@ -52,17 +48,18 @@ class KernelWriter {
   bool rows_are_in_lanes() const { return schedule_.lanes > 1 && !schedule_.runs_along_sweep; }
   bool is_packed(int id) const { return std::ranges::count(schedule_.packed_accesses, id) != 0; }
 
-  std::vector<std::string> parameters() const {
-    std::vector<std::string> all(kernel_.buffers.size());
+  std::vector<KernelParameter> parameters() const {
+    std::vector<KernelParameter> all(kernel_.buffers.size());
     for (size_t k = 0; k < all.size(); ++k)
-      all[k] = fmt::format("{}* b{}", memory_type(kernel_.buffers[k]), k);
+      all[k] = {fmt::format("{}*", memory_type(kernel_.buffers[k])), fmt::format("b{}", k)};
     std::map<int, ScalarType> scalars;
     for (const Instruction& instruction : kernel_.body) {
       if (instruction.op == Op::kScalar) scalars[instruction.argument] = instruction.dtype;
     }
     for (const auto& [number, dtype] : scalars)
-      all.push_back(fmt::format("{} a{}", memory_type(dtype), number));
-    for (const int symbol : loops_.symbols_used()) all.push_back(fmt::format("i64 s{}", symbol));
+      all.push_back({std::string(memory_type(dtype)), fmt::format("a{}", number)});
+    for (const int symbol : loops_.symbols_used())
+      all.push_back({"i64", fmt::format("s{}", symbol)});
     return all;
   }
 
@@ -233,8 +230,26 @@ class KernelWriter {
 
 }  // namespace
 
+KernelParts write_kernel_parts(const Kernel& kernel, const Schedule& schedule) {
+  return KernelWriter(kernel, schedule).write();
+}
+
+std::string global_function(std::string_view name, int threads,
+                            const std::vector<std::string>& parameters, const std::string& body) {
+  return fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n{}}}\n",
+                     threads, name, fmt::join(parameters, ", "), body);
+}
+
 KernelSource write_kernel(const Kernel& kernel, const Schedule& schedule, std::string_view name) {
-  return KernelWriter(kernel, schedule).write(name);
+  KernelParts parts = write_kernel_parts(kernel, schedule);
+  std::vector<std::string> declared;
+  declared.reserve(parts.parameters.size());
+  for (const KernelParameter& each : parts.parameters)
+    declared.push_back(each.type + " " + each.name);
+  return {fmt::format("// {}\n{}", to_string(schedule),
+                      global_function(name, schedule.threads, declared,
+                                      "  const u32 block = blockIdx.x;\n" + parts.body)),
+          std::move(parts.symbols)};
 }
 
 }  // namespace weft::cuda

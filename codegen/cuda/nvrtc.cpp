@@ -5,21 +5,25 @@
 
 #include "codegen/cuda/prelude.h"
 #include "support/check.h"
+#include "support/os/cuda_libraries.h"
 
 namespace weft::cuda {
 namespace {
 
 struct Nvrtc {
   WEFT_NVRTC_FUNCTIONS(WEFT_DECLARE_FUNCTION)
+  int major = 0, minor = 0;
 };
 
 const Nvrtc& nvrtc() {
   static const Nvrtc functions = [] {
-    const SharedLibrary library({"libnvrtc.so.13", "libnvrtc.so.12"},
-                                "Install the CUDA toolkit, or set CUDA_HOME to its folder.",
-                                cuda_library_folder());
+    const SharedLibrary library({"libnvrtc.so.13", "libnvrtc.so.12"}, kInstallCuda,
+                                cuda_library_folders());
     Nvrtc api;
     WEFT_NVRTC_FUNCTIONS(WEFT_BIND_FUNCTION)
+    api.version(&api.major, &api.minor);
+    // NVRTC asks for this by its bare name, which the loader knows only of a library that is open.
+    library.open_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", api.major, api.minor));
     return api;
   }();
   return functions;
@@ -52,9 +56,11 @@ Compiled compile_source(const std::string& source, int architecture) {
 
   // Fusion may change no bit, so a user's multiply and add are never contracted.
   const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
-  const std::array options{target.c_str(), "--std=c++17", "--fmad=false", "--disable-warnings",
-                           "--ptxas-options=-v"};
-  const int status = api.compile(program, options.size(), options.data());
+  std::vector options{target.c_str(), "--std=c++17", "--fmad=false", "--disable-warnings",
+                      "--ptxas-options=-v"};
+  // A hit in the driver's cache leaves the log empty, and weft has a cache of its own.
+  if (std::pair(api.major, api.minor) >= std::pair(12, 9)) options.push_back("--no-cache");
+  const int status = api.compile(program, static_cast<int>(options.size()), options.data());
   std::string log = without_terminator(fetch(program, api.log_size, api.log));
   WEFT_CHECK(status == 0, "NVRTC cannot compile a kernel for sm_{}: {}\n{}\n{}", architecture,
              api.error_text(status), log, source);
@@ -62,11 +68,6 @@ Compiled compile_source(const std::string& source, int architecture) {
           without_terminator(fetch(program, api.ptx_size, api.ptx)), std::move(log)};
 }
 
-std::string compiler_identity() {
-  int major = 0;
-  int minor = 0;
-  check(nvrtc().version(&major, &minor));
-  return fmt::format("NVRTC {}.{}", major, minor);
-}
+std::string compiler_identity() { return fmt::format("NVRTC {}.{}", nvrtc().major, nvrtc().minor); }
 
 }  // namespace weft::cuda

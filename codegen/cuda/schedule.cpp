@@ -3,25 +3,18 @@
 #include <algorithm>
 #include <bit>
 
+#include "codegen/cuda/tuning.h"
 #include "codegen/sweeps.h"
-#include "passes/graph/prepare_for_cuda.h"
+#include "passes/cuda/prepare_for_cuda.h"
 #include "support/check.h"
 
 namespace weft::cuda {
 namespace {
 
-// These follow from the hardware's published limits. None has been tuned by measurement.
-constexpr int64_t kPackBytes = 16;
+// These follow from the hardware's published limits; tuning.h has more.
 constexpr int kMaxLanes = 8;
-constexpr int kSpreadLanes = 4;
 // Each lane repeats the body, and takes registers of its own.
 constexpr int kMaxCostOfLanes = 1600;
-// About half the threads that a large GPU keeps resident.
-constexpr int64_t kEnoughThreads = int64_t{1} << 17;
-// Half the most threads that a block may have, which leaves each 128 registers.
-constexpr int kMaxMembers = 512;
-// With fewer, a thread would spend longer on the reduction across threads than on its own part.
-constexpr int64_t kStepsPerMember = 4;
 // Squares of 8-byte elements then fit the 48 KB of shared memory that a block gets unasked.
 constexpr size_t kMaxTransposedLoads = 4;
 // Sums of two such indices still fit an int.
@@ -33,10 +26,12 @@ int64_t ceiling_power(int64_t count) {
 
 class Scheduler {
  public:
-  explicit Scheduler(const Step& step)
+  Scheduler(const Step& step, bool shares_launch)
       : step_(step),
         kernel_(std::get<Kernel>(step.work)),
-        placements_(place_instructions(kernel_)) {}
+        placements_(place_instructions(kernel_)),
+        shares_launch_(shares_launch),
+        schedule_{.threads = static_cast<int>(tuning_.threads)} {}
 
   Schedule choose() && {
     const bool sweeps = !writes_in_any_order();
@@ -111,9 +106,10 @@ class Scheduler {
 
   void spread_elements(int fastest) {
     move_to_end(schedule_.row_loops, fastest);
-    if (try_tiles(fastest)) return;
-    const bool is_large = count_of(schedule_.row_loops) >= kEnoughThreads;
-    if (!try_packing(fastest) && is_large) schedule_.lanes = affordable(kSpreadLanes);
+    if (!shares_launch_ && try_tiles(fastest)) return;
+    const bool is_large = count_of(schedule_.row_loops) >= tuning_.enough_threads;
+    if (!try_packing(fastest) && is_large)
+      schedule_.lanes = affordable(static_cast<int>(tuning_.lanes));
   }
 
   void run_along_sweep(int fastest) {
@@ -121,24 +117,25 @@ class Scheduler {
     const int64_t length = sweep_length();
     if (!kernel_.is_ordered()) {
       move_to_end(schedule_.swept_loops, fastest);
-      if ((kernel_.split_loop || !try_packing(fastest)) && length >= int64_t{kSpreadLanes} * kWarp)
-        schedule_.lanes = affordable(kSpreadLanes);
+      if ((kernel_.split_loop || !try_packing(fastest)) && length >= tuning_.lanes * kWarp)
+        schedule_.lanes = affordable(static_cast<int>(tuning_.lanes));
     }
     const int64_t steps = (length + schedule_.lanes - 1) / schedule_.lanes;
-    const int64_t to_fill = std::min(steps, kEnoughThreads / count_of(schedule_.row_loops));
+    const int64_t to_fill = std::min(steps, tuning_.enough_threads / count_of(schedule_.row_loops));
     schedule_.members = static_cast<int>(
-        std::min<int64_t>(ceiling_power(std::max(steps / kStepsPerMember, to_fill)), kMaxMembers));
+        std::min<int64_t>(ceiling_power(std::max(steps / tuning_.steps_per_member, to_fill)),
+                          shares_launch_ ? tuning_.threads : tuning_.members));
     schedule_.threads = std::max(schedule_.threads, schedule_.members);
   }
 
   void run_across_rows(int fastest) {
     move_to_end(schedule_.row_loops, fastest);
     const int64_t sharers =
-        kernel_.is_ordered() ? 1 : std::max<int64_t>(sweep_length() / kStepsPerMember, 1);
-    if (count_of(schedule_.row_loops) * sharers >= kEnoughThreads && scatter() == nullptr)
+        kernel_.is_ordered() ? 1 : std::max<int64_t>(sweep_length() / tuning_.steps_per_member, 1);
+    if (count_of(schedule_.row_loops) * sharers >= tuning_.enough_threads && scatter() == nullptr)
       try_packing(fastest);
     const int64_t rows = count_of(schedule_.row_loops) / schedule_.lanes;
-    const int64_t wanted = std::min(kEnoughThreads / rows, sharers);
+    const int64_t wanted = std::min(tuning_.enough_threads / rows, sharers);
     const int64_t side_by_side = std::min<int64_t>(ceiling_power(rows), kWarp);
     schedule_.members =
         static_cast<int>(std::min(ceiling_power(wanted), schedule_.threads / side_by_side));
@@ -165,7 +162,8 @@ class Scheduler {
       if (is_contiguous(access, loop)) widest = std::max(widest, byte_width(access.dtype));
     }
     return try_packing(
-        loop, affordable(static_cast<int>(std::min<int64_t>(kPackBytes / widest, kMaxLanes))));
+        loop,
+        affordable(static_cast<int>(std::min<int64_t>(tuning_.pack_bytes / widest, kMaxLanes))));
   }
 
   bool try_packing(int loop, int lanes) {
@@ -185,9 +183,9 @@ class Scheduler {
   }
 
   bool try_tiles(int across) {
+    const int lanes = kWarp * kWarp / schedule_.threads;
     const auto fills_half = [&](int loop) { return 2 * extent(loop) >= kWarp; };
-    if (!fills_half(across) || affordable(kSpreadLanes) != kSpreadLanes || scatter() != nullptr)
-      return false;
+    if (!fills_half(across) || affordable(lanes) != lanes || scatter() != nullptr) return false;
     for (const int down : std::vector(schedule_.row_loops)) {
       for (int id = 0; id < kernel_.size() && down != across && fills_half(down); ++id) {
         const Instruction& load = kernel_.body[id];
@@ -201,7 +199,7 @@ class Scheduler {
       if (!schedule_.is_tiled()) continue;
       move_to_end(schedule_.row_loops, down);
       move_to_end(schedule_.row_loops, across);
-      schedule_.lanes = kWarp * kWarp / schedule_.threads;
+      schedule_.lanes = lanes;
       if (std::ranges::all_of(schedule_.transposed_loads, [&](int id) {
             return is_aligned(kernel_.body[id], down, schedule_.lanes);
           }))
@@ -231,12 +229,16 @@ class Scheduler {
   const Step& step_;
   const Kernel& kernel_;
   std::vector<Placement> placements_;
+  bool shares_launch_;
+  const Tuning& tuning_ = tuning();
   Schedule schedule_;
 };
 
 }  // namespace
 
-Schedule choose_schedule(const Step& step) { return Scheduler(step).choose(); }
+Schedule choose_schedule(const Step& step, bool shares_launch) {
+  return Scheduler(step, shares_launch).choose();
+}
 
 Grid grid_of(const Kernel& kernel, const Schedule& schedule) {
   Grid grid{.chunks_per_block = schedule.is_tiled() ? 1 : schedule.rows_per_block(),

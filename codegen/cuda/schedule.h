@@ -38,8 +38,9 @@ struct Schedule {
   int rows_per_block() const { return threads / members * (runs_along_sweep ? 1 : lanes); }
 };
 
-/// For a kernel step of a program that was built for CUDA.
-Schedule choose_schedule(const Step& step);
+/// For a kernel step of a program that was built for CUDA. Kernels that share a launch have
+/// blocks of one size, and no shared memory of their own.
+Schedule choose_schedule(const Step& step, bool shares_launch = false);
 
 Grid grid_of(const Kernel& kernel, const Schedule& schedule);
 

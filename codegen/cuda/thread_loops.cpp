@@ -93,7 +93,7 @@ void ThreadLoops::enter_row() {
   const int split = is_along ? schedule_.members : groups;
   if (!schedule_.swept_loops.empty())
     lines_.add("const int member = threadIdx.x {} {};", is_along ? '%' : '/', split);
-  lines_.add("const Index row = Index(blockIdx.x) * {} + threadIdx.x {} {} * {};",
+  lines_.add("const Index row = Index(block) * {} + threadIdx.x {} {} * {};",
              schedule_.rows_per_block(), is_along ? '/' : '%', split,
              !is_along && schedule_.lanes_are_packed ? schedule_.lanes : 1);
   row_is_live_ = enter(schedule_.row_loops, "row", !is_along, groups);
@@ -106,7 +106,7 @@ void ThreadLoops::enter_square(bool transposed) {
   const auto squares = [&](int loop) {
     return fmt::format("(({} + {}) / {})", extent(loop), kWarp - 1, kWarp);
   };
-  const std::string band = fmt::format("Index(blockIdx.x) / {}", squares(across));
+  const std::string band = fmt::format("Index(block) / {}", squares(across));
   split_position(loops.first(loops.size() - 2), fmt::format("{} / {}", band, squares(down)), false);
   std::vector<std::string> tests;
   for (const int loop : {down, across}) {
@@ -114,8 +114,8 @@ void ThreadLoops::enter_square(bool transposed) {
     const bool is_pack = !is_line && schedule_.lanes_are_packed;
     const bool is_spread = is_line && !schedule_.lanes_are_packed;
     const std::string position =
-        fmt::format("{} % {} * {} + {}({})", loop == down ? band : "Index(blockIdx.x)",
-                    squares(loop), kWarp, is_line ? "line" : "column", is_spread ? 'l' : '0');
+        fmt::format("{} % {} * {} + {}({})", loop == down ? band : "Index(block)", squares(loop),
+                    kWarp, is_line ? "line" : "column", is_spread ? 'l' : '0');
     define_counter(loop,
                    fmt::format("at_most<Index>({}, {} - {}", position, extent(loop),
                                is_pack ? "kLanes) + l" : "1)"),

@@ -3,6 +3,7 @@
 #include "ir/dtype.h"
 #include "runtime/device/cuda/streams.h"
 #include "support/check.h"
+#include "support/os/cuda_libraries.h"
 
 namespace weft::distributed::nccl {
 namespace {
@@ -14,7 +15,7 @@ struct Library {
 const Library& api() {
   static const Library functions = [] {
     const SharedLibrary library({"libnccl.so.2"}, "Install NCCL 2.7 or newer.",
-                                cuda_library_folder());
+                                cuda_library_folders());
     Library api;
     WEFT_NCCL_FUNCTIONS(WEFT_BIND_FUNCTION)
     return api;
@@ -79,7 +80,10 @@ void Communicator::free() {
 
 std::unique_ptr<InFlight> Communicator::start(const Transfer& transfer) const {
   const cuda::Context context(index_);
-  cuda::order_streams(index_, cuda::work_stream(index_), stream_);
+  // It takes no turn on its own stream, or later kernels would wait for it.
+  cuda::Marker ready(index_);
+  ready.record(cuda::Turn(index_).stream());
+  ready.hold_back(stream_);
   enqueue(transfer);
   return std::make_unique<Enqueued>(handle_, index_, stream_);
 }

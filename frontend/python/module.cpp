@@ -7,6 +7,7 @@
 #include "frontend/python/arrays.h"
 #include "frontend/python/autograd.h"
 #include "frontend/python/callable.h"
+#include "frontend/python/cuda.h"
 #include "frontend/python/distributed.h"
 #include "frontend/python/gil.h"
 #include "frontend/python/inspect.h"
@@ -138,6 +139,7 @@ void define(nb::module_& module) {
   add_programs(module);
   add_transforms(module);
   add_distributed(module);
+  add_cuda(module);
   module.def("_parse_device", [](const std::string& name) {
     const Device device(name);
     return nb::make_tuple(Device(device.type()).str(), device.index());

@@ -5,8 +5,10 @@
 #include "frontend/ops/run_op.h"
 #include "frontend/tensor/packed_weight.h"
 #include "frontend/tensor/tensor_impl.h"
+#include "runtime/device/cuda/memory.h"
 #include "runtime/trace/pending.h"
 #include "support/check.h"
+#include "weft/cuda.h"
 #include "weft/eval.h"
 
 namespace weft {
@@ -36,6 +38,13 @@ int64_t byte_offset(const Tensor& tensor) {
 
 const void* first_element(const Tensor& tensor, const char* why) {
   return static_cast<const char*>(impl_of(tensor).storage->memory(why)) + byte_offset(tensor);
+}
+
+// The tensor's memory is about to be read by the host's own code.
+void hand_out(const Tensor& tensor) {
+  const Buffer& memory = *impl_of(tensor).storage->value()->buffer;
+  if (memory.device().is_cuda())
+    cuda::hand_out(memory.device().index(), memory.is_own() ? memory.data() : nullptr);
 }
 
 }  // namespace
@@ -92,10 +101,25 @@ Scalar Tensor::item() const {
   return load_scalar(first_element(*this, op != nullptr ? op : "item()"), scalar_type(), 0);
 }
 
-const void* Tensor::const_data_ptr() const { return first_element(*this, "const_data_ptr()"); }
+const void* Tensor::const_data_ptr() const {
+  const void* first = first_element(*this, "const_data_ptr()");
+  hand_out(*this);
+  return first;
+}
 
 void* Tensor::data_ptr() const {
-  return static_cast<char*>(impl_of(*this).storage->share()) + byte_offset(*this);
+  void* memory = impl_of(*this).storage->share();
+  hand_out(*this);
+  return static_cast<char*>(memory) + byte_offset(*this);
+}
+
+void Tensor::record_stream(const cuda::CUDAStream& stream) const {
+  WEFT_CHECK(device() == stream.device(),
+             "record_stream: the tensor is on {}, but the stream on {}", device().str(),
+             stream.device().str());
+  const void* memory = impl_of(*this).storage->memory("record_stream()");
+  if (impl_of(*this).storage->value()->buffer->is_own())
+    cuda::use_on_stream(stream.device_index(), memory, stream.stream());
 }
 
 void Tensor::expect_dtype(ScalarType dtype) const {
@@ -122,7 +146,11 @@ void Tensor::for_each_element(const std::function<void(const Scalar&)>& visit) c
 
 size_t Storage::nbytes() const { return impl_of(owner_).storage->value()->bytes(); }
 void* Storage::mutable_data() const { return impl_of(owner_).storage->share(); }
-const void* Storage::data() const { return impl_of(owner_).storage->memory("a storage's data()"); }
+const void* Storage::data() const {
+  const void* memory = impl_of(owner_).storage->memory("a storage's data()");
+  hand_out(owner_);
+  return memory;
+}
 
 void eval(TensorList tensors) {
   const auto is_packed = [](const Tensor& x) { return packing_of(any_impl_of(x)) != nullptr; };

@@ -37,6 +37,8 @@ std::ostream& operator<<(std::ostream& out, const Device& device);
 
 namespace cuda {
 
+class CUDAStream;  ///< See weft/cuda.h.
+
 /// 0 if there is no GPU, or no driver for one.
 size_t device_count();
 inline bool is_available() { return device_count() > 0; }
@@ -55,5 +57,11 @@ void synchronize(int64_t index = -1);
 void empty_cache();
 
 }  // namespace cuda
+
+/// "highest", the default, or "high" or "medium". With those, a GPU may round the operands of
+/// float32 products and convolutions that are recorded from then on to TF32, for its tensor cores.
+void set_float32_matmul_precision(const std::string& precision);
+std::string get_float32_matmul_precision();
+
 }  // namespace weft
 #pragma GCC visibility pop

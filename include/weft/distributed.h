@@ -131,7 +131,7 @@ Tensor all_to_all(const Tensor& tensor, IntArrayRef output_split_sizes = {},
 // Data parallelism
 
 struct DataParallelOptions {
-  Group process_group = {};
+  Group process_group;
   double bucket_cap_mb = 25;
   /// Whether every rank takes the first one's buffers after each backward pass.
   bool broadcast_buffers = true;
@@ -190,6 +190,7 @@ Tensor sync_batch_norm(const Tensor& input, const Tensor& weight, const Tensor& 
 struct SyncBatchNormImpl : nn::BatchNormImpl {
   explicit SyncBatchNormImpl(const nn::BatchNormOptions& options, Group group = {})
       : BatchNormImpl(options, 1), process_group(std::move(group)) {}
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): `forward` is never virtual
   Tensor forward(const Tensor& input) const {
     return sync_batch_norm(input, weight, bias, running_mean, running_var, num_batches_tracked,
                            is_training(), options.momentum(), options.eps(), process_group);

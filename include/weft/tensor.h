@@ -139,6 +139,8 @@ class Tensor {
     expect_element<T>();
     return static_cast<T*>(data_ptr());
   }
+  /// Says that your own work on that stream may read the memory until the tensor dies.
+  void record_stream(const cuda::CUDAStream& stream) const;
   /// Over `const_data_ptr` if `T` is const, and otherwise over `data_ptr`.
   template <typename T, size_t N>
   TensorAccessor<T, N> accessor() const& {

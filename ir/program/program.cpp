@@ -29,6 +29,7 @@ std::string to_string(const Step& step) {
                      });
   if (!step.scalars.empty()) text += fmt::format(" with scalars {}", fmt::join(step.scalars, ", "));
   if (step.chain) text += fmt::format(" in chain {}", *step.chain);
+  if (step.launch) text += fmt::format(" in launch {}", *step.launch);
   return text + "\n" + std::visit([](const auto& work) { return to_string(work); }, step.work);
 }
 

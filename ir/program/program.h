@@ -46,6 +46,8 @@ struct Step {
   /// chain's rows in order, and spend equally long on each.
   std::optional<int> chain;
   int row_loops = 0;
+  /// On a GPU, neighbouring kernels that have the same number here run at once.
+  std::optional<int> launch;
   /// Whether it writes the `unpacked` panels of a matmul. In a chain, its rows are those panels.
   bool is_prologue = false;
   /// The fused group that it runs all or part of, and the recorded nodes that went into that. A

@@ -26,6 +26,8 @@ struct Grid {
   int chunks_per_block = 1;
   int threads_per_block = 1;
   std::vector<int> symbols;  ///< Those that the kernel takes, after its buffers and scalars.
+
+  int64_t blocks(std::span<const int64_t> values) const;
 };
 
 /// The part of a matmul's result that a CPU holds in registers. Its shape changes no result.

@@ -16,4 +16,8 @@ namespace weft::attention {
 
 enum Operand : uint8_t { kQueries, kKeys, kValues, kBias, kScale, kStatistics, kGrad, kDots };
 
+/// A GPU stores the scores of this many queries at a time, and gives each query a block of threads.
+inline constexpr int64_t kQueriesPerBlock = 256;
+inline constexpr int kThreadsPerQuery = 128;
+
 }  // namespace weft::attention

@@ -31,12 +31,19 @@ std::string to_string(const Call& call);
 /// The call that a routine's node makes, if its operands are dense.
 Call dense_call(const Graph& graph, const Node& node);
 
+/// Each convolution, and the routine that has a library do it.
+inline constexpr std::array<std::pair<Op, Op>, 3> kLibraryConvs{
+    {{Op::kConv, Op::kLibraryConv},
+     {Op::kConvInput, Op::kLibraryConvInput},
+     {Op::kConvWeight, Op::kLibraryConvWeight}}};
+
 using OperandTypes = std::span<const Type* const>;
 /// Throws `Error` if the operands do not suit the routine.
 using TypeRule = std::vector<Type>(const Node& node, OperandTypes operands);
 /// For profiles. A multiply-add is two.
 using FlopCount = double(const Call& call, std::span<const int64_t> symbols);
-/// The same results in other ops. It is the routine's reference, and stands in for it on a GPU.
+/// The same results in other ops. It is the routine's reference, and stands in for it where a
+/// device lacks it.
 using Decomposition = std::vector<Value>(const Node& node, const std::vector<Value>& operands);
 
 struct RoutineRules {

@@ -27,15 +27,6 @@ constexpr double kMaxShareOfDirect = 0.8;
 // enough parts for a few threads, and more threads share the filters of each.
 constexpr int64_t kMinTilesPerPart = 192, kMaxParts = 4;
 
-bool allows_winograd() {
-  static const bool allows = [] {
-    constexpr std::array<std::string_view, 2> kNames{"direct", "fastest"};
-    const std::string_view value = environment_variable("WEFT_CONVOLUTION");
-    return value.empty() || choice<bool>("WEFT_CONVOLUTION", value, kNames);
-  }();
-  return allows;
-}
-
 // How the value shows the memory under it, as far as one window can say.
 Window window_of(const GraphBuilder& builder, Value x) {
   Window window = Window::dense(x.shape());
@@ -185,6 +176,15 @@ Value patch_rows(Value x, ConvDims conv_dims, bool by_image = false) {
 }
 
 }  // namespace
+
+bool allows_winograd() {
+  static const bool allows = [] {
+    constexpr std::array<std::string_view, 2> kNames{"direct", "fastest"};
+    const std::string_view value = environment_variable("WEFT_CONVOLUTION");
+    return value.empty() || choice<bool>("WEFT_CONVOLUTION", value, kNames);
+  }();
+  return allows;
+}
 
 bool is_pointwise(const ConvDims& conv_dims) {
   return std::ranges::all_of(conv_dims, [](const ConvDim& dim) {

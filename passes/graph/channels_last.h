@@ -13,6 +13,9 @@
 
 namespace weft {
 
+/// False under `WEFT_CONVOLUTION=direct`.
+bool allows_winograd();
+
 /// `has_company` says whether other convolutions may share the cost of transposing. It gives a view
 /// of the responses.
 Value conv_channels_last(GraphBuilder& builder, Value x, Value w, const ConvDims& conv_dims,

@@ -12,8 +12,12 @@ namespace {
 // Multiply-adds for one head, below which packing it takes as long.
 constexpr int64_t kMinWorkPerHead = 4096;
 
+bool is_attention(const Node& node) {
+  return node.op == Op::kAttention || node.op == Op::kAttentionGradient;
+}
+
 bool is_small_attention(const GraphBuilder& builder, const Node& node) {
-  if (node.op != Op::kAttention && node.op != Op::kAttentionGradient) return false;
+  if (!is_attention(node)) return false;
   const Shape& q = builder.type_of(node.operands[attention::kQueries]).shape;
   const Shape& v = builder.type_of(node.operands[attention::kValues]).shape;
   const Size& queries = q[q.size() - 2];
@@ -41,11 +45,18 @@ Graph decompose_if(const Graph& graph, bool (*is_chosen)(const GraphBuilder&, co
 }  // namespace
 
 Graph decompose_small_routines(const Graph& graph) {
-  return decompose_if(graph, is_small_attention);
+  return decompose_if(graph, [](const GraphBuilder& builder, const Node& node) {
+    return is_small_attention(builder, node) ||
+           std::ranges::count(kLibraryConvs, node.op, &std::pair<Op, Op>::second) != 0;
+  });
 }
 
 Graph decompose_routines(const Graph& graph) {
-  return decompose_if(graph, [](const GraphBuilder& /*builder*/, const Node& node) {
+  return decompose_if(graph, [](const GraphBuilder& builder, const Node& node) {
+    if (is_attention(node)) {
+      const Shape& q = builder.type_of(node.operands[attention::kQueries]).shape;
+      return q[q.size() - 2] <= attention::kQueriesPerBlock || is_small_attention(builder, node);
+    }
     return has_decomposition(node.op) || node.op == Op::kPacked || node.op == Op::kUnpacked;
   });
 }

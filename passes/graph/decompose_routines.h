@@ -3,11 +3,13 @@
 
 namespace weft {
 
-/// Replaces attention by its decomposition where the routine would not pay. One query is a product
-/// with a vector, which is best as a fused sum, and tiny heads would be mostly overhead.
+/// For a CPU. Replaces attention by its decomposition where the routine would not pay: one query is
+/// a product with a vector, which is best as a fused sum, and tiny heads would be mostly overhead.
+/// Also replaces the routines that only a GPU has.
 [[nodiscard]] Graph decompose_small_routines(const Graph& graph);
 
-/// Replaces every routine that has a decomposition, and drops `packed`. Those are for a CPU.
+/// For a GPU. Replaces every routine that has a decomposition, and drops `packed`. Attention stays
+/// if it has more than one block of queries.
 [[nodiscard]] Graph decompose_routines(const Graph& graph);
 
 }  // namespace weft

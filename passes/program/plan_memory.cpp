@@ -81,6 +81,10 @@ std::vector<bool> find_kept(const Program& program) {
   return kept;
 }
 
+bool run_together(const Step& a, const Step& b) {
+  return (a.chain && a.chain == b.chain) || (a.launch && a.launch == b.launch);
+}
+
 class BufferAssigner {
  public:
   explicit BufferAssigner(Program& program)
@@ -100,7 +104,7 @@ class BufferAssigner {
  private:
   void place_results(int k) {
     const Step& step = program_.steps[k];
-    if (k > 0 && (!step.chain || step.chain != program_.steps[k - 1].chain)) {
+    if (k > 0 && !run_together(program_.steps[k - 1], step)) {
       free_.insert(free_.end(), released_.begin(), released_.end());
       released_.clear();
       read_earlier_.clear();
@@ -184,7 +188,7 @@ class BufferAssigner {
   std::vector<int> allocations_;
   std::vector<int> free_;
   // A chain's earlier steps are still at work on other rows. So what it releases is free only after
-  // it, and what they read from outside it cannot be overwritten.
+  // it, and what they read from outside it cannot be overwritten. A shared launch is alike.
   std::vector<int> released_;
   std::map<int, bool> read_earlier_;
 };

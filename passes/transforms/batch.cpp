@@ -156,6 +156,9 @@ class Rule {
       case Op::kAttentionGradient: return attention();
       case Op::kByteMatmul:
       case Op::kBlockMatmul:
+      case Op::kLibraryConv:
+      case Op::kLibraryConvInput:
+      case Op::kLibraryConvWeight:
       case Op::kDepthwise:
       case Op::kWinograd:
       case Op::kWinogradWeight: return one_by_one();

@@ -21,6 +21,7 @@ Buffer::Buffer(int64_t bytes, Device device)
 
 void Buffer::forget_contents() noexcept {
   uses_as_weight.store(0, std::memory_order_relaxed);
+  if (bounds) bounds.reset();
   if (has_derived) forget_derived(*this);
 }
 

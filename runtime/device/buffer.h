@@ -1,11 +1,20 @@
 #pragma once
 #include <atomic>
 #include <functional>
+#include <memory>
 
+#include "ir/dtype.h"
 #include "support/ref.h"
 #include "weft/device.h"
 
 namespace weft {
+
+/// No element of some integers is outside `low` to `high`. Those at either end may be labels that
+/// are to be ignored, so it also says where the others start and end.
+struct IntegerBounds {
+  ScalarType dtype;
+  int64_t low, above_low, below_high, high;
+};
 
 /// A block of memory: weft's own, or the host program's.
 class Buffer final : public RefCounted<Buffer> {
@@ -31,6 +40,8 @@ class Buffer final : public RefCounted<Buffer> {
   /// By how many evaluations, up to a few, since the elements last changed.
   std::atomic<uint8_t> uses_as_weight{0};
   std::atomic<bool> has_derived{false};
+  /// On a GPU, what the host knows of the elements; see runtime/trace/known_values.h.
+  std::unique_ptr<const IntegerBounds> bounds;
 
  private:
   void* data_;

@@ -50,7 +50,12 @@ Frame Executable::bind(const Bindings& bindings, Allocate allocate,
   outputs.reserve(program_.outputs.size());
   for (const int output : program_.outputs) outputs.push_back(memory_of(output));
 
-  Frame frame{{bindings.symbols, get_num_threads()}, program_, bindings.scalars, bindings.observer};
+  Frame frame{{.symbols = bindings.symbols,
+               .threads = get_num_threads(),
+               .allows_tf32 = bindings.allows_tf32},
+              program_,
+              bindings.scalars,
+              bindings.observer};
   for (int id = 0; id < std::ssize(program_.buffers); ++id)
     frame.buffers.push_back(memory_of(id) ? memory_of(id)->data() : nullptr);
   return frame;

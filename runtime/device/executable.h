@@ -13,6 +13,7 @@ struct Bindings {
   /// If given, it is set just before the first step.
   bool* has_started = nullptr;
   LaunchObserver* observer = nullptr;
+  bool allows_tf32 = false;
 };
 
 /// A scheduled program with its code, on one device. Any number of threads may run it at once.

@@ -13,11 +13,13 @@ RoutineMaker* maker_of(Op op, DeviceType device) {
 
 }  // namespace
 
-std::unique_ptr<Routine> cuda::make_missing(const RoutineSetup& setup) {
+// The passes decompose those that a device lacks.
+std::unique_ptr<Routine> cpu::make_missing(const RoutineSetup& setup) {
   WEFT_FAIL("{} does not run on {}", setup.call().op, setup.device.str());
 }
-
-bool has_routine(Op op, DeviceType device) { return maker_of(op, device) != cuda::make_missing; }
+std::unique_ptr<Routine> cuda::make_missing(const RoutineSetup& setup) {
+  return cpu::make_missing(setup);
+}
 
 std::unique_ptr<Routine> make_routine(const RoutineSetup& setup) {
   return maker_of(setup.call().op, setup.device.type())(setup);

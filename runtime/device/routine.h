@@ -19,7 +19,9 @@ struct RunContext {
   std::span<const int64_t> symbols;
   int threads = 1;
   void* scratch = nullptr;
-  void* stream = nullptr;  ///< On a GPU.
+  // On a GPU.
+  void* stream = nullptr;
+  bool allows_tf32 = false;
 };
 
 /// One call in a program, prepared once. Any number of threads may run it at once.
@@ -32,6 +34,8 @@ class Routine {
   /// `addresses` has the operands' and then the results'. It must not fail on their values: a
   /// routine reports that in a result.
   virtual void run(const Addresses& addresses, const RunContext& context) const = 0;
+  /// On a GPU: whether all that `run` does is to queue work, which a CUDA graph could keep.
+  virtual bool can_be_replayed() const { return true; }
 };
 
 /// What a routine is made from. All of it outlives the routine.
@@ -64,9 +68,6 @@ WEFT_ROUTINES(WEFT_DECLARE_MAKERS)
 #undef WEFT_DECLARE_MAKERS
 // NOLINTEND(readability-redundant-declaration)
 
-/// Whether the table names an implementation for that kind of device.
-bool has_routine(Op op, DeviceType device);
-/// Throws `Error` if it does not.
 std::unique_ptr<Routine> make_routine(const RoutineSetup& setup);
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 
 #include "passes/program/step_cost.h"
 #include "runtime/inspect/wording.h"
+#include "runtime/plan/compiler.h"
 
 namespace weft {
 namespace {
@@ -162,7 +163,7 @@ Graph renumbered(Graph graph) {
 
 Explanation::Explanation(Graph graph, DeviceType device)
     : recorded(renumbered(std::move(graph))),
-      fused(fuse(optimize(recorded, device))),
+      fused(fuse(optimize(recorded, platform_of(device)))),
       program(build_program(fused, device)),
       parts(fused.groups.size()) {
   std::vector<const Step*> launch;

@@ -150,7 +150,7 @@ std::string changed_lines(const Graph& shown, const Graph& other) {
 
 std::string stages_json(const Explanation& whole, DeviceType device) {
   std::vector<Snapshot> stages{{"recorded", whole.recorded}};
-  for (const GraphPass& pass : graph_passes(device))
+  for (const GraphPass& pass : graph_passes(platform_of(device)))
     stages.push_back({std::string(pass.name), pass.run(stages.back().graph)});
   std::vector<std::string> drawings{kernels_dot(whole)};
   std::vector<std::string> texts;

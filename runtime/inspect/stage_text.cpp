@@ -64,7 +64,7 @@ class CudaUnit {
       name = unique(step_name(step));
       source_ += cuda::source_of(step, name);
     } else if (cuda::source_of(step).empty()) {
-      name = step.matmul() ? "matmul, by cuBLASLt" : step_name(step) + ", which has no code here";
+      name = step.matmul() ? "matmul, by cuBLASLt" : step_name(step) + ", by a library";
     } else {
       name = unique(fmt::format("weft_{}_{}", step_name(step), ir_name(call->operands[0].dtype)));
       // A routine defines its own types.
@@ -95,7 +95,8 @@ std::string code_text(std::vector<PendingGraph>& graphs, DeviceType kind,
   programs.reserve(graphs.size());
   Unit unit;
   for (auto& [graph, device] : graphs) {
-    const Program& program = programs.emplace_back(build_program(std::move(graph), kind));
+    const Program& program = programs.emplace_back(
+        build_program(std::move(graph), device.type() == kind ? platform_of(kind) : kind));
     const std::string place = graphs.size() > 1 ? " on " + device.str() : "";
     for (size_t k = 0; k < program.steps.size(); ++k)
       unit.add(fmt::format("step {}{}: ", k, place), program, program.steps[k]);
@@ -126,9 +127,9 @@ std::string ptx_text(std::vector<PendingGraph>& graphs) {
 std::string ir_text(Graph graph, Stage stage, DeviceType device) {
   switch (stage) {
     case Stage::kGraph: return to_string(graph);
-    case Stage::kOptimized: return to_string(optimize(std::move(graph), device));
-    case Stage::kFused: return to_string(fuse(optimize(std::move(graph), device)));
-    case Stage::kLoops: return to_string(build_program(std::move(graph), device));
+    case Stage::kOptimized: return to_string(optimize(std::move(graph), platform_of(device)));
+    case Stage::kFused: return to_string(fuse(optimize(std::move(graph), platform_of(device))));
+    case Stage::kLoops: return to_string(build_program(std::move(graph), platform_of(device)));
     default: WEFT_FAIL("dump: {} is not the number of a stage", static_cast<int>(stage));
   }
 }

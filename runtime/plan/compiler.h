@@ -1,5 +1,6 @@
 // The half of a back end that generates code. runtime/device/backend.h is the half that runs it.
 #pragma once
+#include "passes/pipeline.h"
 #include "runtime/device/function.h"
 #include "runtime/plan/tiered_kernel.h"
 #include "weft/device.h"
@@ -15,6 +16,7 @@ struct CompiledProgram {
 
 class Compiler {
  public:
+  virtual Platform platform() const = 0;
   virtual Target target_of(Device device) const = 0;
   /// Schedules a program that was built for this kind of device, and takes its code from the caches
   /// or generates it, on all threads.
@@ -30,6 +32,8 @@ const Compiler& cuda_compiler();
 inline const Compiler& compiler_for(Device device) {
   return device.is_cpu() ? cpu_compiler() : cuda_compiler();
 }
+
+inline Platform platform_of(DeviceType device) { return compiler_for(device).platform(); }
 
 /// What new plans for the CPU are compiled for: the host, unless a test has set another first.
 const CpuTarget& cpu_target();

@@ -28,6 +28,8 @@ std::shared_ptr<Function> cached_function(CpuFunction function, const CpuTarget&
 }
 
 class CpuCompiler final : public Compiler {
+  Platform platform() const override { return kCPU; }
+
   Target target_of(Device /*device*/) const override { return cpu_target(); }
 
   CompiledProgram compile(const Program& program, const Target& target,

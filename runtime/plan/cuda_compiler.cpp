@@ -1,5 +1,6 @@
 #include "codegen/cuda/nvrtc.h"
 #include "codegen/cuda/schedule_program.h"
+#include "runtime/device/cuda/cudnn.h"
 #include "runtime/device/cuda/module.h"
 #include "runtime/device/thread_pool.h"
 #include "runtime/plan/code_cache.h"
@@ -18,6 +19,8 @@ std::shared_ptr<Function> cached_module(const std::string& source, int architect
 }
 
 class CudaCompiler final : public Compiler {
+  Platform platform() const override { return {kCUDA, cuda::has_cudnn()}; }
+
   Target target_of(Device device) const override {
     return CudaTarget{cuda::architecture_of(device.index())};
   }

@@ -92,14 +92,15 @@ class Binder {
 }  // namespace
 
 std::vector<BufferRef> run_op_by_op(const Pieces& pieces, std::span<const BufferRef> inputs,
-                                    bool& has_started) {
+                                    bool allows_tf32, bool& has_started) {
   const Device device = pieces.in_order[0].signature.device;
   Binder binder(pieces, inputs, device);
   std::vector<BoundPiece> ready;
   ready.reserve(pieces.in_order.size());
   int64_t scratch_bytes = 0;
   for (int number = 0; number < std::ssize(pieces.in_order); ++number) {
-    const auto& [bound, frame] = ready.emplace_back(binder.bind(number));
+    auto& [bound, frame] = ready.emplace_back(binder.bind(number));
+    frame.allows_tf32 = allows_tf32;
     scratch_bytes = std::max(scratch_bytes, bound.plan->scratch_bytes(frame));
   }
   const BufferRef scratch = BufferRef::make(scratch_bytes, device);

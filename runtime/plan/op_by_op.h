@@ -10,6 +10,6 @@ namespace weft {
 /// It keeps the promise of `Executable::run`: all that can fail comes before the first piece
 /// starts, which is when it sets `has_started`.
 std::vector<BufferRef> run_op_by_op(const Pieces& pieces, std::span<const BufferRef> inputs,
-                                    bool& has_started);
+                                    bool allows_tf32, bool& has_started);
 
 }  // namespace weft

@@ -70,7 +70,8 @@ Built build_for(const Signature& signature, std::span<const std::vector<int64_t>
   try {
     SizePattern pattern(examples);
     const DeviceType device = signature.device.type();
-    Graph graph = optimize(signature.to_graph(pattern.sizes(), pattern.symbols()), device);
+    Graph graph =
+        optimize(signature.to_graph(pattern.sizes(), pattern.symbols()), platform_of(device));
     std::vector<PermutedOutput> permuted = leave_permuted(graph, signature.saved_outputs);
     std::vector<Derivation> derivations = split_off_derivations(graph);
     Program program = build_program(fuse(std::move(graph)), device);

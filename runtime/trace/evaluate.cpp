@@ -19,6 +19,7 @@
 #include "runtime/reference/interpreter.h"
 #include "runtime/settings.h"
 #include "runtime/trace/choose_outputs.h"
+#include "runtime/trace/known_values.h"
 #include "runtime/trace/steady.h"
 #include "runtime/trace/work.h"
 #include "support/check.h"
@@ -74,7 +75,8 @@ void for_each_device(std::span<const NodeRef> roots,
 class Evaluation {
  public:
   // Call under the lock.
-  explicit Evaluation(Walk walk) : walk_(std::move(walk)), signature_(walk_) {
+  Evaluation(Walk walk, OutputBounds bounds)
+      : walk_(std::move(walk)), signature_(walk_), bounds_(std::move(bounds)) {
     if (is_watched() || !stages_to_print().empty()) provenance_ = walk_.provenance();
     for (int k = 0; k < std::ssize(walk_.visits); ++k) {
       const Walk::Visit& visit = walk_.visits[k];
@@ -85,6 +87,7 @@ class Evaluation {
         continue;
       }
       if (visit.op == Op::kChecked) note_check(k);
+      allows_tf32_ &= !node.forbids_tf32;
       if (visit.stored) outputs_.emplace_back(&node);
       if (node.times_computed < UINT8_MAX) ++node.times_computed;
     }
@@ -137,7 +140,7 @@ class Evaluation {
       results = interpret_on_host(signature_.to_graph(), inputs_, signature_.device);
     } else if (pieces_) {
       if (logs(Topic::kCompile)) log_op_by_op(signature_, caller);
-      results = run_op_by_op(*pieces_, inputs_, has_started_);
+      results = run_op_by_op(*pieces_, inputs_, allows_tf32_, has_started_);
       for (const NodeRef& output : outputs_)
         output->cause = "running op by op, since a plan would not have paid";
     } else {
@@ -145,6 +148,9 @@ class Evaluation {
     }
     for (BufferRef& input : inputs_) {
       if (input->is_own()) input = {};
+    }
+    for (size_t k = 0; k < bounds_.size(); ++k) {
+      if (results[k]->use_count() == 1) results[k]->bounds = std::move(bounds_[k]);
     }
     for (size_t k = 0; k < outputs_.size(); ++k) outputs_[k]->buffer = std::move(results[k]);
     for (const PendingCheck& check : checks_) inspect(check);
@@ -194,8 +200,9 @@ class Evaluation {
            {NodeRef::make(Operation{Op::kInput, node.operation.dtype, {node.numel()}}, NodeRefs{},
                           node.device)}});
     }
-    return bound_.plan->run({inputs_, signature_.scalars, bound_.symbols, &has_started_},
-                            provenance_);
+    return bound_.plan->run(
+        {inputs_, signature_.scalars, bound_.symbols, &has_started_, nullptr, allows_tf32_},
+        provenance_);
   } catch (const OutOfMemory&) {
     if (has_started_ || !signature_.has_steady_inputs()) throw;
     do_without_kept_forms();
@@ -246,6 +253,7 @@ class Evaluation {
 
   Walk walk_;
   Signature signature_;
+  OutputBounds bounds_;
   BoundPlan bound_;
   std::optional<Pieces> pieces_;
   std::vector<Provenance> provenance_;
@@ -253,7 +261,7 @@ class Evaluation {
   absl::InlinedVector<NodeRef, 4> outputs_;
   absl::InlinedVector<NodeRefs, 4> dropped_;  // Their operands.
   std::vector<Permuted> permuted_;
-  bool has_started_ = false, is_done_ = false;
+  bool has_started_ = false, is_done_ = false, allows_tf32_ = true;
   std::vector<PendingCheck> checks_;
   std::vector<Failure> failures_;  // For each visit; empty while nothing has failed.
 };
@@ -271,8 +279,9 @@ void claim_and_run(std::span<const NodeRef> roots, const char* why, const Origin
   if (walk.visits.empty()) return;
   if (releases != nullptr) releases->discount(walk);
   choose_outputs(walk);
+  OutputBounds bounds = infer_output_bounds(walk);  // Before donated inputs forget theirs.
   mark_steady_inputs(walk);
-  evaluation.emplace(std::move(walk));
+  evaluation.emplace(std::move(walk), std::move(bounds));
   lock.unlock();
   const absl::Cleanup release = [&] { evaluation->release_claims(); };
   const StandardFloatMode float_mode;

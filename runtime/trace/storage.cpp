@@ -6,6 +6,7 @@
 #include "runtime/trace/capturing.h"
 #include "runtime/trace/examples.h"
 #include "runtime/trace/journal.h"
+#include "runtime/trace/known_values.h"
 #include "runtime/trace/loans.h"
 #include "runtime/trace/pending.h"
 #include "support/check.h"
@@ -51,6 +52,10 @@ NodeRef copy_run(const TraceNode& value, int64_t offset, Dims sizes, Device targ
   const ScalarType dtype = value.operation.dtype;
   BufferRef copy = copy_of_bytes(*value.buffer, offset * byte_width(dtype),
                                  product(sizes) * byte_width(dtype), target, waits);
+  if (value.device.is_cpu() && target.is_cuda()) {
+    const char* first = static_cast<const char*>(value.buffer->data()) + offset * byte_width(dtype);
+    copy->bounds = measure_bounds(dtype, first, product(sizes));
+  }
   return evaluated_node(dtype, std::move(sizes), std::move(copy));
 }
 

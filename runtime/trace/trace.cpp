@@ -1,5 +1,6 @@
 #include "runtime/trace/trace.h"
 
+#include "runtime/settings.h"
 #include "runtime/trace/examples.h"
 #include "runtime/trace/twins.h"
 #include "runtime/trace/work.h"
@@ -28,6 +29,11 @@ NodeRef record(Operation&& operation, NodeRefs&& operands) {
   recorded_work += inner_work(operation, operands);
   const Device device = operands.empty() ? RecordOn::device() : operands[0]->device;
   NodeRef node = NodeRef::make(std::move(operation), std::move(operands), device);
+  if (device.is_cuda()) {
+    const OpKind kind = kind_of(node->operation.op);
+    node->forbids_tf32 =
+        (kind == OpKind::kRoutine || kind == OpKind::kConvolution) && !allows_tf32();
+  }
   if (TwinLog* log = TwinLog::open()) [[unlikely]]
     log->add(*node);
   return node;

@@ -98,6 +98,9 @@ struct TraceNode final : RefCounted<TraceNode> {
   int32_t visit = -1;  ///< Its place in the walk under way.
   uint8_t times_computed = 0;
 
+  /// A product or convolution on a GPU, recorded while the user asked for all of float32's bits.
+  bool forbids_tf32 = false;
+
   int32_t place_in_log = -1;  ///< See twins.h.
 
  private:

@@ -2,24 +2,28 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
+#include <filesystem>
 
 #include "support/check.h"
 
 namespace weft {
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& files, const char* remedy,
-                             const std::string& folder) {
+                             const std::vector<std::string>& folders) {
   std::string first_failure;
-  for (const std::string& prefix : {std::string(), folder}) {
+  for (size_t k = 0; k <= folders.size(); ++k) {
     for (const std::string& file : files) {
-      file_ = prefix + file;
+      file_ = k == 0 ? file : folders[k - 1] + "/" + file;
       handle_ = dlopen(file_.c_str(), RTLD_NOW | RTLD_LOCAL);
       if (handle_ != nullptr) return;
       if (first_failure.empty()) first_failure = dlerror();
     }
   }
   WEFT_FAIL("cannot open {}. {}", first_failure, remedy);
+}
+
+void SharedLibrary::open_neighbour(const std::string& file) const {
+  dlopen(std::filesystem::path(file_).replace_filename(file).c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
 void SharedLibrary::make_global() {
@@ -31,11 +35,6 @@ void* SharedLibrary::find(const char* name) const {
   void* symbol = dlsym(handle_, name);
   WEFT_CHECK(symbol != nullptr, "{} has no {}. weft needs a newer version of it.", file_, name);
   return symbol;
-}
-
-std::string cuda_library_folder() {
-  const char* home = std::getenv("CUDA_HOME");
-  return fmt::format("{}/lib64/", home != nullptr && *home == '/' ? home : "/usr/local/cuda");
 }
 
 }  // namespace weft

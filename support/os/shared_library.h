@@ -8,10 +8,13 @@ namespace weft {
 /// never closed.
 class SharedLibrary {
  public:
-  /// Opens the first of `files` that the loader finds, or else that is in `folder`. Throws `Error`
-  /// with `remedy` if there is none.
+  /// Opens the first of `files` that the loader finds, or else that is in one of `folders`. Throws
+  /// `Error` with `remedy` if there is none.
   SharedLibrary(const std::vector<std::string>& files, const char* remedy,
-                const std::string& folder = "");
+                const std::vector<std::string>& folders = {});
+
+  /// Opens a file of the same folder, if there is one, which the library may ask the loader for.
+  void open_neighbour(const std::string& file) const;
 
   /// Has later libraries see its symbols, and `bind` find a variable where the program does. A
   /// program that is linked to the library may have its own copy of one.
@@ -29,9 +32,6 @@ class SharedLibrary {
   void* handle_ = nullptr;
   std::string file_;
 };
-
-/// Where the CUDA toolkit keeps its libraries.
-std::string cuda_library_folder();
 
 // A library's functions are listed as X(member, symbol, result, parameters...). These make the
 // members, and fill those of an `api` from a `library`.

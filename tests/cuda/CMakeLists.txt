@@ -17,7 +17,8 @@ target_compile_options(weft_stand_in PRIVATE -fno-sanitize=all)
 find_program(STAND_IN_COMPILER g++ REQUIRED)
 target_compile_definitions(weft_stand_in PRIVATE WEFT_HOST_COMPILER="${STAND_IN_COMPILER}"
   WEFT_INTRINSICS="${CMAKE_CURRENT_SOURCE_DIR}/stand_in/intrinsics.inc")
-foreach(name libnvrtc.so.13 libcublasLt.so.13 libnccl.so.2)
+foreach(name libnvrtc.so.13 libcublasLt.so.13 libcublas.so.13 libcudnn.so.9 libcusolver.so.12 libcufft.so.12
+    libnccl.so.2)
   file(CREATE_LINK libcuda.so.1 ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
 endforeach()
 
@@ -37,6 +38,17 @@ foreach(row IN LISTS suites)
     weft_tests --gtest_filter=${filter})
 endforeach()
 
+add_stand_in_test(WithoutCudnn WEFT_CONVOLUTION=direct weft_tests --gtest_filter=CudaRoutines.Conv*)
+add_stand_in_test(OtherSchedules
+  "WEFT_CUDA_TUNING=threads=128,pack_bytes=32,lanes=2,enough_threads=4096,members=1024,steps_per_member=1"
+  weft_tests --gtest_filter=CudaKernels.*:-*Scatters*:*Sorts*:*Matmul*)
+
+# As where the toolkit is only under $CUDA_HOME: the loader then knows nothing of it.
+add_test(NAME Nvrtc.NeedsOnlyCudaHome
+  COMMAND ld.so --inhibit-cache $<TARGET_FILE:weft_tests> --gtest_filter=Ptx.Never*)
+set_tests_properties(Nvrtc.NeedsOnlyCudaHome PROPERTIES
+  ENVIRONMENT "LD_LIBRARY_PATH=;CUDA_HOME=${CUDA_HEADERS}/..;WEFT_CACHE_DIR=none")
+
 if(TARGET _core)
   set(python "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR};PYTHONDONTWRITEBYTECODE=1")
   add_stand_in_test(Python "${python}"
@@ -44,5 +56,5 @@ if(TARGET _core)
   add_stand_in_test(Nccl "${python}" ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider
     ${PROJECT_SOURCE_DIR}/tests/distributed/test_gpus.py)
   add_stand_in_test(Conformance "${python}" ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/conformance/opinfo.py
-    --module weft_on_cuda --section core,nn --dtype float32 --max-samples 2)
+    --module weft_on_cuda --section core,nn,linalg --dtype float32 --max-samples 2)
 endif()

@@ -82,6 +82,34 @@ TEST_F(CudaDevice, GradientsCrossATransferBothWays) {
   EXPECT_EQ(scale.grad().item<double>(), 6);
 }
 
+// What the host knows of indices must never hide a bad one.
+TEST_F(CudaDevice, EveryBadIndexIsFound) {
+  const Tensor x = ones({3}, kCUDA);
+  const auto good = [] { return tensor({0, 1, 2}).cuda(); };
+  const auto overwritten = [&](const std::function<void(const Tensor&)>& write) {
+    Tensor index = good();
+    write(index);
+    return index;
+  };
+  const Tensor bad = tensor({0, 3, 1}).cuda();
+  for (const bool is_computed : {false, true}) {
+    for (const Tensor& index :
+         {bad, good() + 1, good() - 1, cat({good(), bad}), where(good() > 0, bad, good()),
+          bad.index_select(0, good()), good().fmod(4) * 2, bad.amax().view({1}),
+          arange(4.0, kCUDA).argmax().view({1}), arange(4.0, kCUDA).argsort(), good().cumsum(0),
+          randint(3, 5, {2}, kCUDA), overwritten([](const Tensor& own) { own.mul_(2); }),
+          overwritten([](const Tensor& own) { own[1].fill_(3); }),
+          overwritten(
+              [](const Tensor& own) { from_blob(own.data_ptr(), {3}, own.options()).add_(1); })}) {
+      if (is_computed) eval(index);
+      EXPECT_THAT([&] { x.index_select(0, index).cpu(); }, fails_with("out of range"));
+    }
+  }
+  const Tensor scores = ones({3, 3}, kCUDA);
+  EXPECT_THAT([&] { cross_entropy_loss(scores, tensor({-100, -1, 2}).cuda()).cpu(); },
+              fails_with("-1"));
+}
+
 TEST_F(CudaDevice, AnErrorInDataComesWhenItsValueIsCopiedToTheHost) {
   const Tensor x = ones({3}, kCUDA);
   const Tensor picked = x.index_select(0, tensor({7}, kCUDA));

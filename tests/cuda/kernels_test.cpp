@@ -80,6 +80,61 @@ TEST_F(CudaKernels, Scans) {
   expect_right({{2000}}, [](const Tensor& x) { return (x > 0).nonzero(); }, 0);
 }
 
+TEST_F(CudaKernels, ALongScanIsSplitAcrossBlocks) {
+  const auto counts = [](const Tensor& x) { return (x > 0).cumsum(0); };
+  expect_right({{40000}, {32768}, {50001}, {70000}, {1500, 3}}, counts, 0);
+  expect_right({{2, 33000}}, [](const Tensor& x) { return x.cumsum(1); }, 1e-4);
+  expect_right({{1100, 2}}, [](const Tensor& x) { return (1 + x / 100).cumprod(0); }, 1e-5);
+  const Tensor x = sample({40000});
+  EXPECT_GT(measure([&] { eval(counts(x)); }).kernels_launched, 1);
+}
+
+TEST_F(CudaKernels, SmallUpdatesShareALaunch) {
+  std::vector<Tensor> weights;
+  std::vector<Tensor> slopes;
+  for (int64_t k = 0; k < 40; ++k) {
+    weights.push_back(sample({k % 3 == 0 ? 1030 : 7, k % 2 + 1}));
+    slopes.push_back(sample(weights.back().sizes()));
+  }
+  std::vector<Tensor> expected;
+  expected.reserve(weights.size());
+  for (size_t k = 0; k < weights.size(); ++k)
+    expected.push_back(weights[k].cpu() - slopes[k].cpu() * (0.5 + static_cast<double>(k % 5)));
+  const Stats stats = measure([&] {
+    for (size_t k = 0; k < weights.size(); ++k)
+      weights[k].sub_(slopes[k] * (0.5 + static_cast<double>(k % 5)));
+    eval(weights);
+  });
+  EXPECT_EQ(stats.kernels_launched, 1);
+  for (size_t k = 0; k < weights.size(); ++k)
+    EXPECT_TRUE(agree(weights[k].cpu(), expected[k], 0)) << k;
+}
+
+// The second kernel of each overwrites what the first reads, and one needs a barrier.
+TEST_F(CudaKernels, SharedLaunchesKeepTheOrderOfReadsAndWrites) {
+  std::vector<Tensor> inputs;
+  inputs.reserve(6);
+  for (int64_t k = 0; k < 6; ++k) inputs.push_back(sample({3 + k, 300}));
+  EXPECT_TRUE(matches_reference(
+      [&] {
+        std::vector<Tensor> results;
+        for (const Tensor& input : inputs) {
+          const Tensor x = input.clone();
+          eval(x);
+          results.push_back(x);
+        }
+        std::vector<Tensor> all = results;
+        for (const Tensor& x : results) {
+          all.push_back(x.amax(1));
+          x.sub_(x.amin(0, true)).mul_(2);
+        }
+        eval(all);
+        for (Tensor& x : all) x = x.flatten();
+        return cat(all);
+      },
+      0));
+}
+
 TEST_F(CudaKernels, ScattersCombineAtomicallyAndTheLastWriteWins) {
   for (const ScalarType dtype : {kUInt8, kInt16, kInt32, kInt64, kFloat32, kFloat64}) {
     const Tensor rows = randint(7, {300});

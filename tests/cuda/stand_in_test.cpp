@@ -16,6 +16,19 @@ class StandIn : public testing::Test {
     GTEST_FLAG_SET(death_test_style, "threadsafe");
   }
 
+  template <typename Function>
+  static Function* hook(const char* name) {
+    return reinterpret_cast<Function*>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name));
+  }
+
+  // How often the stand-in sees an event meanwhile.
+  static int64_t count(const char* event, const std::function<void()>& work) {
+    const auto total = hook<int64_t(const char*)>("stand_in_count");
+    const int64_t before = total(event);
+    work();
+    return total(event) - before;
+  }
+
   // Ends the process, saying whether the result was right once the kernel's source was edited.
   [[noreturn]] static void judge(const char* edit,
                                  const std::function<Tensor(const Tensor&)>& compute) {
@@ -54,22 +67,68 @@ TEST_F(StandIn, KeepsTheHostOutOfDeviceMemory) {
   EXPECT_DEATH(std::cerr << *x.const_data_ptr<float>(), "");
 }
 
-TEST_F(StandIn, AHotPlanIsReplayedAsAGraph) {
-  const auto graph_launches = reinterpret_cast<int64_t (*)()>(
-      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "stand_in_graph_launches"));
+// Its scalar changes with each step, and so do its addresses, since it keeps all its results.
+Tensor hot_loop(const Tensor& weight) {
+  std::vector<Tensor> kept{ones({4, weight.size(0)}, weight.device())};
+  for (int step = 0; step < 40; ++step) {
+    kept.push_back(
+        (kept.back().matmul(weight).tanh() * (1.5 + step / 64.0)).matmul(weight).softmax(1));
+    eval(kept.back());
+  }
+  return cat(kept).cpu();
+}
+
+TEST_F(StandIn, AHotPlanIsReplayedThoughItsScalarsAndAddressesChange) {
   const Tensor weight = sample({16, 16}) / 4;
-  const auto run = [&](Device device) {
-    const Tensor own = weight.to(device);
-    Tensor x = ones({4, 16}, device);
-    for (int step = 0; step < 40; ++step) {
-      x = (x.matmul(own).tanh() + (step < 30 ? 0.5 : -0.5)).matmul(own).softmax(1);
-      eval(x);
+  const auto check = [&] { EXPECT_TRUE(agree(hot_loop(weight.cuda()), hot_loop(weight), 1e-5)); };
+  EXPECT_GT(count("graph launch", check), 30);
+  EXPECT_EQ(count("graph made", check), 0);
+}
+
+TEST_F(StandIn, ASpoiltCaptureLosesNothing) {
+  for (const int spoilt : {1, 1000}) {
+    const Tensor weight =
+        sample({spoilt == 1 ? 12 : 20, 1}).matmul(sample({1, spoilt == 1 ? 12 : 20})) / 4;
+    hook<void(int)>("stand_in_spoil_captures")(spoilt);
+    const auto check = [&] { EXPECT_TRUE(agree(hot_loop(weight.cuda()), hot_loop(weight), 1e-5)); };
+    EXPECT_EQ(count("graph launch", check) > 0, spoilt == 1);
+  }
+  hook<void(int)>("stand_in_spoil_captures")(0);
+}
+
+TEST_F(StandIn, AStepDoesNotWaitToCheckItsIndices) {
+  const Tensor table = sample({50, 8}).cuda().requires_grad_();
+  const Tensor corpus = randint(50, {200}).cuda();
+  const Tensor labels = where(arange(16) % 5 == 0, -100, arange(16)).cuda();
+  const auto train = [&] {
+    for (int step = 0; step < 3; ++step) {
+      const Tensor tokens = corpus.index_select(0, randint(200, {16}, kCUDA));
+      cross_entropy_loss(embedding(table, tokens).matmul(table.t()), labels).backward();
+      const NoGradGuard guard;
+      table.sub_(table.grad() * 0.1);
+      eval(table);
     }
-    return x.cpu();
   };
-  const int64_t before = graph_launches();
-  EXPECT_TRUE(agree(run(kCUDA), run(kCPU), 1e-5));
-  EXPECT_GT(graph_launches() - before, 10);
+  EXPECT_EQ(count("wait", train), 0);
+  Tensor text = corpus.narrow(0, 0, 3);
+  const auto decode = [&] {
+    const NoGradGuard guard;
+    for (int step = 0; step < 4; ++step) {
+      text = cat({text, embedding(table, text).mean(0, true).matmul(table.t()).argmax(1)});
+      eval(text);
+    }
+  };
+  EXPECT_EQ(count("wait", decode), 0);
+}
+
+TEST_F(StandIn, TheLibrariesDoTheirParts) {
+  const Tensor x = sample({2, 4, 8, 8}).cuda();
+  EXPECT_EQ(count("convolution", [&] { eval(conv2d(x, x)); }), 1);
+  EXPECT_EQ(count("solver", [&] { eval(linalg_det(x[0][0])); }), 1);
+  EXPECT_EQ(count("fft", [&] { eval(fft_fft(x)); }), 1);
+  const Tensor halves = x.to(kBFloat16);
+  eval(halves);
+  EXPECT_EQ(count("matmul of halves", [&] { eval(halves.matmul(halves.mT())); }), 1);
 }
 
 TEST_F(StandIn, CachedMemoryGoesBackWhenTheDeviceIsFull) {

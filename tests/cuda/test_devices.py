@@ -1,6 +1,10 @@
 """The Python module on a GPU, or on the stand-in. It needs one."""
 
 import copy
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,7 +47,69 @@ def test_dlpack_shares_device_memory():
     x[0] = 7
     assert (alias.device, alias.data_ptr()) == (x.device, x.data_ptr())
     assert alias.tolist() == [[7, 0]] * 3
-    assert weft.from_dlpack(x.__dlpack__(stream=12345)).tolist() == x.tolist()
+    consumer = weft.cuda.Stream()
+    assert weft.from_dlpack(x.__dlpack__(stream=consumer.cuda_stream)).tolist() == x.tolist()
+
+
+def test_streams_and_events():
+    side = weft.cuda.Stream()
+    start, end = weft.cuda.Event(enable_timing=True), weft.cuda.Event(enable_timing=True)
+    x = weft.ones(3, device="cuda")
+    side.wait_stream(weft.cuda.current_stream())
+    with weft.cuda.stream(side):
+        assert weft.cuda.current_stream() == side == weft.cuda.ExternalStream(side.cuda_stream)
+        start.record()
+        x.mul_(2).record_stream(side)
+        end.record()
+    assert weft.cuda.current_stream() == weft.cuda.default_stream() != side
+    end.wait()
+    side.synchronize()
+    assert side.query() and end.query() and start.elapsed_time(end) >= 0
+    with side:
+        assert x.tolist() == [2, 2, 2]
+    with pytest.raises(TypeError, match="expected a CUDA stream"):
+        x.record_stream(3)
+
+
+def test_dlpack_asks_for_the_current_stream():
+    asked = []
+
+    class Producer:
+        memory = weft.zeros(2, device="cuda")
+        __dlpack_device__ = memory.__dlpack_device__
+
+        def __dlpack__(self, stream=None):
+            asked.append(stream)
+            return self.memory.__dlpack__(stream=stream)
+
+    with weft.cuda.Stream() as side:
+        weft.from_dlpack(Producer())
+    assert asked == [side.cuda_stream]
+
+
+def test_the_two_switches_for_tf32_are_one():
+    weft.backends.cuda.matmul.allow_tf32 = True
+    assert weft.get_float32_matmul_precision() == "high"
+    weft.set_float32_matmul_precision("highest")
+    with pytest.warns(UserWarning, match="no effect"):
+        weft.set_float32_matmul_precision("low")
+    assert not weft.backends.cuda.matmul.allow_tf32
+
+
+def test_a_library_is_found_in_nvidias_wheels(tmp_path):
+    stand_in = Path(os.environ["LD_LIBRARY_PATH"].split(":")[0], "libcuda.so.1")
+    for name in ["libcuda.so.1", "wheels/nvidia/cufft/lib/libcufft.so.11"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).symlink_to(stand_in)
+    (tmp_path / "libnvrtc.so.13").symlink_to(stand_in)
+    script = "import weft; print(weft.fft.fft(weft.ones(2, device='cuda')).real.tolist())"
+    settings = {
+        "LD_LIBRARY_PATH": str(tmp_path),
+        "PYTHONPATH": f"{os.environ['PYTHONPATH']}:{tmp_path / 'wheels'}",
+    }
+    command = ["ld.so", "--inhibit-cache", sys.executable, "-c", script]
+    output = subprocess.check_output(command, env=os.environ | settings, text=True)
+    assert output == "[2.0, 0.0]\n"
 
 
 def test_dlpack_has_the_producer_order_its_work_before_wefts():

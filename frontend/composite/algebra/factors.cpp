@@ -78,7 +78,7 @@ Tensor eig_rule(const Tensors& /*in*/, const Tensor& both, const Tensor& grad,
 }  // namespace
 
 Triple AlgebraOps::linalg_lu_factor_ex(const Tensor& self, bool pivot, bool check_errors) {
-  check_matrices(Op::kLu, self);
+  check_matrices(self);
   WEFT_CHECK(pivot, "it always pivots");
   const Results results(Op::kLu, {self.detach()});
   const Tensor pivots = results.reals(1);
@@ -125,7 +125,7 @@ Tensor AlgebraOps::lu_solve(const Tensor& self, const Tensor& factors, const Ten
 }
 
 Pair AlgebraOps::linalg_eig(const Tensor& self) {
-  check_square(Op::kEig, self);
+  check_square(self);
   Results results(Op::kEig, {self.detach()});
   results.check_when_read(kNoConvergence);
   const Tensor values = view_as_complex(results.reals(0)).unsqueeze(-2);

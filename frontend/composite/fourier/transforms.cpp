@@ -22,10 +22,8 @@ bool is_quick(int64_t length) {
   return length == 1;
 }
 
-// There is no routine on a GPU, so the rows go to the host and back.
 Tensor forward(const Tensor& rows) {
-  const Variable parts = read(rows).parts().moved_to(kCPU);
-  return make_tensor(call_routine(Op::kFft, {parts}, {})[0].moved_to(rows.device()).as_complex());
+  return make_tensor(call_routine(Op::kFft, {read(rows).parts()}, {})[0].as_complex());
 }
 
 // Bluestein's: with a chirp w, the transform is w times the convolution of w * x and conj(w).

@@ -23,7 +23,7 @@ void check_finite(const Tensor& a) {
 }
 
 Results decompose_singular(const Tensor& a, RoutineOptions options) {
-  check_matrices(Op::kSvd, a);
+  check_matrices(a);
   check_finite(a);
   Results results(Op::kSvd, {a}, options);
   results.check_when_read(kNoConvergence);
@@ -31,7 +31,7 @@ Results decompose_singular(const Tensor& a, RoutineOptions options) {
 }
 
 Results decompose_hermitian(const Tensor& a, std::string_view uplo, RoutineOptions options) {
-  check_square(Op::kEigh, a);
+  check_square(a);
   const int letter = uplo.size() == 1 ? std::toupper(static_cast<unsigned char>(uplo[0])) : 0;
   WEFT_CHECK(letter == 'L' || letter == 'U', R"(UPLO is "{}"; it must be "L" or "U")", uplo);
   check_finite(letter == 'U' ? a.triu() : a.tril());
@@ -44,7 +44,7 @@ Results decompose_hermitian(const Tensor& a, std::string_view uplo, RoutineOptio
 
 std::tuple<Tensor, Tensor> LinalgOps::linalg_cholesky_ex(const Tensor& self, bool upper,
                                                          bool check_errors) {
-  check_square(Op::kCholesky, self);
+  check_square(self);
   const Results results(Op::kCholesky, {upper ? self.mT().conj() : self});
   const Tensor info = results.info();
   if (check_errors)
@@ -58,7 +58,7 @@ Tensor LinalgOps::linalg_cholesky(const Tensor& self, bool upper) {
 }
 
 std::tuple<Tensor, Tensor> LinalgOps::linalg_qr(const Tensor& self, std::string_view mode) {
-  check_matrices(Op::kQr, self);
+  check_matrices(self);
   WEFT_CHECK(mode == "reduced" || mode == "complete" || mode == "r",
              R"(the mode is "{}"; it must be "reduced", "complete" or "r")", mode);
   const Results results(Op::kQr, {self},

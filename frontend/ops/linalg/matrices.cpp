@@ -8,19 +8,16 @@
 
 namespace weft {
 
-void check_matrices(Op routine, const Tensor& a) {
+void check_matrices(const Tensor& a) {
   WEFT_CHECK(a.dim() >= 2, "shape {} is not a matrix or a batch of them", a.sizes());
   const ScalarType dtype = real_type(a.scalar_type());
   WEFT_CHECK(dtype == kFloat32 || dtype == kFloat64,
              "not defined for {}. Convert the tensor to float32 or float64.", a.scalar_type());
-  WEFT_CHECK(has_routine(routine, a.device().type()),
-             "it runs only on the CPU, and the tensor is on {}. Move it with cpu().",
-             a.device().str());
   if (a.is_cpu()) cpu::require_lapack();
 }
 
-void check_square(Op routine, const Tensor& a) {
-  check_matrices(routine, a);
+void check_square(const Tensor& a) {
+  check_matrices(a);
   WEFT_CHECK(a.size(-1) == a.size(-2), "shape {} is not of square matrices", a.sizes());
 }
 

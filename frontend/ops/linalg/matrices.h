@@ -4,9 +4,9 @@
 
 namespace weft {
 
-/// Refuses all but matrices that the routine can take, on a device that has it.
-void check_matrices(Op routine, const Tensor& a);
-void check_square(Op routine, const Tensor& a);
+/// Refuses all but matrices of a dtype that the routines take.
+void check_matrices(const Tensor& a);
+void check_square(const Tensor& a);
 
 /// Records a routine on tensors of one dtype. Its results are taken one by one, as what they are.
 class Results {

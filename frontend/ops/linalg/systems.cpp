@@ -38,7 +38,7 @@ constexpr const char* kSingular = "{0} is singular";
 // As in PyTorch, `other` is vectors if it has one dim, or the shape of the matrices' rows.
 std::tuple<Tensor, Tensor> LinalgOps::linalg_solve_ex(const Tensor& self, const Tensor& other,
                                                       bool left, bool check_errors) {
-  check_square(Op::kSolve, self);
+  check_square(self);
   const bool is_vector = other.dim() == 1 || other.sizes() == self.sizes().slice(0, self.dim() - 1);
   WEFT_CHECK(other.dim() > 0 && (left || !is_vector),
              "shape {} must be matrices, or vectors if left is true", other.sizes());
@@ -58,8 +58,8 @@ Tensor LinalgOps::linalg_solve(const Tensor& self, const Tensor& other, bool lef
 
 Tensor LinalgOps::linalg_solve_triangular(const Tensor& self, const Tensor& other, bool upper,
                                           bool left, bool unitriangular) {
-  check_square(Op::kSolveTriangular, self);
-  check_matrices(Op::kSolveTriangular, other);
+  check_square(self);
+  check_matrices(other);
   if (!left)
     return linalg_solve_triangular(self.mT(), other.mT(), !upper, true, unitriangular).mT().clone();
   const auto [a, b] = as_system(self, other);
@@ -70,7 +70,7 @@ Tensor LinalgOps::linalg_solve_triangular(const Tensor& self, const Tensor& othe
 }
 
 std::tuple<Tensor, Tensor> LinalgOps::linalg_inv_ex(const Tensor& self, bool check_errors) {
-  check_square(Op::kInverse, self);
+  check_square(self);
   const Results results(Op::kInverse, {self});
   const Tensor info = results.info();
   if (check_errors) check_info(info, kSingular);
@@ -80,12 +80,12 @@ std::tuple<Tensor, Tensor> LinalgOps::linalg_inv_ex(const Tensor& self, bool che
 Tensor LinalgOps::linalg_inv(const Tensor& self) { return std::get<0>(linalg_inv_ex(self, true)); }
 
 Tensor LinalgOps::linalg_det(const Tensor& self) {
-  check_square(Op::kDet, self);
+  check_square(self);
   return make_tensor(Results(Op::kDet, {self}).numbers(0));
 }
 
 std::tuple<Tensor, Tensor> LinalgOps::linalg_slogdet(const Tensor& self) {
-  check_square(Op::kSlogdet, self);
+  check_square(self);
   const Results results(Op::kSlogdet, {self});
   return {make_tensor(results.numbers(0)), results.reals(1)};
 }

@@ -64,8 +64,10 @@ Tensor position_of_extreme(Op op, const Tensor& x, OptionalIntArrayRef dim, bool
   const Variable values = read(x).detached().cast(widened(x.scalar_type()));
   Variable wins = values == call.needs_elements().over(op, values).expand(x.sizes());
   if (x.is_floating_point()) wins = wins | is_nan(values);
-  const Variable never = constant(kInt64, x.sizes(), kMaxElements);
-  return call.finish(call.over(Op::kAmin, choose(wins, call.positions(), never)), kInt64);
+  // Some element wins, so the others may take the last position. Then all are plainly in range.
+  const Variable positions = call.positions();
+  return call.finish(
+      call.over(Op::kAmin, choose(wins, positions, positions.scalar(call.length() - 1))), kInt64);
 }
 
 Tensor position_of_number(Op op, const Tensor& x, std::optional<int64_t> dim, bool keepdim) {

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from weft import _core, _types
+from weft import _core, _types, cuda
 from weft._core import Tensor
 
 # DLPack's numbers for kinds of memory.
 _CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
-# And for streams. weft's work goes to the default one.
+# And for streams.
 _DEFAULT_STREAM, _NO_ORDERING = 1, -1
 _VERSION = (1, 0)
 
@@ -44,12 +44,19 @@ def _refusing(caller: str) -> Iterator[None]:
         raise _REFUSALS[type(error)](f"{caller}: {error}") from None
 
 
+def _own_stream(index: int) -> int:
+    is_there = index < cuda.device_count()
+    return (is_there and cuda.current_stream(index).cuda_stream) or _DEFAULT_STREAM
+
+
 def _request_capsule(producer: Any, target: _types.device | None, copy: bool | None) -> Any:
-    kind = producer.__dlpack_device__()[0] if hasattr(producer, "__dlpack_device__") else _CPU
+    kind, index = (
+        producer.__dlpack_device__() if hasattr(producer, "__dlpack_device__") else (_CPU, 0)
+    )
     on_gpu = kind in (_CUDA, _MANAGED)
     is_readable = _core._cuda_device_count() > 0 if on_gpu else kind in (_CPU, _PINNED)
     # A producer makes the stream that it is given wait for its own work.
-    oldest: dict[str, Any] = {"stream": _DEFAULT_STREAM} if on_gpu else {}
+    oldest: dict[str, Any] = {"stream": _own_stream(index)} if on_gpu else {}
     versioned = oldest | {"max_version": _VERSION}
     newest = versioned if copy is None else versioned | {"copy": copy}
     if not is_readable and target is not None and target.type == "cpu":
@@ -124,6 +131,7 @@ def export(tensor: Tensor, stream: Any, max_version: Any, dl_device: Any, copy: 
     _core.eval(tensor)
     with _refusing("__dlpack__"):
         capsule = _core._to_capsule(tensor, versioned, is_copy)
-    if tensor.is_cuda and stream not in (None, _DEFAULT_STREAM, _NO_ORDERING):
-        _core._cuda_synchronize(tensor.get_device())
+    if tensor.is_cuda and stream != _NO_ORDERING:
+        consumer = cuda.ExternalStream(0 if stream in (None, _DEFAULT_STREAM) else stream, target)
+        consumer._own.follow_work()
     return capsule

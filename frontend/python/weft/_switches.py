@@ -1,5 +1,6 @@
 """PyTorch's process-wide switches. Those with no meaning in weft only remember their setting."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,6 @@ __all__ = [
 _settings: dict[str, Any] = {
     "deterministic": False,
     "warn_only": False,
-    "precision": "highest",
     "interop": 1,
 }
 
@@ -36,11 +36,15 @@ def is_deterministic_algorithms_warn_only_enabled() -> bool:
 
 
 def set_float32_matmul_precision(precision: str) -> None:
-    _settings["precision"] = precision
+    """With "high" or "medium", a GPU may use TF32 for products and convolutions."""
+    try:
+        _core._cuda.set_matmul_precision(precision)
+    except (ValueError, RuntimeError) as error:
+        warnings.warn(f"{error} The call has no effect.", stacklevel=2)
 
 
 def get_float32_matmul_precision() -> str:
-    return str(_settings["precision"])
+    return str(_core._cuda.matmul_precision())
 
 
 def set_num_interop_threads(count: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from multiprocessing.sharedctypes import RawArray
 from typing import Any
 
-from weft import _copying, _core, _functions, _types, sparse
+from weft import _copying, _core, _functions, _types, cuda, sparse
 from weft._core import Tensor
 
 # By their addresses. The tensors over one keep it alive.
@@ -104,6 +104,7 @@ _METHODS: dict[str, Any] = {
     "map_": _map,
     "narrow_copy": _functions.narrow_copy,
     "new": _new,
+    "record_stream": lambda self, stream: cuda._native(stream)._own.use(self),
     "set_": _set,
     "share_memory_": _share_memory,
     "unique": _functions.unique,

@@ -5,6 +5,7 @@
 #include "runtime/device/cuda/memory.h"
 #include "runtime/device/cuda/module.h"
 #include "runtime/device/cuda/replay.h"
+#include "runtime/device/cuda/streams.h"
 #include "runtime/device/size_class.h"
 
 namespace weft::cuda {
@@ -13,38 +14,29 @@ namespace {
 // Launching a graph costs about what launching a kernel or two does.
 constexpr size_t kMinLaunchesToReplay = 3;
 
-void enqueue(const LoadedStep& code, const Frame& frame, Handle stream) {
+Launch launch_of(const LoadedStep& code, const Frame& frame) {
   const Addresses addresses = frame.addresses(*code.step);
-  if (code.routine) {
-    code.routine->run(addresses, {frame.symbols, frame.threads, frame.scratch, stream});
-    return;
-  }
-  const Grid& grid = *code.grid;
-  Arguments arguments;
-  for (const void* address : addresses) arguments.push_back(word(address));
-  for (const int number : code.step->scalars) arguments.push_back(frame.scalars[number].bits);
-  for (const int number : grid.symbols) arguments.push_back(frame.symbols[number]);
-  int64_t chunks = 1;
-  for (const auto& [extent, grain] : grid.axes)
-    chunks *= divide_up(extent.evaluate(frame.symbols), grain);
-  launch(*code.function, divide_up(chunks, grid.chunks_per_block), grid.threads_per_block,
-         arguments, stream);
+  if (code.routine)
+    return {.routine = code.routine.get(), .addresses = addresses, .scratch = frame.scratch};
+  Launch launch{code.function, code.grid->blocks(frame.symbols), code.grid->threads_per_block};
+  for (const void* address : addresses) launch.arguments.push_back(word(address));
+  for (const int number : code.step->scalars)
+    launch.arguments.push_back(frame.scalars[number].bits);
+  for (const int number : code.grid->symbols) launch.arguments.push_back(frame.symbols[number]);
+  return launch;
 }
 
-std::string arguments_of(const Frame& frame) {
-  std::string bytes;
-  for (const std::span part :
-       {std::as_bytes(std::span(frame.buffers)), std::as_bytes(frame.scalars),
-        std::as_bytes(frame.symbols), std::as_bytes(std::span(&frame.scratch, 1))}) {
-    bytes.append(reinterpret_cast<const char*>(part.data()), part.size());
-  }
-  return bytes;
+bool can_be_replayed(const LoadedStep& code) {
+  return !code.routine || code.routine->can_be_replayed();
 }
 
 class CudaExecutor final : public Executor {
  public:
   CudaExecutor(std::vector<LoadedStep> steps, int index)
-      : steps_(std::move(steps)), index_(index) {}
+      : steps_(std::move(steps)),
+        index_(index),
+        replays_well_(steps_.size() >= kMinLaunchesToReplay &&
+                      std::ranges::all_of(steps_, can_be_replayed)) {}
 
   int64_t scratch_bytes(const Frame& frame) const override {
     int64_t bytes = 0;
@@ -55,26 +47,28 @@ class CudaExecutor final : public Executor {
   }
 
   int64_t run(const Frame& frame) const override {
-    const Context context(index_);
-    const auto enqueue_all = [&](Handle stream) {
-      for (const LoadedStep& code : steps_) enqueue(code, frame, stream);
-    };
+    const Turn turn(index_);
+    RunContext context = frame;
+    context.stream = turn.stream();
     if (frame.observer != nullptr) {
-      run_observed(frame);
-    } else if (steps_.size() < kMinLaunchesToReplay) {
-      enqueue_all(kDefaultStream);
+      run_observed(frame, context);
+    } else if (replays_well_) {
+      std::vector<Launch> launches;
+      launches.reserve(steps_.size());
+      for (const LoadedStep& code : steps_) launches.push_back(launch_of(code, frame));
+      replays_.run(launches, context);
     } else {
-      replays_.run(index_, arguments_of(frame), enqueue_all);
+      for (const LoadedStep& code : steps_) enqueue(launch_of(code, frame), context);
     }
     return std::ssize(steps_);
   }
 
  private:
-  void run_observed(const Frame& frame) const {
+  void run_observed(const Frame& frame, const RunContext& context) const {
     wait_for_device(index_);
     for (const LoadedStep& code : steps_) {
       frame.observer->observe(code.step->first_step, code.step->step_count, [&] {
-        enqueue(code, frame, kDefaultStream);
+        enqueue(launch_of(code, frame), context);
         wait_for_device(index_);
       });
     }
@@ -82,6 +76,7 @@ class CudaExecutor final : public Executor {
 
   std::vector<LoadedStep> steps_;
   int index_;
+  bool replays_well_;
   mutable Replays replays_;
 };
 

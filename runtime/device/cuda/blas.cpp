@@ -8,6 +8,7 @@
 
 #include "ir/dtype.h"
 #include "support/lru_cache.h"
+#include "support/os/cuda_libraries.h"
 
 namespace weft::cuda {
 namespace {
@@ -25,9 +26,8 @@ struct Blas {
 
 const Blas& blas() {
   static const Blas functions = [] {
-    const SharedLibrary library({"libcublasLt.so.13", "libcublasLt.so.12"},
-                                "Install the CUDA toolkit, or set CUDA_HOME to its folder.",
-                                cuda_library_folder());
+    const SharedLibrary library({"libcublasLt.so.13", "libcublasLt.so.12"}, kInstallCuda,
+                                cuda_library_folders());
     Blas api;
     WEFT_BLAS_FUNCTIONS(WEFT_BIND_FUNCTION)
     return api;
@@ -90,29 +90,30 @@ uint32_t alignment_of(const void* data, ScalarType dtype, const BlasStrides& str
   return static_cast<uint32_t>(bits & -bits);
 }
 
-BlasStrides c_strides(const BlasCall& call) { return {true, call.n, call.m * call.n}; }
+int arithmetic_of(ScalarType dtype, bool allows_tf32) {
+  if (dtype == kFloat64) return kSumInFloat64;
+  return dtype == kFloat32 && allows_tf32 ? kRoundToTf32 : kSumInFloat32;
+}
 
 std::array<uint32_t, 3> alignments(const BlasCall& call) {
   return {alignment_of(call.a, call.dtype, call.a_strides),
           alignment_of(call.b, call.dtype, call.b_strides),
-          alignment_of(call.c, widened(call.dtype), c_strides(call))};
+          alignment_of(call.c, widened(call.dtype), call.c_strides)};
 }
 
 // The descriptions and the algorithm for calls that differ only in their addresses.
 class Prepared {
  public:
-  Prepared(const BlasCall& call, Handle library)
+  Prepared(const BlasCall& call, int arithmetic, Handle library)
       : library_(library),
         operation_(
             [&](Handle* made) {
-              return blas().create_operation(made,
-                                             call.dtype == kFloat64 ? kSumInFloat64 : kSumInFloat32,
-                                             blas_type(widened(call.dtype)));
+              return blas().create_operation(made, arithmetic, blas_type(widened(call.dtype)));
             },
             blas().set_operation, blas().destroy_operation),
         a_(layout_of(call.dtype, call.batch, call.m, call.k, call.a_strides)),
         b_(layout_of(call.dtype, call.batch, call.k, call.n, call.b_strides)),
-        c_(layout_of(widened(call.dtype), call.batch, call.m, call.n, c_strides(call))) {
+        c_(layout_of(widened(call.dtype), call.batch, call.m, call.n, call.c_strides)) {
     operation_.set<int32_t>(kFirstTranspose, call.b_strides.is_row_major ? kAsItLies : kTransposed);
     operation_.set<int32_t>(kSecondTranspose,
                             call.a_strides.is_row_major ? kAsItLies : kTransposed);
@@ -138,9 +139,9 @@ class Prepared {
   void run(const BlasCall& call, void* workspace, Handle stream) const {
     if (call.bias != nullptr) operation_.set<const void*>(kBiasAddress, call.bias);
     const Literal one = make_literal(1, widened(call.dtype));
-    const Literal zero;
+    const Literal kept = call.adds_to_c ? one : Literal();
     check_blas(blas().matmul(library_, operation_.get(), &one, call.b, b_.get(), call.a, a_.get(),
-                             &zero, call.c, c_.get(), call.c, c_.get(), &choice_, workspace,
+                             &kept, call.c, c_.get(), call.c, c_.get(), &choice_, workspace,
                              kBlasWorkspaceBytes, stream));
   }
 
@@ -150,33 +151,42 @@ class Prepared {
   BlasChoice choice_{};
 };
 
-std::string key_of(const BlasCall& call, int index) {
+std::string key_of(const BlasCall& call, int arithmetic, int index) {
   const auto [a, b, c] = alignments(call);
   const auto numbers = std::to_array<int64_t>(
-      {index, static_cast<int64_t>(call.dtype), call.batch, call.m, call.n, call.k, a, b, c,
+      {index, arithmetic, call.c_strides.leading, call.c_strides.batch,
+       static_cast<int64_t>(call.dtype), call.batch, call.m, call.n, call.k, a, b, c,
        int64_t{call.bias != nullptr}, int64_t{call.a_strides.is_row_major}, call.a_strides.leading,
        call.a_strides.batch, int64_t{call.b_strides.is_row_major}, call.b_strides.leading,
        call.b_strides.batch});
   return {reinterpret_cast<const char*>(numbers.data()), sizeof(numbers)};
 }
 
-void run_batch(const BlasCall& call, int index, void* workspace, Handle stream) {
+void run_batch(const BlasCall& call, int index, const RunContext& context) {
   static std::mutex mutex;
   static auto& libraries = *new std::map<int, Handle>;
   static auto& cache = *new LruCache<std::string, std::unique_ptr<Prepared>>(kMaxPrepared);
   const std::scoped_lock lock(mutex);
   Handle& library = libraries[index];
   if (library == nullptr) check_blas(blas().create(&library));
-  std::unique_ptr<Prepared>& prepared = cache[key_of(call, index)];
-  if (!prepared) prepared = std::make_unique<Prepared>(call, library);
-  prepared->run(call, workspace, stream);
+  const int arithmetic = arithmetic_of(call.dtype, context.allows_tf32);
+  std::unique_ptr<Prepared>& prepared = cache[key_of(call, arithmetic, index)];
+  if (!prepared) prepared = std::make_unique<Prepared>(call, arithmetic, library);
+  prepared->run(call, context.scratch, context.stream);
 }
 
 }  // namespace
 
+BlasStrides bound_strides(const Call::Argument& matrices, std::span<const int64_t> symbols) {
+  const BlasMatrix own = as_blas_matrix(to_shape(bound(matrices.sizes, symbols)),
+                                        to_shape(bound(matrices.strides, symbols)))
+                             .value();
+  return {own.is_row_major, own.leading_stride.hint(), own.batch_stride.hint()};
+}
+
 void require_blas() { blas(); }
 
-void run_matmul(const BlasCall& call, int index, void* workspace, Handle stream) {
+void run_matmul(const BlasCall& call, int index, const RunContext& context) {
   for (int64_t first = 0; first < call.batch; first += kMaxBatch) {
     BlasCall part = call;
     part.batch = std::min(kMaxBatch, call.batch - first);
@@ -184,8 +194,9 @@ void run_matmul(const BlasCall& call, int index, void* workspace, Handle stream)
         static_cast<const char*>(call.a) + first * call.a_strides.batch * byte_width(call.dtype);
     part.b =
         static_cast<const char*>(call.b) + first * call.b_strides.batch * byte_width(call.dtype);
-    part.c = static_cast<char*>(call.c) + first * call.m * call.n * byte_width(widened(call.dtype));
-    run_batch(part, index, workspace, stream);
+    part.c =
+        static_cast<char*>(call.c) + first * call.c_strides.batch * byte_width(widened(call.dtype));
+    run_batch(part, index, context);
   }
 }
 

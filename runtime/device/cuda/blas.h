@@ -4,7 +4,7 @@
 #include <compare>
 
 #include "runtime/device/cuda/driver.h"
-#include "weft/scalar_type.h"
+#include "runtime/device/routine.h"
 
 namespace weft::cuda {
 
@@ -38,6 +38,7 @@ struct BlasChoice {
   X(kBlasFloat16, CUDA_R_16F, 2)                                                              \
   X(kBlasBFloat16, CUDA_R_16BF, 14)                                                           \
   X(kSumInFloat32, CUBLAS_COMPUTE_32F, 68)                                                    \
+  X(kRoundToTf32, CUBLAS_COMPUTE_32F_FAST_TF32, 77)                                           \
   X(kSumInFloat64, CUBLAS_COMPUTE_64F, 70)                                                    \
   X(kAsItLies, CUBLAS_OP_N, 0)                                                                \
   X(kTransposed, CUBLAS_OP_T, 1)                                                              \
@@ -66,21 +67,26 @@ struct BlasStrides {
   auto operator<=>(const BlasStrides&) const = default;
 };
 
-/// `c = a @ b`, plus a bias for each column if there is one. Halves give a float32 product.
+/// `copy_strided_operands` has seen to it that there are such.
+BlasStrides bound_strides(const Call::Argument& matrices, std::span<const int64_t> symbols);
+
+/// `c = a @ b`, plus a bias for each column if there is one. Halves give a float32 product. `c`
+/// lies by rows.
 struct BlasCall {
   ScalarType dtype;
   int64_t batch, m, n, k;
-  BlasStrides a_strides, b_strides;
+  BlasStrides a_strides, b_strides, c_strides;
   const void* a;
   const void* b;
-  const void* bias;
+  const void* bias = nullptr;
   void* c;
+  bool adds_to_c = false;
 };
 
 /// Throws `Error` if the library is missing, so that no plan fails for that half way.
 void require_blas();
 
-/// The device's context must be current.
-void run_matmul(const BlasCall& call, int index, void* workspace, Handle stream);
+/// The device's context must be current. The workspace is the start of the scratch memory.
+void run_matmul(const BlasCall& call, int index, const RunContext& context);
 
 }  // namespace weft::cuda

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "support/check.h"
+#include "support/os/cuda_libraries.h"
 #include "weft/device.h"
 
 namespace weft::cuda {
@@ -20,14 +21,15 @@ struct Machine {
   Machine() {
     try {
       const SharedLibrary library({"libcuda.so.1"}, "It comes with NVIDIA's driver.",
-                                  cuda_library_folder());
+                                  cuda_library_folders());
       WEFT_DRIVER_FUNCTIONS(WEFT_BIND_FUNCTION)
+      library.bind(api.time_between, "cuEventElapsedTime");
       int count = 0;
       int status = api.init(0);
       if (status == 0) status = api.device_count(&count);
       WEFT_CHECK(status == 0 && count > 0, "the driver finds no GPU: {}.",
                  status_text(api, status));
-      contexts.resize(count);
+      contexts.resize(std::min(count, kMaxDevices));
     } catch (const Error& error) {
       why_unusable = error.what();
     }
@@ -60,12 +62,6 @@ Handle context_of(int index) {
   if (context == nullptr)
     check(driver().primary_context(&context, device_at(index)), "start on a device");
   return context;
-}
-
-int chosen_or_current(int64_t index) {
-  if (index == -1) return current_device();
-  check_index(index);
-  return static_cast<int>(index);
 }
 
 }  // namespace
@@ -107,24 +103,15 @@ Context::~Context() {
   machine().api.pop_context(&own);
 }
 
-void release_when_idle(int index, int (*release)(Handle), Handle object) noexcept {
-  try {
-    const Context context(index);
-    check(driver().wait_for_stream(kDefaultStream), "finish its work");
-    check(release(object), "release an object");
-  } catch (const std::exception&) {
-    return;
-  }
+int chosen_or_current(int64_t index) {
+  if (index == -1) return current_device();
+  check_index(index);
+  return static_cast<int>(index);
 }
 
-void release_when_all_idle(int (*release)(Handle), Handle object) noexcept {
-  int last = -1;
-  for (int index = 0; index < std::ssize(machine().contexts); ++index) {
-    if (const std::scoped_lock lock(machine().mutex); machine().contexts[index] == nullptr)
-      continue;
-    release_when_idle(last = index, [](Handle) { return 0; }, nullptr);
-  }
-  release_when_idle(last, release, object);
+bool has_started(int index) {
+  const std::scoped_lock lock(machine().mutex);
+  return machine().contexts[index] != nullptr;
 }
 
 size_t device_count() { return machine().contexts.size(); }

@@ -1,7 +1,6 @@
-// The CUDA driver. All of weft's work on a device goes to the default stream of its primary
-// context, where the CUDA runtime's and PyTorch's work goes too, so they are ordered with one
-// another.
+// The CUDA driver. weft works in each device's primary context, as the CUDA runtime and PyTorch do.
 #pragma once
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -12,6 +11,15 @@ namespace weft::cuda {
 
 /// A context, module, function, stream or graph; or a library's own object.
 using Handle = void*;
+
+/// `CUDA_KERNEL_NODE_PARAMS`
+struct KernelParameters {
+  Handle function;
+  std::array<unsigned, 3> blocks, threads;
+  unsigned shared_bytes;
+  void** arguments;
+  std::array<void*, 3> unused;
+};
 
 // Device addresses are pointers here, which are passed as the driver's 64-bit integers are.
 // clang-format off
@@ -50,6 +58,14 @@ using Handle = void*;
   X(query_stream, cuStreamQuery, int, Handle)                                                 \
   X(begin_capture, cuStreamBeginCapture_v2, int, Handle, int)                                 \
   X(end_capture, cuStreamEndCapture, int, Handle, Handle*)                                    \
+  X(create_graph, cuGraphCreate, int, Handle*, unsigned)                                      \
+  X(add_kernel_node, cuGraphAddKernelNode_v2, int, Handle*, Handle, const Handle*, size_t,    \
+    const KernelParameters*)                                                                  \
+  X(add_graph_node, cuGraphAddChildGraphNode, int, Handle*, Handle, const Handle*, size_t,    \
+    Handle)                                                                                   \
+  X(update_kernel_node, cuGraphExecKernelNodeSetParams_v2, int, Handle, Handle,               \
+    const KernelParameters*)                                                                  \
+  X(update_graph_node, cuGraphExecChildGraphNodeSetParams, int, Handle, Handle, Handle)       \
   X(destroy_graph, cuGraphDestroy, int, Handle)                                               \
   X(instantiate, cuGraphInstantiateWithFlags, int, Handle*, Handle, uint64_t)                 \
   X(destroy_instance, cuGraphExecDestroy, int, Handle)                                        \
@@ -70,9 +86,13 @@ using Handle = void*;
 
 WEFT_DRIVER_CONSTANTS(WEFT_DEFINE_CONSTANT)
 inline constexpr std::nullptr_t kDefaultStream = nullptr;
+/// weft uses no more.
+inline constexpr int kMaxDevices = 64;
 
 struct Driver {
   WEFT_DRIVER_FUNCTIONS(WEFT_DECLARE_FUNCTION)
+  /// The first version of `cuEventElapsedTime`, since drivers before 12.8 lack the second.
+  int (*time_between)(float*, Handle, Handle) = nullptr;
 };
 
 /// Throws `Error`, saying why, if there is no GPU to use.
@@ -83,6 +103,12 @@ void check(int status, const char* action);
 
 /// Throws `Error` unless there is a device of this number.
 void check_index(int64_t index);
+
+/// The index, or for -1 the current device.
+int chosen_or_current(int64_t index);
+
+/// Whether weft has entered its context.
+bool has_started(int index);
 
 /// Whether any GPU has passed `check_index`. Until then, every tensor is on the CPU.
 bool is_in_use();
@@ -101,11 +127,5 @@ class Context {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 };
-
-/// Runs `release` in the device's context, once its queued work is done. It is for destructors: a
-/// device that has failed, or a driver that has shut down, has nothing left to release.
-void release_when_idle(int index, int (*release)(Handle), Handle object) noexcept;
-/// Likewise, for an object that any device in use may be working on.
-void release_when_all_idle(int (*release)(Handle), Handle object) noexcept;
 
 }  // namespace weft::cuda

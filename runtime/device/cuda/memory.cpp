@@ -1,10 +1,12 @@
 #include "runtime/device/cuda/memory.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
+#include <set>
 #include <vector>
 
-#include "runtime/device/cuda/driver.h"
+#include "runtime/device/cuda/streams.h"
 #include "support/check.h"
 #include "support/lock.h"
 
@@ -21,10 +23,12 @@ class FreeBlocks {
     return blocks;
   }
 
+  // The choice does not depend on the order of freeing, so a loop's addresses soon repeat.
   void* take(int index, int64_t bytes) {
     const Lock lock(mutex_);
     std::vector<void*>& list = lists_[{index, bytes}];
     if (list.empty()) return nullptr;
+    std::ranges::pop_heap(list);
     void* block = list.back();
     list.pop_back();
     bytes_ -= bytes;
@@ -32,29 +36,29 @@ class FreeBlocks {
   }
 
   void put(int index, void* block, int64_t bytes) {
+    if (bytes_ + bytes > kMaxCachedBytes) clear();
     const Lock lock(mutex_);
-    if (bytes_ + bytes > kMaxCachedBytes) free_all();
-    lists_[{index, bytes}].push_back(block);
+    std::vector<void*>& list = lists_[{index, bytes}];
+    list.push_back(block);
+    std::ranges::push_heap(list);
     bytes_ += bytes;
   }
 
+  // Waiting takes the device's turn, which a thread that is freeing memory may have.
   void clear() {
-    const Lock lock(mutex_);
-    free_all();
+    Lock lock(mutex_);
+    const auto taken = std::exchange(lists_, {});
+    bytes_ = 0;
+    lock.unlock();
+    for (const auto& [key, list] : taken) {
+      for (void* block : list) release_when_idle(key.first, driver().free, block);
+    }
   }
 
  private:
-  void free_all() {
-    for (const auto& [key, list] : lists_) {
-      for (void* block : list) release_when_idle(key.first, driver().free, block);
-    }
-    lists_.clear();
-    bytes_ = 0;
-  }
-
   std::mutex mutex_;
   std::map<std::pair<int, int64_t>, std::vector<void*>> lists_;  // By device and size.
-  int64_t bytes_ = 0;
+  std::atomic<int64_t> bytes_ = 0;
 };
 
 void* allocate_fresh(int index, int64_t bytes) {
@@ -66,9 +70,15 @@ void* allocate_fresh(int index, int64_t bytes) {
   return block;
 }
 
-void wait_for_stream(int index) {
-  const Context context(index);
-  check(driver().wait_for_stream(kDefaultStream), "finish its work");
+// For each block that the host may be reading.
+std::mutex readers_mutex;
+auto& readers = *new std::map<const void*, std::set<Handle>>;
+constinit std::atomic<bool> host_orders_streams{false};
+
+std::set<Handle> take_readers(const void* block) {
+  const Lock lock(readers_mutex);
+  auto found = readers.extract(block);
+  return found ? std::move(found.mapped()) : std::set<Handle>();
 }
 
 }  // namespace
@@ -83,11 +93,25 @@ void* allocate(int index, int64_t bytes) {
 
 void deallocate(int index, void* block, int64_t bytes) noexcept {
   try {
+    for (Handle stream : take_readers(block)) follow_work(index, stream);
     FreeBlocks::instance().put(index, block, bytes);
   } catch (const std::exception&) {
     release_when_idle(index, driver().free, block);
   }
 }
+
+void use_on_stream(int index, const void* block, void* stream) {
+  follow_work(index, stream);
+  const Lock lock(readers_mutex);
+  if (block != nullptr) readers[block].insert(stream);
+}
+
+void hand_out(int index, const void* block) {
+  use_on_stream(index, block, thread_stream(index));
+  if (host_orders_streams) finish_work(index);
+}
+
+void note_host_orders_streams() { host_orders_streams = true; }
 
 void empty_cache() { FreeBlocks::instance().clear(); }
 
@@ -102,12 +126,15 @@ void* allocate_pinned(int64_t bytes) {
 void deallocate_pinned(void* block) noexcept { release_when_all_idle(driver().free_pinned, block); }
 
 void copy(void* target, Device to, const void* source, Device from, int64_t bytes, bool waits) {
+  if (bytes == 0) return;
   const bool is_between_gpus = to.is_cuda() && from.is_cuda() && to != from;
-  if (is_between_gpus) wait_for_stream(from.index());
+  if (is_between_gpus) finish_work(from.index());
   const int index = (to.is_cuda() ? to : from).index();
-  const Context context(index);
-  check(driver().copy(target, source, bytes, kDefaultStream), "copy memory");
-  if (is_between_gpus || (waits && to != from)) wait_for_stream(index);
+  {
+    const Turn turn(index);
+    check(driver().copy(target, source, bytes, turn.stream()), "copy memory");
+  }
+  if (is_between_gpus || (waits && to != from)) finish_work(index);
 }
 
 }  // namespace weft::cuda

@@ -1,5 +1,6 @@
 #include "runtime/device/cuda/module.h"
 
+#include "runtime/device/cuda/streams.h"
 #include "support/check.h"
 
 namespace weft::cuda {
@@ -23,16 +24,25 @@ Module::Module(const std::string& cubin, const char* kernel, int index) : index_
 
 Module::~Module() { release_when_idle(index_, driver().unload_module, module_); }
 
-void launch(const Function& function, int64_t blocks, int threads, Arguments& arguments,
-            Handle stream) {
+KernelCall::KernelCall(const Function& function, int64_t blocks, int threads,
+                       const Arguments& arguments) {
   WEFT_CHECK(blocks <= kMaxBlocks, "a kernel needs {} blocks of threads; a GPU takes at most {}",
              blocks, kMaxBlocks);
   WEFT_ASSERT(arguments.size() * sizeof(uint64_t) <= kMaxArgumentBytes, "a kernel has {} arguments",
               arguments.size());
-  absl::InlinedVector<void*, 32> places;
-  for (uint64_t& argument : arguments) places.push_back(&argument);
-  check(driver().launch(function.entry<Handle>(), blocks, 1, 1, threads, 1, 1, 0, stream,
-                        places.data(), nullptr),
+  for (const uint64_t& argument : arguments) places_.push_back(const_cast<uint64_t*>(&argument));
+  parameters_ = {function.entry<Handle>(),
+                 {static_cast<unsigned>(blocks), 1, 1},
+                 {static_cast<unsigned>(threads), 1, 1},
+                 0,
+                 places_.data()};
+}
+
+void launch(const Function& function, int64_t blocks, int threads, const Arguments& arguments,
+            Handle stream) {
+  const KernelCall call(function, blocks, threads, arguments);
+  check(driver().launch(call.get()->function, blocks, 1, 1, threads, 1, 1, 0, stream,
+                        call.get()->arguments, nullptr),
         "launch a kernel");
 }
 

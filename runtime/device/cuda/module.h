@@ -25,8 +25,21 @@ class Module final : public Function {
 using Arguments = absl::InlinedVector<uint64_t, 32>;
 inline uint64_t word(const void* address) { return reinterpret_cast<uintptr_t>(address); }
 
+/// A launch as the driver takes it. It refers to the arguments.
+class KernelCall {
+ public:
+  KernelCall(const Function& function, int64_t blocks, int threads, const Arguments& arguments);
+  KernelCall(const KernelCall&) = delete;
+  KernelCall& operator=(const KernelCall&) = delete;
+  const KernelParameters* get() const { return &parameters_; }
+
+ private:
+  absl::InlinedVector<void*, 32> places_;
+  KernelParameters parameters_{};
+};
+
 /// The device's context must be current.
-void launch(const Function& function, int64_t blocks, int threads, Arguments& arguments,
+void launch(const Function& function, int64_t blocks, int threads, const Arguments& arguments,
             Handle stream);
 
 }  // namespace weft::cuda

@@ -16,6 +16,7 @@ struct Object {
   std::map<int, int64_t> attributes;
   cudaDataType type = CUDA_R_32F;
   int64_t rows = 0, columns = 0, leading = 0;
+  bool in_tf32 = false;
 
   int64_t get(int attribute, int64_t otherwise) const {
     const auto found = attributes.find(attribute);
@@ -79,20 +80,22 @@ struct Matrix {
                bytes ==
            0;
   }
-  bool is_on(int device) const {
-    return is_allocated(device, data,
-                        (place(batch() - 1, rows() - 1, columns() - 1) + 1) * width());
+  Bytes bytes() const {
+    return {data, (place(batch() - 1, rows() - 1, columns() - 1) + 1) * width()};
   }
 };
 
-void multiply(const Matrix& a, const Matrix& b, const float* bias, const Matrix& d, void* target) {
+void multiply(const Matrix& a, const Matrix& b, const float* bias, const Matrix& d, void* target,
+              bool adds, bool in_tf32) {
+  const auto rounded = [&](double value) { return in_tf32 ? to_tf32(value) : value; };
   for (int64_t entry = 0; entry < d.batch(); ++entry) {
     for (int64_t k = 0; k < d.rows() * d.columns(); ++k) {
       const int64_t row = k % d.rows();
       const int64_t column = k / d.rows();
       double sum = bias == nullptr ? 0 : bias[row];
+      if (adds) sum += d.at(entry, row, column);
       for (int64_t inner = 0; inner < a.columns(); ++inner)
-        sum += a.at(entry, row, inner) * b.at(entry, inner, column);
+        sum += rounded(a.at(entry, row, inner)) * rounded(b.at(entry, inner, column));
       if (d.layout.type == CUDA_R_64F) {
         static_cast<double*>(target)[d.place(entry, row, column)] = sum;
       } else {
@@ -117,7 +120,9 @@ const char* cublasLtGetStatusString(cublasStatus_t /*status*/) {
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* operation, cublasComputeType_t sums,
                                         cudaDataType_t scale) {
   const bool agrees = scale == (sums == CUBLAS_COMPUTE_64F ? CUDA_R_64F : CUDA_R_32F);
-  return agrees ? create(operation, {.type = scale}) : CUBLAS_STATUS_NOT_SUPPORTED;
+  return agrees
+             ? create(operation, {.type = scale, .in_tf32 = sums == CUBLAS_COMPUTE_32F_FAST_TF32})
+             : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation,
                                               cublasLtMatmulDescAttributes_t attribute,
@@ -174,12 +179,11 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*library*/, cublasLtMatmulDesc_t operation,
                               const void* alpha, const void* a_data,
                               cublasLtMatrixLayout_t a_layout, const void* b_data,
-                              cublasLtMatrixLayout_t b_layout, const void* beta,
-                              const void* /*c_data*/, cublasLtMatrixLayout_t /*c_layout*/,
-                              void* d_data, cublasLtMatrixLayout_t d_layout,
+                              cublasLtMatrixLayout_t b_layout, const void* beta, const void* c_data,
+                              cublasLtMatrixLayout_t c_layout, void* d_data,
+                              cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace,
                               size_t workspace_bytes, cudaStream_t stream) {
-  const std::scoped_lock lock(global_lock());
   const Object& options = object_of(operation);
   const Matrix a{object_of(a_layout), a_data,
                  options.get(CUBLASLT_MATMUL_DESC_TRANSA, 0) == CUBLAS_OP_T};
@@ -190,23 +194,26 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*library*/, cublasLtMatmulDesc_t
   const bool adds_bias = options.get(CUBLASLT_MATMUL_DESC_EPILOGUE, 0) == CUBLASLT_EPILOGUE_BIAS;
   const auto* bias = std::bit_cast<const float*>(
       adds_bias ? options.get(CUBLASLT_MATMUL_DESC_BIAS_POINTER, 0) : 0);
-  const bool is_valid = a.rows() == d.rows() && a.columns() == b.rows() &&
-                        b.columns() == d.columns() && a.batch() == d.batch() &&
-                        b.batch() == d.batch() && a.layout.type == b.layout.type &&
-                        d.layout.type == options.type && factor(alpha) == 1 && factor(beta) == 0 &&
-                        a.is_aligned(algorithm->data[0]) && b.is_aligned(algorithm->data[1]) &&
-                        d.is_aligned(algorithm->data[2]) && d_data != a_data && d_data != b_data &&
-                        is_allocated(current_device(), workspace, workspace_bytes);
+  const bool adds = factor(beta) == 1 && c_data == d_data && c_layout == d_layout;
+  const bool is_valid =
+      a.rows() == d.rows() && a.columns() == b.rows() && b.columns() == d.columns() &&
+      a.batch() == d.batch() && b.batch() == d.batch() && a.layout.type == b.layout.type &&
+      d.layout.type == options.type && factor(alpha) == 1 && (adds || factor(beta) == 0) &&
+      (!options.in_tf32 || a.layout.type == CUDA_R_32F) && a.is_aligned(algorithm->data[0]) &&
+      b.is_aligned(algorithm->data[1]) && d.is_aligned(algorithm->data[2]) && d_data != a_data &&
+      d_data != b_data && reinterpret_cast<uintptr_t>(workspace) % 256 == 0;
   if (!is_valid) return CUBLAS_STATUS_INVALID_VALUE;
-  enqueue(stream, [=, device = current_device()] {
-    if (a.is_on(device) && b.is_on(device) && d.is_on(device) &&
-        (!adds_bias || is_allocated(device, bias, d.rows() * sizeof(float)))) {
-      multiply(a, b, bias, d, d_data);
-    } else {
-      fail(CUDA_ERROR_ILLEGAL_ADDRESS, "a matmul is out of bounds");
-    }
-  });
-  return CUBLAS_STATUS_SUCCESS;
+  const std::vector<Bytes> memory{a.bytes(),
+                                  b.bytes(),
+                                  d.bytes(),
+                                  {workspace, static_cast<int64_t>(workspace_bytes)},
+                                  {bias, adds_bias ? d.rows() * d.width() : 0}};
+  const auto work = [=, in_tf32 = options.in_tf32] {
+    multiply(a, b, bias, d, d_data, adds, in_tf32);
+  };
+  return enqueue_call(a.width() == 2 ? "matmul of halves" : "matmul", stream, memory, work)
+             ? CUBLAS_STATUS_SUCCESS
+             : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -6,10 +6,12 @@
 #pragma once
 #include <cuda.h>
 
+#include <bit>
 #include <cstdint>
 #include <functional>
 #include <mutex>
 #include <string>
+#include <vector>
 
 namespace stand_in {
 
@@ -27,6 +29,15 @@ CUresult in_context(const std::function<CUresult()>& call);
 void fail(CUresult status, const std::string& reason);
 CUresult failure();
 
+/// Counts an event, for tests to ask about with `stand_in_count`. Call under the lock.
+void note(const std::string& event);
+
+/// What a tensor core keeps of a float32.
+inline double to_tf32(double value) {
+  constexpr uint32_t kDropped = (1 << 13) - 1;
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) & ~kDropped);
+}
+
 template <typename T>
 CUresult give(T* target, std::type_identity_t<T> value) {
   *target = value;
@@ -39,6 +50,13 @@ inline CUresult success_if(bool condition) {
 using Work = std::function<void()>;
 /// Adds work to a stream of the current device, or to the graph that it is capturing.
 CUresult enqueue(CUstream stream, Work work);
+struct Bytes {
+  const void* address;
+  int64_t count;
+};
+/// Queues a library's work, which fails unless all that memory is the current device's by then.
+bool enqueue_call(const char* name, CUstream stream, const std::vector<Bytes>& memory,
+                  const Work& work);
 /// Null if a GPU would refuse it.
 Work launch_of(const CUDA_KERNEL_NODE_PARAMS& launch);
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -22,6 +23,7 @@ struct State {
   std::map<const char*, size_t, std::greater<>> pinned;
   std::array<char, kDeviceCount> contexts{};
   int modules_loaded = 0;
+  std::map<std::string, int64_t> counts;
 };
 
 State& state = *new State;
@@ -57,6 +59,25 @@ CUresult in_context(const std::function<CUresult()>& call) {
 
 CUresult failure() { return state.failure; }
 
+void note(const std::string& event) { ++state.counts[event]; }
+
+bool enqueue_call(const char* name, CUstream stream, const std::vector<Bytes>& memory,
+                  const Work& work) {
+  return in_context([&] {
+           note(name);
+           return enqueue(stream, [=, device = current_device()] {
+             const auto is_there = [&](const Bytes& part) {
+               return part.count == 0 || is_allocated(device, part.address, part.count);
+             };
+             if (std::ranges::all_of(memory, is_there)) {
+               work();
+             } else {
+               fail(CUDA_ERROR_ILLEGAL_ADDRESS, fmt::format("{} is out of bounds", name));
+             }
+           });
+         }) == CUDA_SUCCESS;
+}
+
 Work launch_of(const CUDA_KERNEL_NODE_PARAMS& launch) {
   constexpr size_t kMaxArgumentBytes = 4096;
   constexpr unsigned kMaxBlockSize = 1024;
@@ -89,6 +110,11 @@ void fail(CUresult status, const std::string& reason) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
+
+int64_t stand_in_count(const char* event) {
+  const std::scoped_lock lock(global_lock());
+  return state.counts[event];
+}
 
 CUresult cuInit(unsigned flags) { return success_if(flags == 0); }
 CUresult cuGetErrorString(CUresult status, const char** text) {

@@ -90,7 +90,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int /*count*/,
   Program& program = program_of(handle);
   std::string folder = std::filesystem::temp_directory_path() / "weft_stand_in_XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) return NVRTC_ERROR_INTERNAL_ERROR;
-  const size_t kernel = program.source.find("__global__");
+  const size_t kernel = program.source.find("#line 1");  // After the prelude.
   const bool cooperates = program.source.find("group_", kernel) != std::string::npos ||
                           program.source.find("__syncthreads", kernel) != std::string::npos;
   std::ofstream(folder + "/kernel.cpp") << program.source << fmt::format(kEntry, cooperates);

@@ -46,8 +46,6 @@ struct Event {
 
 // They are never freed, since an event may outlive its stream. The first are the default ones.
 std::deque<Stream>& streams = *new std::deque<Stream>{{.device = 0}, {.device = 1}};
-int64_t graph_launches = 0;
-int64_t waits = 0;
 int captures_to_spoil = 0;
 
 template <typename T>
@@ -119,14 +117,12 @@ CUresult enqueue(CUstream stream, Work work) {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
-int64_t stand_in_graph_launches() { return graph_launches; }
-int64_t stand_in_waits() { return waits; }
 // As a synchronise on another thread would.
 void stand_in_spoil_captures(int count) { captures_to_spoil = count; }
 
 CUresult cuCtxSynchronize() {
   return in_context([] {
-    ++waits;
+    note("wait");
     for (Stream& stream : streams) {
       if (stream.device == current_device()) finish(stream, stream.end());
     }
@@ -148,7 +144,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 CUresult cuStreamSynchronize(CUstream stream) {
   return in_context([&] {
-    ++waits;
+    note("wait");
     Stream& own = stream_of(stream);
     return own.captured ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : finish(own, own.end());
   });
@@ -190,11 +186,12 @@ CUresult cuEventQuery(CUevent event) {
 }
 CUresult cuEventSynchronize(CUevent event) {
   return in_context([&] {
-    ++waits;
+    note("wait");
     const auto& own = at<Event>(event);
     return own.stream != nullptr ? finish(*own.stream, own.place) : CUDA_SUCCESS;
   });
 }
+#undef cuEventElapsedTime  // weft calls the first version.
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   return in_context([&] {
     for (const Event& event : {at<Event>(start), at<Event>(end)}) {
@@ -242,6 +239,7 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgrap
 }
 CUresult cuGraphInstantiate(CUgraphExec* instance, CUgraph graph, unsigned long long /*flags*/) {
   return in_context([&] {
+    note("graph made");
     const auto& original = at<Graph>(graph);
     return give(instance, reinterpret_cast<CUgraphExec>(new Instance{&original, original}));
   });
@@ -259,7 +257,7 @@ CUresult cuGraphExecDestroy(CUgraphExec instance) {
 }
 CUresult cuGraphLaunch(CUgraphExec instance, CUstream stream) {
   return in_context([&] {
-    ++graph_launches;
+    note("graph launch");
     for (const std::vector<Work>& node : at<Instance>(instance).own.nodes) {
       for (const Work& work : node) {
         if (const CUresult status = enqueue(stream, work); status != CUDA_SUCCESS) return status;

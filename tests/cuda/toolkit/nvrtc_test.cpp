@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "codegen/cuda/kernel_source.h"
+#include "codegen/cuda/routine_sources.h"
+#include "codegen/cuda/schedule_program.h"
 #include "codegen/cuda/sort_source.h"
 #include "ir/text/graph_text.h"
 #include "passes/pipeline.h"
@@ -144,6 +146,49 @@ TEST_P(Nvrtc, TheBenchmarksKernelsLoadVectorsAndSpillNothing) {
       EXPECT_THAT(kernel.log,
                   HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
     }
+  }
+}
+
+// Whatever a training step launches: shared launches, attention's softmax and split scans too.
+TEST_P(Nvrtc, WholeModelsSpillNothing) {
+  for (const ScalarType dtype : {kFloat32, kBFloat16}) {
+    std::vector<Tensor> weights;
+    const auto weight = [&](IntArrayRef sizes) {
+      return weights.emplace_back(sample(sizes, dtype).requires_grad_());
+    };
+    const Tensor words = embedding(weight({512, 128}), randint(512, {4, 512}));
+    const Tensor normal = layer_norm(words, {128}, weight({128}), weight({128}));
+    const Tensor heads =
+        linear(normal, weight({128, 128}), weight({128})).view({4, 512, 2, 64}).transpose(1, 2);
+    const Tensor mixed = scaled_dot_product_attention(heads, heads, heads, {}, 0, true)
+                             .transpose(1, 2)
+                             .reshape({2048, 128});
+    const Tensor text_loss =
+        cross_entropy_loss(linear(gelu(mixed), weight({512, 128})), randint(512, {2048}));
+    const Tensor features =
+        conv2d(sample({8, 16, 28, 28}, dtype), weight({16, 16, 3, 3}), weight({16}), 1, 1);
+    const Tensor pooled = max_pool2d(
+        batch_norm(features, weight({16}), weight({16}), {}, {}, true, 0.1, 1e-5, true).relu(), 3,
+        2, 1);
+    std::vector<Tensor> results = autograd::grad({text_loss + pooled.mean()}, weights);
+    for (size_t k = 0; k < weights.size(); ++k)
+      results[k] = weights[k].detach() - 0.01 * results[k] / (results[k].abs() + 1e-8);
+    results.push_back(sample({1 << 20}, dtype).cumsum(0));
+    const Program program = build_program(parse_graph(dump(results)), {kCUDA, true});
+    const auto [scheduled, sources] = schedule_program(program, CudaTarget{GetParam()});
+    EXPECT_LT(scheduled.steps.size(), program.steps.size());
+    for (const std::string& source : sources)
+      EXPECT_THAT(compile_source(source, GetParam()).log,
+                  HasSubstr(" 0 bytes spill stores, 0 bytes spill loads"))
+          << source;
+  }
+}
+
+TEST_P(Nvrtc, CompilesTheKernelOfLinearAlgebra) {
+  for (const ScalarType dtype : {kFloat32, kFloat64}) {
+    for (const bool is_complex : {false, true})
+      EXPECT_THAT(compile_source(matrix_source(dtype, is_complex), GetParam()).log,
+                  HasSubstr(" 0 bytes spill stores"));
   }
 }
 

@@ -1,5 +1,6 @@
 """Running an FX graph: what weft has in weft, and the rest in PyTorch."""
 
+import contextlib
 import itertools
 import json
 import warnings
@@ -10,7 +11,7 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_arg
 
-from weft import _core
+from weft import _core, cuda
 from weft.torch_backend import _describe
 from weft.torch_backend._describe import Json, is_part
 
@@ -54,24 +55,18 @@ class _InWeft:
     def __call__(self, values: Values) -> None:
         if self._is_random:  # So that torch.manual_seed() repeats a run.
             _core.default_generator.manual_seed(int(torch.empty((), dtype=torch.int64).random_()))
-        # weft works on the default stream.
-        others = [
-            gpu
-            for gpu in self._gpus
-            if torch.cuda.current_stream(gpu) != torch.cuda.default_stream(gpu)
-        ]
-        for gpu in others:
-            torch.cuda.default_stream(gpu).wait_stream(torch.cuda.current_stream(gpu))
         bases = [_resolved(values[node]) for node in self.inputs]
         lent = [
             (torch._C._to_dlpack(x), x.storage_offset()) if isinstance(x, torch.Tensor) else x
             for x in bases
         ]
         capsules: list[Any] = []
-        results = self._graph(lent, capsules)
+        with contextlib.ExitStack() as streams:
+            for gpu in self._gpus:
+                own = torch.cuda.current_stream(gpu).cuda_stream
+                streams.enter_context(cuda.stream(cuda.ExternalStream(own, gpu.index)))
+            results = self._graph(lent, capsules)
         bases += map(torch._C._from_dlpack, capsules)
-        for gpu in others:
-            torch.cuda.default_stream(gpu).synchronize()
         for node, result in zip(self._outputs, results, strict=True):
             values[node] = _view(bases, *result) if isinstance(result, tuple) else result
 

@@ -37,11 +37,12 @@ class MatmulRoutine final : public Routine {
                 .k = value(def_.k),
                 .a_strides = strides(a_),
                 .b_strides = strides(b_),
+                .c_strides = {true, value(def_.n), value(def_.m) * value(def_.n)},
                 .a = addresses[0],
                 .b = addresses[1],
                 .bias = has_bias_ ? addresses[2] : nullptr,
                 .c = addresses.back()},
-               index_, context.scratch, context.stream);
+               index_, context);
   }
 
  private:

@@ -1,10 +1,10 @@
-// The rewrites that only a GPU needs. Both run after `remove_copies`.
+// Two rewrites that only a GPU needs. Both run after `remove_copies`.
 #pragma once
 #include "ir/graph/graph.h"
 
 namespace weft {
 
-/// Copies each operand of a matmul that cuBLASLt cannot read where it lies.
+/// Copies each operand of a matmul, or of attention, that cuBLASLt cannot read where it lies.
 [[nodiscard]] Graph copy_strided_operands(const Graph& graph);
 
 /// Whether one thread makes all the writes of a plain scatter's line, in order.

@@ -1,6 +1,7 @@
-#include "passes/graph/prepare_for_cuda.h"
+#include "passes/cuda/prepare_for_cuda.h"
 
 #include "ir/graph/builder.h"
+#include "ir/routines/attention.h"
 #include "ir/routines/matmul.h"
 #include "passes/fusion/memory_source.h"
 #include "passes/graph/remove_dead_code.h"
@@ -17,7 +18,8 @@ Graph copy_strided_operands(const Graph& graph) {
   NodeId next = 0;
   return remove_dead_code(rewrite(graph, [&](GraphBuilder& builder, Node node) {
     const Node& original = graph[next++];
-    for (int k = 0; node.op == Op::kMatmul && k < 2; ++k) {
+    for (int k = 0; has_flag(node.op, kReadsStrided) && k < std::ssize(node.operands); ++k) {
+      if (node.op != Op::kMatmul && (k == attention::kBias || k == attention::kScale)) continue;
       const NodeId read = operand_as_read(graph, original, k);
       const Window& window = graph[read].window;
       if (graph[read].op != Op::kView || as_blas_matrix(window.sizes, window.strides)) continue;

@@ -1,0 +1,4 @@
+#pragma once
+#include <torch/torch.h>
+
+#include "weft/cuda.h"
