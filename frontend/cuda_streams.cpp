@@ -18,10 +18,7 @@ void run_pending_writes() { evaluate({}, "a stream or an event"); }
 
 bool CUDAStream::query() const {
   run_pending_writes();
-  const Turn turn(index_, stream_);
-  const int status = driver().query_stream(stream_);
-  if (status != kNotReady) check(status, "finish its work");
-  return status == 0;
+  return Turn::have_all_ended(index_) && is_idle(index_, stream_);
 }
 
 void CUDAStream::synchronize() const {

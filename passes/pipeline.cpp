@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "passes/cuda/call_cudnn.h"
+#include "passes/cuda/narrow_products.h"
 #include "passes/cuda/prepare_for_cuda.h"
 #include "passes/cuda/share_launches.h"
 #include "passes/cuda/split_scans.h"
@@ -45,6 +46,7 @@ constexpr std::array kGraphPasses{
     GraphPass{"lower_convolutions", lower_convolutions, kCPU},
     GraphPass{"spell_out_patches", lower_convolutions_to_views, kCUDA},
     GraphPass{"decompose", decompose},
+    GraphPass{"narrow_products", narrow_products, kCUDA},
     GraphPass{"remove_copies", remove_copies},
     GraphPass{"simplify", simplify},
     GraphPass{"pack_weights", pack_weights, kCPU},

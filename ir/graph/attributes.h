@@ -28,7 +28,7 @@ struct RoutineOptions {
     kNoVectors = 8,     ///< A decomposition's orthogonal factors are not wanted, and are empty...
     kFull = 16,         ///< ...or are wanted square.
     kCausal = 32,       ///< A query attends to no key that is further along than itself.
-    kRoundsInput = 64,  ///< What is multiplied by a dequantised matrix may be rounded to integers.
+    kRoundsInput = 64,  ///< Inputs may be rounded: to integers for a dequantised matrix, else TF32.
   };
   /// In IR text, in the order of their bits.
   static constexpr std::array<std::string_view, 7> kNames{

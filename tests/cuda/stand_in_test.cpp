@@ -126,9 +126,28 @@ TEST_F(StandIn, TheLibrariesDoTheirParts) {
   EXPECT_EQ(count("convolution", [&] { eval(conv2d(x, x)); }), 1);
   EXPECT_EQ(count("solver", [&] { eval(linalg_det(x[0][0])); }), 1);
   EXPECT_EQ(count("fft", [&] { eval(fft_fft(x)); }), 1);
-  const Tensor halves = x.to(kBFloat16);
-  eval(halves);
-  EXPECT_EQ(count("matmul of halves", [&] { eval(halves.matmul(halves.mT())); }), 1);
+}
+
+TEST_F(StandIn, HalvesGoToTheTensorCoresBothWays) {
+  const auto halves = [](IntArrayRef sizes) {
+    return sample(sizes, kBFloat16).cuda().requires_grad_();
+  };
+  const auto train = [](const Tensor& y, const std::vector<Tensor>& leaves) {
+    eval(autograd::grad({y.tanh().sum()}, leaves));
+  };
+  const std::vector dense{halves({2, 16, 8}), halves({24, 8}), halves({24})};
+  EXPECT_EQ(count("matmul of halves", [&] { train(linear(dense[0], dense[1], dense[2]), dense); }),
+            3);
+  EXPECT_EQ(count("matmul of halves", [&] { train(dense[0].matmul(dense[0].mT()), {dense[0]}); }),
+            3);
+  const std::vector planes{halves({2, 4, 8, 8}), halves({6, 4, 3, 3}), halves({6})};
+  EXPECT_EQ(count("convolution of halves",
+                  [&] { train(conv2d(planes[0], planes[1], planes[2]), planes); }),
+            3);
+  const Tensor heads = halves({1, 1, 260, 8});
+  EXPECT_EQ(
+      count("matmul", [&] { train(scaled_dot_product_attention(heads, heads, heads), {heads}); }),
+      0);
 }
 
 TEST_F(StandIn, CachedMemoryGoesBackWhenTheDeviceIsFull) {

@@ -116,6 +116,7 @@ def test_what_cannot_be_packed_is_refused_and_changes_nothing():
 @pytest.mark.parametrize(("bits", "activations"), SETTINGS)
 def test_a_module_is_quantised_saved_and_loaded(bits, activations, tmp_path):
     net, tokens = Net(), weft.randint(70, (3, 5))
+    weft.eval(tokens, *net.parameters())  # Only calls that are the same graph must sum alike.
     before = net(tokens).detach()
     assert weft.quantize(net, bits, activations=activations) is net
     after = net(tokens)

@@ -119,7 +119,11 @@ Tensor NnOps::scaled_dot_product_attention(const Tensor& query, const Tensor& ke
         (own == kBool ? choose(mask, zero, zero.constant(-INFINITY)) : mask.cast(dtype))
             .expand(scores);
   }
-  const RoutineOptions options = RoutineOptions{}.with(RoutineOptions::kCausal, is_causal);
+  // TF32 holds all of a half's bits.
+  const RoutineOptions options =
+      RoutineOptions{}
+          .with(RoutineOptions::kCausal, is_causal)
+          .with(RoutineOptions::kRoundsInput, query.is_cuda() && dtype != query.scalar_type());
   const Tensor result = dropout_p != 0 || (is_differentiating() && operands[kBias].history)
                             ? matmul(dropout(weights_of(operands, options), dropout_p, true),
                                      make_tensor(operands[kValues]))

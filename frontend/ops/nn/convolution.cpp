@@ -74,6 +74,9 @@ class Convolution {
   }
 
  private:
+  // On a GPU, halves go to the tensor cores as they are, and the sums are rounded before the bias.
+  static Tensor operand(const Tensor& x) { return x.is_cuda() && !x.is_complex() ? x : widen(x); }
+
   int64_t rank() const { return std::ssize(strides_); }
   int64_t extent(int64_t k) const { return input_.size(k - rank()); }
   int64_t span(int64_t k) const { return (weight_.size(k + 2) - 1) * dilations_[k] + 1; }
@@ -108,9 +111,9 @@ class Convolution {
     check_sizes(sizes);
     Variable result =
         convolve(op,
-                 read(widen(input_))
+                 read(operand(input_))
                      .reshape(hints(with_each({batch, groups_, inputs}, conv_dims, from))),
-                 read(widen(weight_)).reshape(filters),
+                 read(operand(weight_)).reshape(filters),
                  hints(with_each({batch, groups_, outputs}, conv_dims, to)), conv_dims)
             .reshape(sizes);
     if (is_given(bias)) {
@@ -120,7 +123,8 @@ class Convolution {
       check_same_dtype(input_, *bias);
       Layout spread{sizes, Dims(sizes.size(), 0)};
       spread.strides[1] = 1;
-      result = result + read(widen(*bias)).view(spread);
+      const Tensor addend = widen(*bias);
+      result = result.cast(addend.scalar_type()) + read(addend).view(spread);
     }
     result = result.cast(input_.scalar_type());
     if (!has_batch_) return make_tensor(result, Layout::contiguous(IntArrayRef(sizes).slice(1)));

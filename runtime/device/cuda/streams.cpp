@@ -12,6 +12,11 @@ namespace {
 // It has no destructor, since static objects may use it at exit.
 constinit thread_local std::array<Handle, kMaxDevices> current_streams{};
 
+bool has_ended(int status) {
+  if (status != kNotReady) check(status, "finish its work");
+  return status == 0;
+}
+
 }  // namespace
 
 Marker::Marker(int index, bool is_timed) : index_(index) {
@@ -29,9 +34,7 @@ void Marker::record(Handle stream) {
 
 bool Marker::has_happened() const {
   const Context context(index_);
-  const int status = driver().query_event(event_);
-  if (status != kNotReady) check(status, "finish its work");
-  return status == 0;
+  return has_ended(driver().query_event(event_));
 }
 
 void Marker::wait() const {
@@ -58,6 +61,11 @@ Handle new_stream(int index) {
   Handle stream = nullptr;
   check(driver().create_stream(&stream, kIndependentStream), "make a stream");
   return stream;
+}
+
+bool is_idle(int index, Handle stream) {
+  const Context context(index);
+  return has_ended(driver().query_stream(stream));
 }
 
 void wait_for_stream(int index, Handle stream) {
@@ -92,6 +100,13 @@ Turn::~Turn() {
     if (stream_ != kDefaultStream && order_.end) order_.end->record(stream_);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the device's next call fails too
   }
+}
+
+bool Turn::have_all_ended(int index) {
+  Order& order = order_of(index);
+  const std::scoped_lock lock(order.mutex);
+  return order.end && order.last != kDefaultStream ? order.end->has_happened()
+                                                   : is_idle(index, kDefaultStream);
 }
 
 void finish_work(int index) {

@@ -36,6 +36,7 @@ void set_thread_stream(int index, Handle stream);
 
 /// It does not wait for the default stream, and is never destroyed.
 Handle new_stream(int index);
+bool is_idle(int index, Handle stream);
 void wait_for_stream(int index, Handle stream);
 
 /// While one lives, the thread is in the device's context and may put work on the stream. That
@@ -49,6 +50,8 @@ class Turn {
   Turn& operator=(const Turn&) = delete;
 
   Handle stream() const { return stream_; }
+  /// Whether weft's work on the device has all ended. It adds none, as taking a turn may.
+  static bool have_all_ended(int index);
 
  private:
   struct Order;

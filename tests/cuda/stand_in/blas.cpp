@@ -211,7 +211,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*library*/, cublasLtMatmulDesc_t
   const auto work = [=, in_tf32 = options.in_tf32] {
     multiply(a, b, bias, d, d_data, adds, in_tf32);
   };
-  return enqueue_call(a.width() == 2 ? "matmul of halves" : "matmul", stream, memory, work)
+  const char* name = options.in_tf32 ? "matmul in TF32" : "matmul";
+  return enqueue_call(a.width() == 2 ? "matmul of halves" : name, stream, memory, work)
              ? CUBLAS_STATUS_SUCCESS
              : CUBLAS_STATUS_EXECUTION_FAILED;
 }

@@ -206,7 +206,8 @@ cudnnStatus_t convolve(void* library, const Convolution& call, Role target,
     std::memset(given.workspace, 0xFF, kWorkspaceBytes);
     call.run(target, data);
   };
-  return enqueue_call("convolution", at<Library>(library).stream, memory, work)
+  return enqueue_call(call.arrays[kX].width() == 2 ? "convolution of halves" : "convolution",
+                      at<Library>(library).stream, memory, work)
              ? CUDNN_STATUS_SUCCESS
              : CUDNN_STATUS_EXECUTION_FAILED;
 }

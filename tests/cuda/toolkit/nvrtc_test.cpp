@@ -173,10 +173,12 @@ TEST_P(Nvrtc, WholeModelsSpillNothing) {
     std::vector<Tensor> results = autograd::grad({text_loss + pooled.mean()}, weights);
     for (size_t k = 0; k < weights.size(); ++k)
       results[k] = weights[k].detach() - 0.01 * results[k] / (results[k].abs() + 1e-8);
+    for (const int64_t size : {5, 100, 768, 3072, 1 << 20})
+      results.push_back(sample({size}, dtype) * 0.9 + 1);
     results.push_back(sample({1 << 20}, dtype).cumsum(0));
     const Program program = build_program(parse_graph(dump(results)), {kCUDA, true});
-    const auto [scheduled, sources] = schedule_program(program, CudaTarget{GetParam()});
-    EXPECT_LT(scheduled.steps.size(), program.steps.size());
+    const auto sources = schedule_program(program, CudaTarget{GetParam()}).sources;
+    EXPECT_THAT(sources, testing::Contains(HasSubstr("void part0(")));
     for (const std::string& source : sources)
       EXPECT_THAT(compile_source(source, GetParam()).log,
                   HasSubstr(" 0 bytes spill stores, 0 bytes spill loads"))

@@ -177,7 +177,9 @@ class AttentionRoutine final : public Routine {
   }
 
   void run(const Addresses& addresses, const RunContext& context) const override {
-    Run(call_, context).run(addresses, weigh_, index_);
+    RunContext own = context;
+    own.allows_tf32 |= call_.options.has(RoutineOptions::kRoundsInput);
+    Run(call_, own).run(addresses, weigh_, index_);
   }
 
  private:
