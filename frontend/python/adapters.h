@@ -228,7 +228,8 @@ inline Tensor spaced_between(const Operand& start, const Operand& end, int64_t s
     WEFT_CHECK(x.tensor() == nullptr || x.tensor()->dim() == 0,
                "an end of a range must be a number or a 0-d tensor, but has shape {}",
                x.tensor()->sizes());
-    const Tensor all = add(zeros_like(shares), x);
+    const Tensor all = x.tensor() != nullptr ? zeros_like(shares) + x.tensor()->to(shares.device())
+                                             : add(zeros_like(shares), x);
     return isFloatingType(options.dtype_opt().value_or(kFloat32)) ? all : all.trunc();
   };
   return lerp(repeated(start), repeated(end), shares);

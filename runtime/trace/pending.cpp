@@ -27,6 +27,8 @@ constexpr int64_t kMaxPinnedBytes = int64_t{256} << 20;
 // About a second on one core. An evaluation cannot be interrupted, so this bounds the wait for
 // Ctrl-C.
 constexpr double kMaxPendingWork = 2e9;
+// By their published peaks, a large GPU is about this many cores.
+constexpr double kCoresPerGpu = 1000;
 // Fewer ops than this between backward passes are left to fuse with the next ones.
 constexpr int64_t kMinOpsPerStep = 8;
 
@@ -83,11 +85,12 @@ bool pins_too_much(const NodeRef& node) {
 // A result that is larger than its inputs may be one that fusion would never store. One that has
 // little to do with the work would gain nothing, and commit writes that the work may yet undo.
 bool is_too_much_work(const NodeRef& node) {
-  if (recorded_work < kMaxPendingWork || !node->device.is_cpu() || Clock::is_held() ||
+  const double limit = kMaxPendingWork * (node->device.is_cpu() ? 1 : kCoresPerGpu);
+  if (recorded_work < limit || Clock::is_held() ||
       node->bytes() > std::max(kMaxPinnedBytes, node->pinned_bytes.load()))
     return false;
-  recorded_work = kMaxPendingWork * 7 / 8;
-  return measure_pending(node).work >= kMaxPendingWork / 4;
+  recorded_work = limit * 7 / 8;
+  return measure_pending(node).work >= limit / 4;
 }
 
 bool may_be_too_large(const TraceNode& value, ThreadState& thread) {

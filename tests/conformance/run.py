@@ -1,6 +1,7 @@
 """Runs the conformance tools, and fails on any failure that known_differences.txt does not list.
 
-By default it runs a quick seeded share; with --all, everything.
+By default it runs a quick seeded share; with --all, everything. With --cuda, it runs a larger share
+with the tensors on a GPU, or on the stand-in.
 """
 
 import argparse
@@ -19,6 +20,18 @@ CASE_FILES += ["numerics_cases.py", "optimiser_cases.py", "protocol_cases.py"]
 OP_BY_OP = "op-by-op:"
 OPINFO = ["opinfo.py"]
 CASES = ["cases.py", *CASE_FILES]
+
+
+def cuda_commands():
+    chosen = [
+        [OP_BY_OP, "transforms.py", "--dtype", "float64,int64", "--max-samples", "1"],
+        [*OPINFO, "--dtype", "float32", "--max-samples", "3"],
+        [OP_BY_OP, *OPINFO, "--dtype", "bfloat16,int64,complex64", "--max-samples", "1"],
+        ["programs.py", "--count", "150"],
+        ["faulty_programs.py", "--count", "60"],
+        CASES,
+    ]
+    return [[*command, "--module", "weft_on_cuda"] for command in chosen]
 
 
 def commands(everything):
@@ -50,8 +63,10 @@ def commands(everything):
     ]
 
 
-def known_differences():
-    lines = (HERE / "known_differences.txt").read_text().splitlines()
+def known_differences(command):
+    files = [HERE / "known_differences.txt"]
+    files += [HERE.parent / "cuda" / "known_differences.txt"] * ("weft_on_cuda" in command)
+    lines = [line for file in files for line in file.read_text().splitlines()]
     return [line for line in lines if line and not line.startswith("#")]
 
 
@@ -62,8 +77,8 @@ def identify(failure):
     return f"{title} {rerun[1]}" if rerun else title
 
 
-def is_known(failure):
-    return any(fnmatch.fnmatchcase(identify(failure), line) for line in known_differences())
+def is_known(failure, command):
+    return any(fnmatch.fnmatchcase(identify(failure), line) for line in known_differences(command))
 
 
 def run(command):
@@ -71,7 +86,7 @@ def run(command):
     words = [sys.executable, *(word for word in command if word != OP_BY_OP)]
     done = subprocess.run(words, cwd=HERE, env=settings, capture_output=True, text=True)
     failures = re.split(r"^FAIL ", done.stdout, flags=re.MULTILINE)[1:]
-    unknown = [each for each in failures if not is_known(each)]
+    unknown = [each for each in failures if not is_known(each, command)]
     tally = re.search(r"^[1-9]\d* passed, (\d+) failed.*\n\Z", done.stdout, re.MULTILINE)
     finished = tally is not None and int(tally[1]) == len(failures)
     shown = " ".join(command)
@@ -84,7 +99,9 @@ def run(command):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true")
-    chosen = commands(parser.parse_args().all)
+    parser.add_argument("--cuda", action="store_true")
+    options = parser.parse_args()
+    chosen = cuda_commands() if options.cuda else commands(options.all)
     # The tools run side by side, so each keeps to one core.
     os.environ.update(WEFT_NUM_THREADS="1", OMP_NUM_THREADS="1", WEFT_CACHE_DIR="none")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

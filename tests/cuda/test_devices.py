@@ -51,6 +51,12 @@ def test_dlpack_shares_device_memory():
     assert weft.from_dlpack(x.__dlpack__(stream=consumer.cuda_stream)).tolist() == x.tolist()
 
 
+def test_the_ends_of_a_range_may_be_on_another_device():
+    ends = weft.tensor([2.0, 4.0], device="cuda")
+    ranges = weft.vmap(lambda end: weft.linspace(0, end, 3, device="cpu"))(ends)
+    assert ranges.is_cpu and ranges.tolist() == [[0, 1, 2], [0, 2, 4]]
+
+
 def test_streams_and_events():
     side = weft.cuda.Stream()
     start, end = weft.cuda.Event(enable_timing=True), weft.cuda.Event(enable_timing=True)
