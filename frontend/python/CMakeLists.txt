@@ -21,13 +21,16 @@ if(WEFT_BUNDLE)
     message(FATAL_ERROR "The bundle's module needs the headers of Python 3.12 or newer.")
   endif()
   target_compile_definitions(nanobind-static PUBLIC Py_LIMITED_API=0x030C0000)
-  set_target_properties(_core PROPERTIES SUFFIX .abi3.so)
+  # With hidden symbols, the module would have its own copies of the library's inline variables.
+  # nanobind's types stay hidden, and GCC warns of a visible class that holds one.
+  set_target_properties(_core PROPERTIES SUFFIX .abi3.so CXX_VISIBILITY_PRESET default)
+  target_compile_options(_core PRIVATE -Wno-attributes)
   target_link_libraries(_core PRIVATE ${weft_internals})
 else()
   weft_embed_in(_core weft_objects)
   target_link_libraries(_core PRIVATE weft_internal_headers)
+  weft_export_only(_core ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endif()
-weft_export_only(_core ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # A RUNPATH would hide the interpreter's own libraries. conda's PyTorch needs its newer libstdc++, and
 # could then not be imported after weft.
 target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
