@@ -20,6 +20,7 @@ void GradMode::set_enabled(bool enabled) { grad_enabled = enabled; }
 
 bool is_differentiating() { return grad_enabled || DualLevel::innermost() != nullptr; }
 
+// NOLINTNEXTLINE(modernize-pass-by-value): moving its inline sizes would copy them again
 History::History(const Operation& operation) : operation(operation) {}
 
 History::~History() = default;

@@ -35,7 +35,7 @@ struct OpenSegment {
   NodeRef save(const NodeRef& value) {
     if (!value) return {};
     return with_all_examples(value, [&](const NodeRef& all) {
-      const NodeRef& twin = log.twin_of(all);
+      NodeRef twin = log.twin_of(all);
       if (twin == all) return all;
       segment->keep(twin, all);
       twins.push_back(twin);
@@ -205,9 +205,9 @@ NodeRef Segment::recall(const NodeRef& saved) const {
   });
 }
 
-void Segment::keep(const NodeRef& twin, NodeRef original) {
+void Segment::keep(const NodeRef& twin, const NodeRef& original) {
   const Lock lock(mutex_);
-  if (!is_dropped_) originals_.try_emplace(twin.get(), std::move(original));
+  if (!is_dropped_) originals_.try_emplace(twin.get(), original);
 }
 
 std::vector<NodeRef> Segment::originals() const {

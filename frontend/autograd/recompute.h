@@ -19,7 +19,7 @@ class Segment {
 
   /// The original of a twin while there is one, and else the twin.
   NodeRef recall(const NodeRef& saved) const;
-  void keep(const NodeRef& twin, NodeRef original);
+  void keep(const NodeRef& twin, const NodeRef& original);
   std::vector<NodeRef> originals() const;
   void drop();
   bool is_dropped() const { return is_dropped_; }

@@ -106,7 +106,10 @@ class Averaging final : public GradientSink::Pass {
     const auto found = members_.find(&leaf);
     if (found == members_.end()) return false;
     auto& [total, awaited] = found->second;
-    total = total.defined() ? (total.is_sparse() ? gradient + total : total + gradient) : gradient;
+    if (total.defined())
+      total = total.is_sparse() ? gradient + total : total + gradient;
+    else
+      total = gradient;
     --awaited;
     const auto is_complete = [&](const Tensor& parameter) {
       return members_.at(&any_impl_of(parameter)).awaited == 0;

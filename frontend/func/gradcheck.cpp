@@ -106,7 +106,7 @@ class Checker {
                       const Tensor& expected) const {
     const Tensor is_wrong = ~isclose(found, expected, options_.rtol, options_.atol);
     if (!is_wrong.any().item<bool>()) return "";
-    const int64_t first = is_wrong.flatten().to(kInt64).argmax().item<int64_t>();
+    const auto first = is_wrong.flatten().to(kInt64).argmax().item<int64_t>();
     return fmt::format(
         "in {} mode, the derivative of element {} of the outputs by element {} of input {} is {}, "
         "but finite differences give {}",

@@ -52,9 +52,9 @@ struct HistoryRecorder {
 };
 
 // The rule runs on one example, as it was written. What the examples share gets their sum.
-OwnDerivative::PullBack batched_rule(OwnDerivative::PullBack rule, const Batch& batch,
-                                     std::vector<bool> saved_differs,
-                                     std::vector<bool> operand_differs) {
+OwnDerivative::PullBack batched_rule(const OwnDerivative::PullBack& rule, const Batch& batch,
+                                     const std::vector<bool>& saved_differs,
+                                     const std::vector<bool>& operand_differs) {
   return
       [=](Variables saved, OwnDerivative::Gradients of_outputs, const std::vector<bool>& wanted) {
         Vectorizer again(batch);

@@ -1,6 +1,8 @@
 // A module as a function of its parameters.
 #include <absl/cleanup/cleanup.h>
 
+#include <ranges>
+
 #include "frontend/tensor/tensor_impl.h"
 #include "weft/func.h"
 #include "weft/functions.h"

@@ -1,5 +1,7 @@
 #include "frontend/ops/autocast.h"
 
+#include <span>
+
 #include "ir/dtype.h"
 #include "support/check.h"
 #include "weft/amp.h"
@@ -47,7 +49,8 @@ Autocast::Autocast(Policy on_cpu, Policy on_cuda, Givens operands) {
     }
   }
   const Setting& setting = setting_of(device_);
-  switch (setting.is_on ? (device_ == kCPU ? on_cpu : on_cuda) : kNone) {
+  if (!setting.is_on) return;
+  switch (device_ == kCPU ? on_cpu : on_cuda) {
     case kLower: dtype_ = setting.dtype; break;
     case kFloat32: dtype_ = weft::kFloat32; break;
     case kWidest: dtype_ = widest; break;

@@ -66,7 +66,7 @@ void start(const std::string& backend, std::optional<double> seconds, uintptr_t 
   init_process_group(backend, options);
 }
 
-nb::list gather_bytes(nb::bytes own, const Group& group) {
+nb::list gather_bytes(const nb::bytes& own, const Group& group) {
   nb::list all;
   for (const std::string& text : gathered_texts(
            "all_gather_object", impl_of("all_gather_object", group), {own.c_str(), own.size()}))

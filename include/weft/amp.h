@@ -29,6 +29,7 @@ class AutocastGuard {
     autocast::set_autocast_dtype(device, dtype.value_or(dtype_));
     autocast::set_autocast_enabled(device, enabled);
   }
+  // NOLINTNEXTLINE(bugprone-exception-escape): that dtype was accepted before
   ~AutocastGuard() {
     autocast::set_autocast_dtype(device_, dtype_);
     autocast::set_autocast_enabled(device_, was_enabled_);

@@ -303,7 +303,7 @@ template <typename Holder>
 std::pair<TensorMap, TensorMap> stack_module_state(const std::vector<Holder>& modules) {
   std::vector<nn::Module::Pointer> pointers;
   pointers.reserve(modules.size());
-  for (Holder module : modules) pointers.push_back(module->shared_from_this());
+  for (const Holder& module : modules) pointers.push_back(module->shared_from_this());
   return stack_module_state(pointers);
 }
 

@@ -116,10 +116,11 @@ class Rule {
   // the batched operands and the result have: more images, more filters, or more groups.
   Value convolution() const {
     using Letters = std::array<std::string_view, 3>;
-    const auto [first, second, result] = node_.op == Op::kConv ? Letters{"NGC", "GOC", "NGO"}
-                                         : node_.op == Op::kConvInput
-                                             ? Letters{"NGO", "GOC", "NGC"}
-                                             : Letters{"NGC", "NGO", "GOC"};
+    const auto [first, second, result] = [&]() -> Letters {
+      if (node_.op == Op::kConv) return {"NGC", "GOC", "NGO"};
+      if (node_.op == Op::kConvInput) return {"NGO", "GOC", "NGC"};
+      return {"NGC", "NGO", "GOC"};
+    }();
     const auto place = [](std::string_view dims, char letter) {
       return dims.find(letter) == std::string_view::npos ? kNone
                                                          : static_cast<int>(dims.find(letter));

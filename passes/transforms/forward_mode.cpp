@@ -150,7 +150,8 @@ class Rule {
   Value bilinear() const {
     const Value first = tangents_[0] ? same_op_on({tangents_[0], primal(1)}) : Value{};
     const Value second = tangents_[1] ? same_op_on({primal(0), tangents_[1]}) : Value{};
-    return first && second ? first + second : first ? first : second;
+    if (first && second) return first + second;
+    return first ? first : second;
   }
 
   Value by_reverse_rule() const {

@@ -9,7 +9,7 @@ const TwinLog::Entry* TwinLog::find(const NodeRef& value) const {
                                                                             : nullptr;
 }
 
-const NodeRef& TwinLog::twin_of(const NodeRef& value) const {
+NodeRef TwinLog::twin_of(const NodeRef& value) const {
   const Entry* entry = find(value);
   return entry != nullptr ? entry->twin : value;
 }

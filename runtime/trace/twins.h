@@ -18,7 +18,7 @@ class TwinLog {
 
   void add(TraceNode& original);
   /// The value itself if it is from before the log. It must not be an example.
-  const NodeRef& twin_of(const NodeRef& value) const;
+  NodeRef twin_of(const NodeRef& value) const;
   /// Of the memory that the value shows, or null if that is from before the log.
   const TraceNode* twin_of_memory(const NodeRef& value) const;
   size_t size() const { return entries_.size(); }

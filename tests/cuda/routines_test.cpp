@@ -31,10 +31,10 @@ class CudaRoutines : public testing::Test {
     }
   }
 
-  static void expect_gradients_as_on_cpu(Tensors inputs,
+  static void expect_gradients_as_on_cpu(const Tensors& inputs,
                                          const std::function<Tensor(const Tensors&)>& compute,
                                          double tolerance) {
-    for (Tensor& x : inputs) x.requires_grad_();
+    for (const Tensor& x : inputs) x.requires_grad_();
     expect_as_on_cpu(
         inputs,
         [&](const Tensors& own) {

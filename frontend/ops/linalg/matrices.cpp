@@ -39,16 +39,16 @@ Tensor Results::by_columns(const Variable& matrices) {
   return make_tensor(matrices, Layout::in_order(matrices.sizes(), order));
 }
 
-void check_info(const Tensor& given, const char* message) {
-  const Tensor info = across_examples(given);
-  const Tensor on_cpu = on_host(info);
+void check_info(const Tensor& info, const char* message) {
+  const Tensor on_cpu = on_host(across_examples(info));
   const std::span numbers(
       static_cast<const int32_t*>(impl_of(on_cpu).storage->memory("an op that raises at the call")),
-      info.numel());
+      on_cpu.numel());
   const auto bad = std::ranges::find_if(numbers, [](int32_t number) { return number != 0; });
   if (bad == numbers.end()) return;
-  const std::string matrix =
-      info.dim() > 0 ? fmt::format("matrix {} of the batch", bad - numbers.begin()) : "the matrix";
+  const std::string matrix = on_cpu.dim() > 0
+                                 ? fmt::format("matrix {} of the batch", bad - numbers.begin())
+                                 : "the matrix";
   throw LinAlgError(fmt::format(fmt::runtime(message), matrix, *bad));
 }
 

@@ -65,9 +65,9 @@ Tensor position_of_extreme(Op op, const Tensor& x, OptionalIntArrayRef dim, bool
   Variable wins = values == call.needs_elements().over(op, values).expand(x.sizes());
   if (x.is_floating_point()) wins = wins | is_nan(values);
   // Some element wins, so the others may take the last position. Then all are plainly in range.
-  const Variable positions = call.positions();
-  return call.finish(
-      call.over(Op::kAmin, choose(wins, positions, positions.scalar(call.length() - 1))), kInt64);
+  const Variable own = call.positions();
+  return call.finish(call.over(Op::kAmin, choose(wins, own, own.scalar(call.length() - 1))),
+                     kInt64);
 }
 
 Tensor position_of_number(Op op, const Tensor& x, std::optional<int64_t> dim, bool keepdim) {

@@ -1,5 +1,7 @@
 #include "runtime/device/cuda/cudnn.h"
 
+#include <absl/functional/function_ref.h>
+
 #include <map>
 #include <memory>
 #include <mutex>

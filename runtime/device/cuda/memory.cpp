@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "runtime/device/cuda/streams.h"

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "support/check.h"
 #include "weft/device.h"
@@ -110,7 +111,7 @@ bool Turn::have_all_ended(int index) {
 }
 
 void finish_work(int index) {
-  const Handle stream = Turn(index).stream();
+  Handle stream = Turn(index).stream();
   wait_for_stream(index, stream);
 }
 

@@ -15,7 +15,7 @@ constexpr int64_t kWorkspaceBytes = 512;
 struct Plan {
   int device = current_device();
   bool allocates = true;
-  cufftType type{};
+  cufftType type = CUFFT_C2C;
   int64_t length = 0, rows = 0;
   void* workspace = nullptr;
   cudaStream_t stream = nullptr;
@@ -84,11 +84,13 @@ cufftResult cufftSetAutoAllocation(cufftHandle handle, int allocates) {
     return plan.length == 0;
   });
 }
+// NOLINTBEGIN(readability-non-const-parameter): the header's signature
 cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long* sizes,
                                 long long* input_layout, long long /*input_stride*/,
                                 long long /*input_distance*/, long long* output_layout,
                                 long long /*output_stride*/, long long /*output_distance*/,
                                 cufftType type, long long rows, size_t* workspace_bytes) {
+  // NOLINTEND(readability-non-const-parameter)
   return with_plan(handle, [&](Plan& plan) {
     const bool is_new = plan.length == 0;
     plan.type = type;

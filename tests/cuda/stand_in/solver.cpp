@@ -95,7 +95,7 @@ cusolverStatus_t solve(void* handle, bool is_valid, const std::vector<Matrix>& m
 
 // The first matrix is the one that is factored.
 cusolverStatus_t factor(void* handle, bool is_valid, const std::vector<Matrix>& matrices,
-                        cudaDataType sums, const Spaces& spaces, int* info, const Work& work,
+                        cudaDataType sums, const Spaces& spaces, const int* info, const Work& work,
                         Bytes more = {}) {
   is_valid = is_valid && sums == matrices[0].type && spaces.device_bytes >= kDeviceRoom &&
              spaces.host_bytes >= kHostRoom && spaces.host != nullptr &&
@@ -284,10 +284,12 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
                : CUBLAS_STATUS_INVALID_VALUE;                                                      \
   }
 // NOLINTEND(bugprone-macro-parentheses)
+// NOLINTBEGIN(readability-non-const-parameter): the header's signatures
 WEFT_FOR_TYPE(float, CUDA_R_32F, Sorgqr, cublasStrsm)
 WEFT_FOR_TYPE(double, CUDA_R_64F, Dorgqr, cublasDtrsm)
 WEFT_FOR_TYPE(cuComplex, CUDA_C_32F, Cungqr, cublasCtrsm)
 WEFT_FOR_TYPE(cuDoubleComplex, CUDA_C_64F, Zungqr, cublasZtrsm)
+// NOLINTEND(readability-non-const-parameter)
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-named-parameter)
 

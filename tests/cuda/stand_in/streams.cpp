@@ -138,7 +138,7 @@ CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
 }
 CUresult cuStreamDestroy(CUstream stream) {
   const std::scoped_lock lock(global_lock());
-  Stream& own = at<Stream>(stream);
+  auto& own = at<Stream>(stream);
   finish(own, own.end());
   return success_if(std::exchange(own.device, -1) != -1 && !own.captured);
 }
