@@ -220,19 +220,25 @@ inline void set_autocast_dtype(Device device, ScalarType dtype) {
   autocast::set_autocast_dtype(device.type(), dtype);
 }
 
-// For ends that cannot be read as numbers. For an integer dtype, the ends are integers.
+// For ends that cannot be read as numbers, as within `vmap`. It rounds as `linspace` does for
+// numbers, since an integer dtype would turn a last bit into a difference of 1.
 inline Tensor spaced_between(const Operand& start, const Operand& end, int64_t steps,
                              const TensorOptions& options) {
-  const Tensor shares = linspace(0, 1, steps, options.dtype(kFloat64));
+  const Tensor count = arange(steps, options.dtype(kFloat64));
   const auto repeated = [&](const Operand& x) {
     WEFT_CHECK(x.tensor() == nullptr || x.tensor()->dim() == 0,
                "an end of a range must be a number or a 0-d tensor, but has shape {}",
                x.tensor()->sizes());
-    const Tensor all = x.tensor() != nullptr ? zeros_like(shares) + x.tensor()->to(shares.device())
-                                             : add(zeros_like(shares), x);
-    return isFloatingType(options.dtype_opt().value_or(kFloat32)) ? all : all.trunc();
+    const Tensor all = x.tensor() != nullptr
+                           ? zeros_like(count) + x.tensor()->detach().to(count.device())
+                           : add(zeros_like(count), x);
+    return isIntegralType(options.dtype_opt().value_or(kFloat32), true) ? all.trunc() : all;
   };
-  return lerp(repeated(start), repeated(end), shares);
+  const Tensor first = repeated(start);
+  const Tensor last = repeated(end);
+  const Tensor step = (last - first) / std::max<int64_t>(steps - 1, 1);
+  return where(count < std::max<int64_t>(steps / 2, 1), first + count * step,
+               last + (count - (steps - 1)) * step);
 }
 inline Tensor linspace_between(const Operand& start, const Operand& end, int64_t steps,
                                const TensorOptions& options) {

@@ -60,5 +60,45 @@ TEST(Attention, TrainsInMemoryThatIsLinearInTheLength) {
   EXPECT_LT(counts.peak_bytes, (8 + 4 * get_num_threads()) * x.numel() * 4);
 }
 
+TEST(Attention, TrainsWithDropoutInMemoryThatIsLinearInTheLength) {
+  const auto peak_bytes = [](int64_t length) {
+    const Tensor x = sample({length, 8}).requires_grad_();
+    return measure([&] {
+             const Tensor loss = scaled_dot_product_attention(x, x, x, {}, 0.1, true).sum();
+             eval(loss);
+             loss.backward();
+             eval(x.grad());
+           })
+        .peak_bytes;
+  };
+  EXPECT_LT(peak_bytes(12000), 2 * peak_bytes(6000));
+}
+
+TEST(Attention, BandsOfQueriesGiveTheDropoutAndGradientsOfTheWhole) {
+  constexpr int64_t kHeads = 3;
+  for (const bool is_causal : {false, true}) {
+    const Tensor q = sample({kHeads, 3500, 4}).requires_grad_();
+    const Tensor k = sample({1, 3300, 4}).requires_grad_();
+    const Tensor v = sample({kHeads, 3300, 5}).requires_grad_();
+    const Tensor bias = is_causal ? full({3500, 3300}, -INFINITY).triu(1)
+                                  : sample({kHeads, 1, 3300}).requires_grad_();
+    const auto with_gradients = [&](const Tensor& y) {
+      std::vector<Tensor> inputs{q, k, v};
+      if (!is_causal) inputs.push_back(bias);
+      std::vector<Tensor> results = autograd::grad({y}, inputs, {y.detach().cos()});
+      results.push_back(y.detach());
+      results.push_back(rand({4}));
+      return results;
+    };
+    manual_seed(1);
+    const std::vector<Tensor> banded = with_gradients(
+        scaled_dot_product_attention(q, k, v, is_causal ? Tensor() : bias, 0.3, is_causal));
+    manual_seed(1);
+    const std::vector<Tensor> whole =
+        with_gradients(matmul(dropout((matmul(q, k.mT()) / 2 + bias).softmax(-1), 0.3, true), v));
+    for (size_t n = 0; n < whole.size(); ++n) EXPECT_TRUE(agree(banded[n], whole[n], 1e-5)) << n;
+  }
+}
+
 }  // namespace
 }  // namespace weft

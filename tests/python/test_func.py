@@ -436,6 +436,14 @@ def test_what_vmap_refuses(function, message):
     assert func.vmap(weft.sum)(weft.ones(2, 3)).tolist() == [3, 3]
 
 
+@pytest.mark.parametrize("dtype", [weft.int64, weft.float64])
+@pytest.mark.parametrize("space", [weft.linspace, weft.logspace])
+def test_a_range_between_mapped_ends_rounds_as_one_between_numbers(space, dtype):
+    starts, steps = weft.tensor([4.3, 15, 1], dtype=weft.float64), 15
+    mapped = func.vmap(lambda start: space(start, 1, steps, dtype=dtype))(starts)
+    assert mapped.tolist() == [space(x, 1, steps, dtype=dtype).tolist() for x in starts.tolist()]
+
+
 def test_bad_arguments():
     x = weft.ones(2, 3)
     kept = []

@@ -1,5 +1,4 @@
-// Random numbers are a pure function of the seed, the draw's number and the element's position. So
-// they fuse like any other op, and are the same whenever and however often they are computed.
+// The distributions, each made from the uniform numbers of random_field.h.
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -8,12 +7,10 @@
 #include "frontend/ops/broadcast.h"
 #include "frontend/ops/creation/factory.h"
 #include "frontend/ops/creation/generated/definitions.h"
+#include "frontend/ops/creation/random_field.h"
 #include "frontend/ops/write.h"
-#include "frontend/tensor/generator.h"
 #include "ir/philox.h"
-#include "runtime/trace/capturing.h"
 #include "runtime/trace/examples.h"
-#include "weft/func.h"
 #include "weft/generated/reductions.h"
 
 namespace weft {
@@ -27,43 +24,8 @@ constexpr Complaint kBadRate{"a rate is negative or NaN"};
 constexpr Complaint kBadWeight{"a weight is negative, infinite or NaN"};
 constexpr Complaint kNoWeight{"the weights of a row add up to 0"};
 
-// Each run of a captured program must draw anew, so there the number comes from its state.
-Variable number_of_draw(const Variable& positions, uint64_t seed, uint64_t number) {
-  if (!is_capturing()) return positions.scalar(number);
-  Ref<StorageImpl>& first = capturing->first_draw;
-  if (!first) {
-    BufferRef bits = BufferRef::make(byte_width(kInt64));
-    store_element(bits->data(), kInt64, 0, {philox::bits(seed, number, 0)});
-    first = Ref<StorageImpl>::make(
-        evaluated_node(kInt64, {}, copy_of_bytes(*bits, 0, bits->bytes(), RecordOn::device())));
-    capturing->adopt(first);
-  }
-  return Variable{first->value()}.expand(positions.sizes()) + positions.scalar(capturing->draws++);
-}
-
-// Within `vmap`, examples that must differ draw at positions of their own.
-Variable positions_to_draw_at(IntArrayRef sizes) {
-  Variable positions = iota(sizes);
-  int64_t taken = product(sizes);
-  for (const OpenBatch* open = OpenBatch::innermost(); open != nullptr; open = open->outer()) {
-    const Batch& batch = open->batch();
-    WEFT_CHECK(batch.randomness != func::Randomness::kError,
-               "vmap: the function draws random numbers. Set randomness to \"same\" or "
-               "\"different\", to say whether the examples share them.");
-    if (batch.randomness == func::Randomness::kSame) continue;
-    const Variable example{batch.example_of(iota(batch.size).value)};
-    positions = positions + (example * example.scalar(taken)).expand(sizes);
-    taken *= batch.size;
-  }
-  return positions;
-}
-
 Variable draw(ScalarType dtype, IntArrayRef sizes, Source source) {
-  const Variable positions = positions_to_draw_at(sizes);
-  const auto [seed, number] = detail::GeneratorImpl::next(source);
-  return record_op(
-      {Op::kRandom, dtype, to_dims(sizes)},
-      Variables{positions.scalar(seed), number_of_draw(positions, seed, number), positions});
+  return RandomField(sizes, source).whole(dtype);
 }
 
 // Uniform in [0, 1), in the dtype that a float dtype is computed in.

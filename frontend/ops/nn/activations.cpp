@@ -1,9 +1,8 @@
-// The activations of neural networks, and dropout. A branch that is not taken is fed a harmless
+// The activations of neural networks. A branch that is not taken is fed a harmless
 // number, since its gradient of 0 times an overflow would be NaN.
 #include <numbers>
 
 #include "frontend/ops/broadcast.h"
-#include "frontend/ops/creation/generated/definitions.h"
 #include "frontend/ops/nn/generated/definitions.h"
 #include "frontend/ops/nn/logistic.h"
 #include "frontend/tensor/own_rule.h"
@@ -56,18 +55,6 @@ Variable silu_slope(const Variable& x) {
 Variable log_sigmoid_slope(const Variable& x) {
   const Logistic logistic(x);
   return logistic.opposite_share() / logistic.total();
-}
-
-Tensor drop(const Tensor& x, IntArrayRef mask_sizes, double p, bool train) {
-  WEFT_CHECK_AS(ValueError, p >= 0 && p <= 1, "the probability is {}, but must be between 0 and 1",
-                p);
-  if (!train || p == 0 || x.numel() == 0) return x;
-  require_floats(x);
-  const Variable stays =
-      read(CreationOps::rand(mask_sizes, std::nullopt, x.options().dtype(kFloat32)) >= p);
-  return activate(x, [&](const Variable& value) {
-    return value * choose(stays.expand(x.sizes()), value.scalar(1 / (1 - p)), value.constant(0));
-  });
 }
 
 }  // namespace
@@ -127,17 +114,6 @@ Tensor NnOps::hardtanh(const Tensor& self, const Scalar& min_val, const Scalar& 
   return call.finish(x.history
                          ? value.with_gradient_of(choose(x <= low, low, choose(high <= x, high, x)))
                          : value);
-}
-
-Tensor NnOps::dropout(const Tensor& self, double p, bool train) {
-  return drop(self, self.sizes(), p, train);
-}
-
-Tensor NnOps::feature_dropout(const Tensor& self, double p, bool train) {
-  WEFT_CHECK(self.dim() >= 2, "shape {} must start with a batch and channels", self.sizes());
-  Dims sizes(self.dim(), 1);
-  std::copy_n(self.sizes().begin(), 2, sizes.begin());
-  return drop(self, sizes, p, train);
 }
 
 }  // namespace weft

@@ -3,9 +3,12 @@
 #include <cmath>
 
 #include "frontend/ops/broadcast.h"
+#include "frontend/ops/creation/random_field.h"
+#include "frontend/ops/nn/dropout.h"
 #include "frontend/ops/nn/generated/definitions.h"
 #include "frontend/tensor/own_rule.h"
 #include "ir/routines/attention.h"
+#include "weft/checkpoint.h"
 #include "weft/generated/indexing.h"
 #include "weft/generated/linalg.h"
 #include "weft/generated/reductions.h"
@@ -15,6 +18,14 @@ namespace weft {
 namespace {
 
 using enum attention::Operand;
+
+// Weights that are needed as values may be made for a band of queries at a time. A band has about
+// so many, but enough queries for its products to run at full speed.
+constexpr int64_t kWeightsPerBand = int64_t{1} << 23;
+constexpr int64_t kMinQueriesPerBand = 128;
+// Computing them again took 1.4 times as long as storing them, for 512 to 8192 keys on a CPU. So up
+// to 128 MB are stored. Causal bands lost nothing, since they skip the later keys.
+constexpr int64_t kMaxStoredWeights = int64_t{1} << 25;
 
 Dims with_matrix(IntArrayRef batch, int64_t rows, int64_t columns) {
   Dims sizes = to_dims(batch);
@@ -34,14 +45,14 @@ Tensor for_each_head(const Tensor& shared, const Tensor& query) {
 }
 
 // A row in which every key is masked attends to nothing.
-Tensor weights_of(const Variables& operands, RoutineOptions options) {
+Tensor weights_of(const Variables& operands, RoutineOptions options, int64_t first_query = 0) {
   const auto operand = [&](size_t k) { return make_tensor(operands[k]); };
   Tensor scores = matmul(operand(kQueries), operand(kKeys).mT()) * operand(kScale);
   if (options.has(RoutineOptions::kCausal)) {
     const Variable x = read(scores);
-    scores = make_tensor(
-        choose(coordinate(x.sizes(), x.rank() - 1) <= coordinate(x.sizes(), x.rank() - 2), x,
-               x.constant(-INFINITY)));
+    const Variable ahead =
+        coordinate(x.sizes(), x.rank() - 1) - coordinate(x.sizes(), x.rank() - 2);
+    scores = make_tensor(choose(ahead <= ahead.scalar(first_query), x, x.constant(-INFINITY)));
   }
   if (operands[kBias].rank() == 1 || scores.numel() == 0) return softmax(scores, -1);
   scores = scores + operand(kBias);
@@ -78,6 +89,38 @@ Variable attend(Variables operands, RoutineOptions options) {
   });
 }
 
+// The backward pass computes each band's weights again, so memory is still linear in the length.
+// The dropout is that of all the weights at once, however they are cut.
+Variable attend_in_ops(const Variables& operands, RoutineOptions options, const Dims& scores,
+                       double dropout_p) {
+  const Layout all = Layout::contiguous(scores);
+  const int64_t rows = std::ssize(scores) - 2;
+  const int64_t queries = scores[rows];
+  const bool is_causal = options.has(RoutineOptions::kCausal);
+  std::optional<RandomField> draw;
+  if (dropout_p != 0 && all.numel() > 0) draw.emplace(scores, std::nullopt);
+  const auto band = [&](int64_t first, int64_t count) {
+    const int64_t keys = is_causal ? std::min(first + count, scores.back()) : scores.back();
+    const Layout window = all.narrowed(rows, first, count).narrowed(rows + 1, 0, keys);
+    Variables own = operands;
+    own[kQueries] = own[kQueries].narrow(rows, first, count);
+    own[kKeys] = own[kKeys].narrow(rows, 0, keys);
+    if (own[kBias].rank() > 1) own[kBias] = own[kBias].view(window);
+    Tensor weights = weights_of(own, options, first);
+    if (draw) weights = apply_dropout(weights, draw->part(kFloat32, window), dropout_p);
+    return read(matmul(weights, make_tensor(own[kValues].narrow(rows, 0, keys))));
+  };
+  if (all.numel() <= (is_causal ? kWeightsPerBand : kMaxStoredWeights) ||
+      queries <= kMinQueriesPerBand)
+    return band(0, queries);
+  const int64_t fitting = kWeightsPerBand / (all.numel() / queries);
+  const int64_t step = std::max(fitting - fitting % kMinQueriesPerBand, kMinQueriesPerBand);
+  Variables bands;
+  for (int64_t first = 0; first < queries; first += step)
+    bands.push_back(utils::checkpoint(band, first, std::min(step, queries - first)));
+  return concatenate(bands, rows);
+}
+
 }  // namespace
 
 Tensor NnOps::scaled_dot_product_attention(const Tensor& query, const Tensor& key,
@@ -93,6 +136,7 @@ Tensor NnOps::scaled_dot_product_attention(const Tensor& query, const Tensor& ke
              "shapes {}, {} and {} must end in [queries, width], [keys, width] and [keys, any]",
              query.sizes(), key.sizes(), value.sizes());
   WEFT_CHECK(!is_given(attn_mask) || !is_causal, "takes a mask or is_causal, but not both");
+  check_dropout_probability(dropout_p);
   const std::array given{widen(query), widen(enable_gqa ? for_each_head(key, query) : key),
                          widen(enable_gqa ? for_each_head(value, query) : value)};
   Dims batch;
@@ -124,11 +168,10 @@ Tensor NnOps::scaled_dot_product_attention(const Tensor& query, const Tensor& ke
       RoutineOptions{}
           .with(RoutineOptions::kCausal, is_causal)
           .with(RoutineOptions::kRoundsInput, query.is_cuda() && dtype != query.scalar_type());
-  const Tensor result = dropout_p != 0 || (is_differentiating() && operands[kBias].history)
-                            ? matmul(dropout(weights_of(operands, options), dropout_p, true),
-                                     make_tensor(operands[kValues]))
-                            : make_tensor(attend(operands, options));
-  return result.to(query.scalar_type());
+  const bool needs_weights = dropout_p != 0 || (is_differentiating() && operands[kBias].history);
+  return make_tensor(needs_weights ? attend_in_ops(operands, options, scores, dropout_p)
+                                   : attend(operands, options))
+      .to(query.scalar_type());
 }
 
 }  // namespace weft
