@@ -42,6 +42,26 @@ void add_cuda(nb::module_& core) {
   module.def("external_stream", [](uintptr_t handle, int64_t index) {
     return cuda::getStreamFromExternal(std::bit_cast<void*>(handle), index);
   });
+  using cuda::chosen_or_current;
+  using cuda::MemoryUse;
+  nb::class_<MemoryUse>(module, "MemoryUse")
+      .def_ro("allocated", &MemoryUse::allocated)
+      .def_ro("peak_allocated", &MemoryUse::peak_allocated)
+      .def_ro("reserved", &MemoryUse::reserved)
+      .def_ro("peak_reserved", &MemoryUse::peak_reserved);
+  module.def("memory_use",
+             [](int64_t index) { return cuda::memory_use(chosen_or_current(index)); });
+  module.def("reset_peaks", [](int64_t index) { cuda::reset_peaks(chosen_or_current(index)); });
+  module.def("free_bytes",
+             [](int64_t index) { return cuda::free_bytes(chosen_or_current(index)); });
+  module.def("properties", [](int64_t chosen) {
+    const int index = chosen_or_current(chosen);
+    const int architecture = cuda::architecture_of(index);
+    return nb::make_tuple(architecture / 10, architecture % 10, cuda::total_bytes_of(index),
+                          cuda::multiprocessors_of(index));
+  });
+  module.def("start", [] { cuda::check_index(cuda::current_device()); });
+  module.def("is_in_use", &cuda::is_in_use);
   module.def("set_matmul_precision", &set_float32_matmul_precision);
   module.def("matmul_precision", &get_float32_matmul_precision);
   module.def("add_library_folder", &add_cuda_library_folder);

@@ -1,6 +1,7 @@
 """The Python module on a GPU, or on the stand-in. It needs one."""
 
 import copy
+import gc
 import os
 import subprocess
 import sys
@@ -55,6 +56,50 @@ def test_the_ends_of_a_range_may_be_on_another_device():
     ends = weft.tensor([2.0, 4.0], device="cuda")
     ranges = weft.vmap(lambda end: weft.linspace(0, end, 3, device="cpu"))(ends)
     assert ranges.is_cpu and ranges.tolist() == [[0, 1, 2], [0, 2, 4]]
+
+
+def test_what_a_device_is():
+    own = weft.cuda.get_device_properties(0)
+    assert own.name == weft.cuda.get_device_name(0)
+    assert weft.cuda.get_device_capability("cuda:0") == (own.major, own.minor) >= (7, 0)
+    free, total = weft.cuda.mem_get_info(0)
+    assert 0 < free <= total == own.total_memory and own.multi_processor_count > 0
+    with pytest.raises(RuntimeError, match="99"):
+        weft.cuda.get_device_properties(99)
+
+
+def test_a_device_is_current_for_a_block():
+    last = weft.cuda.device_count() - 1
+    with weft.cuda.device(last):
+        x = weft.ones(1, device="cuda")
+    assert (x.get_device(), weft.cuda.current_device()) == (last, 0)
+    with weft.cuda.device_of(x), weft.cuda.device_of(x.cpu()):
+        assert weft.cuda.current_device() == last
+
+
+def test_memory_is_counted():
+    cuda, size = weft.cuda, 4 << 20
+    cuda.init()
+    gc.collect()
+    cuda.synchronize()
+    cuda.empty_cache()
+    cuda.reset_peak_memory_stats()
+    before = cuda.memory_allocated()
+    assert cuda.memory_reserved() == cuda.max_memory_allocated() == before
+    x = weft.ones(size, dtype=weft.uint8).cuda()
+    assert cuda.memory_allocated() == cuda.memory_reserved() == before + size
+    del x
+    assert (cuda.memory_allocated(), cuda.memory_reserved()) == (before, before + size)
+    cuda.empty_cache()
+    assert cuda.memory_reserved() == before
+    assert cuda.max_memory_allocated() == cuda.max_memory_reserved() == before + size
+
+
+def test_a_random_state_is_restored():
+    state = weft.cuda.get_rng_state()
+    drawn = weft.rand(3, device="cuda").tolist()
+    weft.cuda.set_rng_state(state)
+    assert weft.rand(3, device="cuda").tolist() == drawn != weft.rand(3, device="cuda").tolist()
 
 
 def test_streams_and_events():

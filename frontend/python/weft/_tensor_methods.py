@@ -6,8 +6,9 @@ from collections.abc import Callable
 from multiprocessing.sharedctypes import RawArray
 from typing import Any
 
-from weft import _copying, _core, _functions, _types, cuda, sparse
+from weft import _copying, _core, _functions, _types, sparse
 from weft._core import Tensor
+from weft.cuda._streams import as_own
 
 # By their addresses. The tensors over one keep it alive.
 _shared_blocks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -104,7 +105,7 @@ _METHODS: dict[str, Any] = {
     "map_": _map,
     "narrow_copy": _functions.narrow_copy,
     "new": _new,
-    "record_stream": lambda self, stream: cuda._native(stream)._own.use(self),
+    "record_stream": lambda self, stream: as_own(stream)._own.use(self),
     "set_": _set,
     "share_memory_": _share_memory,
     "unique": _functions.unique,

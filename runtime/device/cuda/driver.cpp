@@ -64,6 +64,12 @@ Handle context_of(int index) {
   return context;
 }
 
+int attribute_of(int index, int attribute) {
+  int value = 0;
+  check(driver().device_attribute(&value, attribute, device_at(index)), "describe a device");
+  return value;
+}
+
 }  // namespace
 
 const Driver& driver() {
@@ -86,11 +92,15 @@ void check_index(int64_t index) {
 bool is_in_use() { return in_use.load(std::memory_order_relaxed); }
 
 int architecture_of(int index) {
-  int major = 0;
-  int minor = 0;
-  check(driver().device_attribute(&major, kCapabilityMajor, device_at(index)), "describe a device");
-  check(driver().device_attribute(&minor, kCapabilityMinor, device_at(index)), "describe a device");
-  return 10 * major + minor;
+  return 10 * attribute_of(index, kCapabilityMajor) + attribute_of(index, kCapabilityMinor);
+}
+
+int multiprocessors_of(int index) { return attribute_of(index, kMultiprocessors); }
+
+int64_t total_bytes_of(int index) {
+  size_t bytes = 0;
+  check(driver().total_memory(&bytes, device_at(index)), "describe a device");
+  return static_cast<int64_t>(bytes);
 }
 
 Context::Context(int index) {

@@ -30,6 +30,7 @@ struct KernelParameters {
   X(device, cuDeviceGet, int, int*, int)                                                      \
   X(device_name, cuDeviceGetName, int, char*, int, int)                                       \
   X(device_attribute, cuDeviceGetAttribute, int, int*, int, int)                              \
+  X(total_memory, cuDeviceTotalMem_v2, int, size_t*, int)                                     \
   X(primary_context, cuDevicePrimaryCtxRetain, int, Handle*, int)                             \
   X(push_context, cuCtxPushCurrent_v2, int, Handle)                                           \
   X(pop_context, cuCtxPopCurrent_v2, int, Handle*)                                            \
@@ -38,6 +39,7 @@ struct KernelParameters {
   X(wait_for_context, cuCtxSynchronize, int, void)                                            \
   X(allocate, cuMemAlloc_v2, int, void**, size_t)                                             \
   X(free, cuMemFree_v2, int, void*)                                                           \
+  X(memory_info, cuMemGetInfo_v2, int, size_t*, size_t*)                                      \
   X(allocate_pinned, cuMemHostAlloc, int, void**, size_t, unsigned)                           \
   X(free_pinned, cuMemFreeHost, int, void*)                                                   \
   X(copy, cuMemcpyAsync, int, void*, const void*, size_t, Handle)                             \
@@ -79,6 +81,7 @@ struct KernelParameters {
   X(kUntimedEvent, CU_EVENT_DISABLE_TIMING, 2)                                                \
   X(kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                       \
   X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                       \
+  X(kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                           \
   X(kPinnedForAllDevices, CU_MEMHOSTALLOC_PORTABLE, 1)                                        \
   X(kIndependentStream, CU_STREAM_NON_BLOCKING, 1)                                            \
   X(kCaptureOwnThread, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)
@@ -115,6 +118,8 @@ bool is_in_use();
 
 /// The compute capability, such as 90 for 9.0.
 int architecture_of(int index);
+int multiprocessors_of(int index);
+int64_t total_bytes_of(int index);
 
 /// Waits for all work on a device, the host's own included. -1 is the current device.
 void wait_for_device(int64_t index);

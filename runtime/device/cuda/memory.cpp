@@ -1,6 +1,7 @@
 #include "runtime/device/cuda/memory.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <map>
 #include <set>
@@ -16,6 +17,23 @@ namespace {
 
 // Leaves most of a large GPU to the host's other libraries. It has not been tuned on one.
 constexpr int64_t kMaxCachedBytes = int64_t{16} << 30;
+
+std::mutex use_mutex;
+constinit std::array<MemoryUse, kMaxDevices> uses;
+
+void count_use(int index, int64_t allocated, int64_t reserved) {
+  const Lock lock(use_mutex);
+  MemoryUse& use = uses[index];
+  use.allocated += allocated;
+  use.reserved += reserved;
+  use.peak_allocated = std::max(use.peak_allocated, use.allocated);
+  use.peak_reserved = std::max(use.peak_reserved, use.reserved);
+}
+
+void give_back(int index, void* block, int64_t bytes) noexcept {
+  release_when_idle(index, driver().free, block);
+  count_use(index, 0, -bytes);
+}
 
 class FreeBlocks {
  public:
@@ -52,7 +70,7 @@ class FreeBlocks {
     bytes_ = 0;
     lock.unlock();
     for (const auto& [key, list] : taken) {
-      for (void* block : list) release_when_idle(key.first, driver().free, block);
+      for (void* block : list) give_back(key.first, block, key.second);
     }
   }
 
@@ -68,6 +86,7 @@ void* allocate_fresh(int index, int64_t bytes) {
   const int status = driver().allocate(&block, bytes);
   if (status == kOutOfMemory) return nullptr;
   check(status, "allocate memory");
+  count_use(index, 0, bytes);
   return block;
 }
 
@@ -87,18 +106,41 @@ std::set<Handle> take_readers(const void* block) {
 void* allocate(int index, int64_t bytes) {
   void* block = FreeBlocks::instance().take(index, bytes);
   if (block == nullptr) block = allocate_fresh(index, bytes);
-  if (block != nullptr) return block;
-  empty_cache();
-  return allocate_fresh(index, bytes);
+  if (block == nullptr) {
+    empty_cache();
+    block = allocate_fresh(index, bytes);
+  }
+  if (block != nullptr) count_use(index, bytes, 0);
+  return block;
 }
 
 void deallocate(int index, void* block, int64_t bytes) noexcept {
+  count_use(index, -bytes, 0);
   try {
     for (Handle stream : take_readers(block)) follow_work(index, stream);
     FreeBlocks::instance().put(index, block, bytes);
   } catch (const std::exception&) {
-    release_when_idle(index, driver().free, block);
+    give_back(index, block, bytes);
   }
+}
+
+MemoryUse memory_use(int index) {
+  const Lock lock(use_mutex);
+  return uses[index];
+}
+
+void reset_peaks(int index) {
+  const Lock lock(use_mutex);
+  uses[index].peak_allocated = uses[index].allocated;
+  uses[index].peak_reserved = uses[index].reserved;
+}
+
+int64_t free_bytes(int index) {
+  const Context context(index);
+  size_t free = 0;
+  size_t total = 0;
+  check(driver().memory_info(&free, &total), "ask how much memory is free");
+  return static_cast<int64_t>(free);
 }
 
 void use_on_stream(int index, const void* block, void* stream) {

@@ -11,6 +11,15 @@ namespace weft::cuda {
 void* allocate(int index, int64_t bytes);
 void deallocate(int index, void* block, int64_t bytes) noexcept;
 
+/// In bytes. What is reserved is allocated, or freed and kept for reuse.
+struct MemoryUse {
+  int64_t allocated = 0, peak_allocated = 0, reserved = 0, peak_reserved = 0;
+};
+MemoryUse memory_use(int index);
+void reset_peaks(int index);
+/// What the driver has left, for any process.
+int64_t free_bytes(int index);
+
 /// Says that the host may read the block on that stream, up to the moment that it is freed.
 void use_on_stream(int index, const void* block, void* stream);
 /// Call before the host gets a block's address. Its value is then ready on the thread's stream.

@@ -62,6 +62,7 @@ Work launch_of(const CUDA_KERNEL_NODE_PARAMS& launch);
 
 // Device memory.
 void* allocate(int device, size_t bytes);
+size_t live_bytes(int device);
 bool release(void* block);
 bool is_device_address(const void* address);
 /// Whether one allocation holds all of the bytes: on that device or, for -1, on any.

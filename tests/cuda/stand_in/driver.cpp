@@ -132,9 +132,11 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
 }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, 9);
+  if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return give(value, 1);
   return attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? give(value, 0)
                                                                    : CUDA_ERROR_INVALID_VALUE;
 }
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) { return give(bytes, kDeviceBytes); }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return give(context, reinterpret_cast<CUcontext>(&state.contexts.at(device)));
 }
@@ -164,6 +166,12 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 }
 CUresult cuMemFree(CUdeviceptr address) {
   return in_context([&] { return success_if(release(pointer_at(address))); });
+}
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return in_context([&] {
+    *total = kDeviceBytes;
+    return give(free, kDeviceBytes - live_bytes(current_device()));
+  });
 }
 CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
   return in_context([&] {

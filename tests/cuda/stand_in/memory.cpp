@@ -39,6 +39,8 @@ size_t round_up(size_t count, size_t step) { return (count + step - 1) / step * 
 
 }  // namespace
 
+size_t live_bytes(int device) { return memory().live_bytes.at(device); }
+
 // Fresh memory holds NaNs and -1s.
 void* allocate(int device, size_t bytes) {
   Memory& all = memory();

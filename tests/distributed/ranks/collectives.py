@@ -84,6 +84,18 @@ def check_roots_and_uneven_parts():
     assert things == [{"rank": root}, "é"]
 
 
+def check_objects_go_to_each_rank_and_between_two():
+    last = SIZE - 1
+    own = [None]
+    dist.scatter_object_list(own, ["x" * k for k in range(SIZE)] if last == RANK else None, last)
+    assert own == ["x" * RANK]
+    if SIZE > 1 and last == RANK:
+        dist.send_object_list([{"from": RANK}, 2.5], 0)
+    elif SIZE > 1 and RANK == 0:
+        things = [None, None]
+        assert dist.recv_object_list(things) == last and things == [{"from": last}, 2.5]
+
+
 def check_groups():
     even = dist.new_group(range(0, SIZE, 2))
     own = weft.tensor([RANK + 1], device=DEVICE)

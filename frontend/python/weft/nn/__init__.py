@@ -1,5 +1,6 @@
 """Neural networks, as in `torch.nn`."""
 
+from weft.nn import attention as attention
 from weft.nn import functional as functional
 from weft.nn import init as init
 from weft.nn import parallel as parallel
