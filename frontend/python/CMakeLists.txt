@@ -37,6 +37,13 @@ target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
 target_compile_definitions(_core PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
+# A module that has moved would leave its link behind.
+file(GLOB_RECURSE links ${package}/*.py)
+foreach(link IN LISTS links)
+  if(NOT EXISTS ${link})
+    file(REMOVE ${link})
+  endif()
+endforeach()
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py weft/py.typed)
 foreach(module IN LISTS modules)
   cmake_path(GET module PARENT_PATH folder)
