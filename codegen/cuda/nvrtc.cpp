@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <vector>
 
 #include "codegen/cuda/prelude.h"
 #include "support/check.h"
@@ -44,9 +45,17 @@ std::string without_terminator(std::string text) {
   return text;
 }
 
-}  // namespace
+// The log has a count for each function.
+bool spills(std::string_view log) {
+  constexpr std::string_view kCounted = " bytes spill stores";
+  for (size_t at = log.find(kCounted); at != std::string_view::npos;
+       at = log.find(kCounted, at + 1)) {
+    if (!log.substr(0, at).ends_with(" 0")) return true;
+  }
+  return false;
+}
 
-Compiled compile_source(const std::string& source, int architecture) {
+Compiled compile(const std::string& source, int architecture, bool favours_registers) {
   const Nvrtc& api = nvrtc();
   const std::string whole = prelude() + "#line 1\n" + source;
   void* program = nullptr;
@@ -58,6 +67,7 @@ Compiled compile_source(const std::string& source, int architecture) {
   const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
   std::vector options{target.c_str(), "--std=c++17", "--fmad=false", "--disable-warnings",
                       "--ptxas-options=-v"};
+  if (favours_registers) options.push_back("--ptxas-options=--minnctapersm=1");
   // A hit in the driver's cache leaves the log empty, and weft has a cache of its own.
   if (std::pair(api.major, api.minor) >= std::pair(12, 9)) options.push_back("--no-cache");
   const int status = api.compile(program, static_cast<int>(options.size()), options.data());
@@ -66,6 +76,16 @@ Compiled compile_source(const std::string& source, int architecture) {
              api.error_text(status), log, source);
   return {fetch(program, api.cubin_size, api.cubin),
           without_terminator(fetch(program, api.ptx_size, api.ptx)), std::move(log)};
+}
+
+}  // namespace
+
+// The assembler may spill a few registers so that more blocks fit on a multiprocessor. Told that
+// one block is enough, it spills only what it must.
+Compiled compile_source(const std::string& source, int architecture) {
+  Compiled usual = compile(source, architecture, false);
+  if (!spills(usual.log)) return usual;
+  return compile(source, architecture, true);
 }
 
 std::string compiler_identity() { return fmt::format("NVRTC {}.{}", nvrtc().major, nvrtc().minor); }

@@ -194,6 +194,15 @@ TEST_P(Nvrtc, CompilesTheKernelOfLinearAlgebra) {
   }
 }
 
+// The gradients of a layer's input and bias, in which the assembler would save one register or two.
+TEST_P(Nvrtc, AKernelIsNotSpilledToFitMoreBlocks) {
+  const Tensor y = sample({128, 256});
+  const Tensor gradient = sample({128, 256}) * (1 - y * y);
+  for (const auto& [iterations, kernel] :
+       compile_graph(dump({gradient, gradient.sum(0)}), GetParam()))
+    EXPECT_THAT(kernel.log, HasSubstr(" 0 bytes spill stores"));
+}
+
 // Its loads are off a 16-byte boundary by different amounts, so they stay single.
 TEST_P(Nvrtc, AStencilSpillsNothing) {
   const Tensor u = sample({1024, 1024});
